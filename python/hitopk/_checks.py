@@ -1,0 +1,64 @@
+"""Checks of the small arguments that many functions share."""
+
+import importlib
+import operator
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Label: TypeAlias = str | int
+
+
+def as_label(value: object, where: str) -> Label:
+    """Return `value` as a plain `str` or `int`. `where` names it in an error."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        return int(value)
+    raise TypeError(f"{where} is {value!r}, and a label must be a str or an int")
+
+
+def as_list(values: Any, name: str) -> list[Any]:
+    """Return the items of an ordered collection, which a string is not."""
+    if isinstance(values, str | bytes | set | frozenset) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be an ordered collection, not {type(values).__name__}")
+    return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
+def as_count(value: Any, name: str) -> int:
+    """Return `value` as an `int` of at least 1."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an int, not {type(value).__name__}")
+    if value < 1:
+        raise ValueError(f"{name} must be at least 1, not {value}")
+    return operator.index(value)
+
+
+def as_number(value: object, name: str) -> float:
+    """Return `value` as a `float` that is not NaN or negative."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    if not float(value) >= 0:
+        raise ValueError(f"{name} is {value}, and it cannot be negative or NaN")
+    return float(value)
+
+
+def abridge(items: Sequence[object], most: int = 4) -> str:
+    """Show the first few items as a list."""
+    shown = [repr(item) for item in items[:most]]
+    return f"[{', '.join(shown + ['...'] * (len(items) > most))}]"
+
+
+def import_extra(module: str, *, package: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say which package to install."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"{purpose} needs the {package} package. Run `pip install {package}`, or install "
+            f"hitopk with its '{extra}' extra.",
+            name=error.name,
+        ) from error

@@ -1,0 +1,212 @@
+"""The decoder: from a model's probabilities to K classes."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hitopk import _core
+from hitopk._checks import Label, abridge, as_count, as_label, as_list, as_number
+from hitopk._frozen import Frozen
+from hitopk._scores import as_scores
+from hitopk._taxonomy import Path, Taxonomy
+from hitopk._topk import LabelTable, TopK, method_number
+from hitopk._weights import check_taxonomy, core_weights, resolve_costs
+
+
+class Decoder(Frozen):
+    """Picks the K classes with the lowest expected hierarchical loss.
+
+    A decoder is immutable. Threads can share one, and so can forked processes.
+
+    Parameters
+    ----------
+    taxonomy : Taxonomy
+    classes : sequence of labels
+        The node that each column of the probabilities stands for, such as a
+        model's ``classes_``. Any nodes will do, in any order.
+    costs : sequence of float, optional
+        ``costs[d - 1]`` is the whole loss when the best pick first leaves the
+        true path at depth d. Costs cannot rise with depth. The default falls
+        from 1 in equal steps: (D - d + 1) / D.
+
+    Examples
+    --------
+    >>> classes = ["Fruit > Apple", "Fruit > Pear", "Nut > Pecan"]
+    >>> decoder = Decoder(Taxonomy.from_paths(classes), classes=classes, costs=[10, 2])
+    >>> decoder.topk([0.5, 0.375, 0.125], k=2)
+    TopK(
+        labels=['Fruit > Apple', 'Nut > Pecan'],
+        probabilities=[0.5  , 0.125],
+        rewards=[8.  , 1.25],
+        expected_loss=0.75,
+    )
+    """
+
+    __module__ = "hitopk"
+    _state: tuple[Taxonomy, tuple[Label, ...], tuple[float, ...]]
+    _core: _core.Decoder
+    _table: LabelTable
+    _width: int
+
+    def __init__(
+        self,
+        taxonomy: Taxonomy,
+        *,
+        classes: Iterable[Label | Path],
+        costs: Iterable[float] | None = None,
+    ) -> None:
+        taxonomy = check_taxonomy(taxonomy)
+        labels = []
+        for column, key in enumerate(as_list(classes, "classes")):
+            where = f"classes[{column}]"
+            named = taxonomy._key(taxonomy._node(key, where)) if isinstance(key, tuple) else key
+            labels.append(as_label(named, where))
+        self._restore(taxonomy, tuple(labels), resolve_costs(taxonomy, costs))
+
+    def _restore(self, *state: Any) -> None:
+        taxonomy, classes, costs = state
+        nodes = [taxonomy._node(label, f"classes[{i}]") for i, label in enumerate(classes)]
+        try:
+            core = _core.Decoder(core_weights(taxonomy, costs), nodes)
+        except _core.InputError as error:
+            _, first, second = error.args
+            raise ValueError(
+                f"classes[{second}] is {classes[second]!r}, which repeats classes[{first}]"
+            ) from None
+        self._set(_state=state, _core=core, _table=LabelTable(classes), _width=len(classes))
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        """The taxonomy that the classes are nodes of."""
+        return self._state[0]
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The label of each column."""
+        return self._state[1]
+
+    @property
+    def costs(self) -> tuple[float, ...]:
+        """The cost of leaving the true path at each depth."""
+        return self._state[2]
+
+    @cached_property
+    def nodes(self) -> tuple[Label | Path, ...]:
+        """Every node below the root, in the order of the columns of `node_proba`.
+
+        A node with no label appears as its path string, or as its path where
+        that string would name another node.
+        """
+        return tuple(map(self.taxonomy._key, range(1, len(self.taxonomy._state.names))))
+
+    def topk(
+        self,
+        proba: Any,
+        k: int,
+        *,
+        method: Literal["kh", "h_only", "k_only"] = "kh",
+        logits: bool = False,
+        min_reward: float | None = None,
+        threads: int | None = None,
+    ) -> TopK:
+        """Return the best `k` classes for each row, best first.
+
+        Parameters
+        ----------
+        proba : array-like or sparse matrix of shape (n, C) or (C,)
+            One probability per class. A row need not sum to 1. A data frame's
+            columns are matched to `classes` by name.
+        k : int
+            The number of picks. Above C, every class is returned.
+        method : {"kh", "h_only", "k_only"}, default="kh"
+            "kh" is optimal. "h_only" takes the classes that would each be best
+            alone, and "k_only" is the plain top-K.
+        logits : bool, default=False
+            Whether to take each row's softmax first.
+        min_reward : float, optional
+            End a row before its first pick worth less than this.
+        threads : int, optional
+            The most threads for a large batch. The default is the allowed cores.
+        """
+        # This is the whole path of a one-row call, so the usual arguments skip their checks.
+        if type(k) is not int or not 0 < k <= self._width:
+            k = min(as_count(k, "k"), self._width)
+        number = 0 if method == "kh" else method_number(method)
+        if min_reward is None:
+            floor, table = 0.0, self._table.full
+        else:
+            floor, table = as_number(min_reward, "min_reward"), self._table.padded
+        return TopK(self._run(self._core.topk, proba, logits, threads, (k, number, floor)), table)
+
+    def rewards(
+        self, proba: Any, *, logits: bool = False, threads: int | None = None
+    ) -> NDArray[np.float64]:
+        """Return K-H's reward for every class, in the shape of `proba`.
+
+        The K largest in a row are its best K picks. Arguments are as in `topk`.
+        """
+        return self._run(self._core.rewards, proba, logits, threads, ())
+
+    def node_proba(
+        self, proba: Any, *, logits: bool = False, threads: int | None = None
+    ) -> NDArray[np.float64]:
+        """Return the total probability at or under each of `nodes`.
+
+        The shape is (n, len(nodes)) or (len(nodes),). Arguments are as in `topk`.
+        """
+        return self._run(self._core.node_proba, proba, logits, threads, ())
+
+    def __repr__(self) -> str:
+        return (
+            f"Decoder({self.taxonomy._summary()}, classes={abridge(self.classes, 3)}, "
+            f"costs={abridge([float(f'{cost:.4g}') for cost in self.costs], 8)})"
+        )
+
+    def _run(
+        self,
+        call: Callable[..., Any],
+        proba: Any,
+        logits: bool,
+        threads: int | None,
+        rest: tuple[Any, ...],
+    ) -> Any:
+        """Call the core on `proba` as it is, or else on a form that it can read."""
+        if threads is not None:
+            threads = min(as_count(threads, "threads"), 2**16)
+        try:
+            if type(proba) is np.ndarray:
+                result = call(proba, None, logits, threads, *rest)
+                if result is not None:
+                    return result
+            scores = as_scores(proba, self.classes, logits)
+            result = call(*scores, logits, threads, *rest)
+        except _core.InputError as error:
+            raise self._explain(np.ndim(proba) == 1, *error.args) from None
+        if result is None:
+            raise TypeError("a sparse matrix needs 1-D data and int32 or int64 indices")
+        if scores.sparse and proba.ndim == 1:
+            return tuple(field[0] for field in result) if type(result) is tuple else result[0]
+        return result
+
+    def _explain(self, single: bool, kind: str, *place: Any) -> ValueError:
+        """Put the core's complaint about a row in the user's terms."""
+        if kind == "columns":
+            return ValueError(
+                f"proba has {place[0]} columns, and the decoder has {self._width} classes. "
+                "`classes` must name every column, in order."
+            )
+        row, column, value = place
+        index = column if single else f"{row}, {column}"
+        if kind == "logit":
+            rule = "a logit must be finite or -inf."
+        elif math.isfinite(value):
+            rule = "a probability cannot be negative. If these are raw scores, pass logits=True."
+        else:
+            rule = "a probability must be finite."
+        return ValueError(
+            f"proba[{index}] (class {self.classes[column]!r}) is {value:g}, and {rule}"
+        )

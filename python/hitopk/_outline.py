@@ -1,0 +1,125 @@
+"""Turns paths or edges into numbered nodes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from hitopk._checks import Label, as_label, as_list
+
+JOINER = " > "
+
+
+class Outline(NamedTuple):
+    """A taxonomy as plain values. Node 0 is the root.
+
+    This is also what pickles and model files store, so its layout is a format.
+    """
+
+    names: tuple[Label | None, ...]
+    """What `path` shows for each node."""
+    labels: tuple[Label | None, ...]
+    """Each node's label, or None where it is known by its path alone."""
+    edges: tuple[tuple[int, int], ...]
+    """Distinct (parent, child) pairs."""
+    classes: tuple[int, ...]
+    sep: str | None
+    """What path strings are split at, or None where nodes are not paths."""
+
+
+def split_path(path: object, sep: str, where: str) -> tuple[Label, ...]:
+    """Return the names along a path, which is a string, an int or a sequence."""
+    if isinstance(path, str):
+        parts: list[Any] = path.split(sep)
+    else:
+        parts = as_list(path, where) if isinstance(path, Iterable) else [path]
+    names = [as_label(part, f"a name in {where}") for part in parts]
+    names = [name.strip() if isinstance(name, str) else name for name in names]
+    if not names or "" in names:
+        raise ValueError(f"{where} is {path!r}, and a path cannot be empty or have an empty name")
+    return tuple(names)
+
+
+def outline_paths(paths: Any, sep: str) -> Outline:
+    """Number the nodes of `Taxonomy.from_paths`."""
+    if not isinstance(sep, str):
+        raise TypeError(f"sep must be a str, not {type(sep).__name__}")
+    if not sep:
+        raise ValueError("sep cannot be empty")
+    labelled = isinstance(paths, Mapping)
+    items = paths.items() if labelled else enumerate(as_list(paths, "paths"))
+
+    names: list[Label | None] = [None]
+    labels: list[Label | None] = [None]
+    children: dict[tuple[int, str], int] = {}
+    nodes: dict[Label, int] = {}
+    for key, path in items:
+        if not labelled and isinstance(path, str) and labels[nodes.get(path, 0)] == path:
+            continue  # A column of labels repeats each path many times.
+        where = f"paths[{key!r}]"
+        steps = split_path(path, sep, where)
+        if labelled:
+            label = as_label(key, "a key of paths")
+        elif isinstance(path, str) or not isinstance(path, Iterable):
+            label = as_label(path, where)
+        else:
+            label = JOINER.join(map(str, steps))
+
+        node = 0
+        for name in steps:
+            node = children.setdefault((node, str(name)), len(names))
+            if node == len(names):
+                names.append(name)
+                labels.append(None)
+        if labels[node] not in (None, label):
+            raise ValueError(f"{labels[node]!r} and {label!r} are two labels for the path {steps}")
+        if nodes.setdefault(label, node) != node:
+            raise ValueError(f"{where} is {path!r}, but another path has its label, {label!r}")
+        labels[node] = label
+
+    if not nodes:
+        raise ValueError("paths is empty, and a taxonomy needs at least one class")
+    edges = tuple((parent, child) for (parent, _), child in children.items())
+    return Outline(tuple(names), tuple(labels), edges, tuple(nodes.values()), sep)
+
+
+def outline_edges(edges: Any, names: Mapping[Any, str] | None) -> Outline:
+    """Number the nodes of `Taxonomy.from_edges`."""
+    parents: dict[Label, list[Label | None]] = {}
+    for index, edge in enumerate(as_list(edges, "edges")):
+        where = f"edges[{index}]"
+        pair = as_list(edge, where)
+        if len(pair) != 2:
+            raise ValueError(f"{where} is {edge!r}, and an edge is a (parent, child) pair")
+        parent = None if pair[0] is None else as_label(pair[0], f"the parent in {where}")
+        child = as_label(pair[1], f"the child in {where}")
+        if parent == child:
+            raise ValueError(f"{where} makes {child!r} its own parent, which is a cycle")
+        if parent is not None:
+            parents.setdefault(parent, [])
+        known = parents.setdefault(child, [])
+        if parent not in known:
+            if known:
+                raise ValueError(
+                    f"{child!r} has two parents, {known[0]!r} and {parent!r} (in {where})"
+                )
+            known.append(parent)
+    if not parents:
+        raise ValueError("edges is empty, and a taxonomy needs at least one class")
+
+    tops = [label for label, above in parents.items() if not above]
+    explicit_root = any(None in above for above in parents.values())
+    root = tops[0] if len(tops) == 1 and not explicit_root else None
+    labels = (root, *(label for label in parents if label != root))
+    nodes = {label: node for node, label in enumerate(labels)}
+    pairs = tuple(
+        (nodes[parent], nodes[child])
+        for child, above in parents.items()
+        if child != root
+        for parent in above or [None]
+    )
+    inner = {parent for parent, _ in pairs}
+    classes = tuple(node for node in range(1, len(labels)) if node not in inner)
+    shown = tuple(
+        as_label(names[label], f"names[{label!r}]") if names and label in names else label
+        for label in labels
+    )
+    return Outline(shown, labels, pairs, classes, None)

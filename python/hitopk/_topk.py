@@ -1,0 +1,95 @@
+"""The result of decoding, and the arguments that ask for it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hitopk._checks import Label
+
+METHODS = ("kh", "h_only", "k_only")
+
+
+def method_number(method: object) -> int:
+    """Return the core's number for a method's name."""
+    if not isinstance(method, str):
+        raise TypeError(f"method must be one of {METHODS}, not {type(method).__name__}")
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {METHODS}, not {method!r}")
+    return METHODS.index(method)
+
+
+class LabelTable:
+    """Looks up the labels of columns.
+
+    `full` serves results with every slot used. `padded` ends in None, which is
+    what the index -1 of an unused slot then reads.
+    """
+
+    __slots__ = ("full", "padded")
+
+    def __init__(self, labels: Sequence[Label] | NDArray[Any]) -> None:
+        self.padded = np.array([*np.asarray(labels, dtype=object), None], dtype=object)
+        self.full: NDArray[Any] = self.padded[:-1]
+        if isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf":
+            self.full = labels
+        elif all(type(label) is int and abs(label) < 2**63 for label in self.full):
+            self.full = self.full.astype(np.int64)
+
+
+class TopK:
+    """The picks for a batch of rows, best first.
+
+    The arrays have shape (n, k). For a single row they have shape (k,), and
+    what is one per row is a scalar.
+    """
+
+    __module__ = "hitopk"
+    __slots__ = ("_fields", "_labels", "_table")
+
+    def __init__(self, fields: tuple[Any, ...], table: NDArray[Any]) -> None:
+        self._fields = fields
+        self._table = table
+        self._labels: NDArray[Any] | None = None
+
+    @property
+    def indices(self) -> NDArray[np.int64]:
+        """Each pick's column, or -1 in an unused slot."""
+        return self._fields[0]
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """Each pick's label, or None in an unused slot."""
+        if self._labels is None:
+            self._labels = self._table[self._fields[0]]
+        return self._labels
+
+    @property
+    def probabilities(self) -> NDArray[np.float64]:
+        """Each pick's own probability."""
+        return self._fields[1]
+
+    @property
+    def rewards(self) -> NDArray[np.float64]:
+        """The fall in expected loss that each pick adds to the picks before it."""
+        return self._fields[2]
+
+    @property
+    def expected_loss(self) -> Any:
+        """The loss to expect from each row's picks, if its probabilities are right."""
+        return np.asarray(self._fields[3])[()]
+
+    @property
+    def counts(self) -> Any:
+        """The number of picks in each row: k, unless `min_reward` stopped it."""
+        return (self.indices >= 0).sum(axis=-1)
+
+    def __repr__(self) -> str:
+        lines = []
+        for name in ("labels", "probabilities", "rewards", "expected_loss"):
+            start = f"    {name}="
+            values = np.asarray(getattr(self, name))
+            text = np.array2string(values, precision=4, separator=", ", prefix=start, threshold=60)
+            lines.append(f"{start}{text},")
+        return "\n".join(["TopK(", *lines, ")"])

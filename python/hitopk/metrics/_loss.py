@@ -1,0 +1,172 @@
+"""The loss of picks, and how deep they match, given the true classes."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hitopk._taxonomy import Taxonomy
+from hitopk._topk import TopK
+from hitopk._weights import check_taxonomy, core_weights, resolve_costs
+
+
+def topk_hierarchical_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike | TopK,
+    *,
+    taxonomy: Taxonomy | None = None,
+    costs: Iterable[float] | None = None,
+    sep: str = ">",
+    sample_weight: ArrayLike | None = None,
+    per_row: bool = False,
+) -> Any:
+    """Return the top-K hierarchical loss: the cost of each row's nearest pick.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,)
+        The true labels. Any node of the taxonomy will do, picked or not.
+    y_pred : array-like of shape (n, k) or (n,), or TopK
+        The picked labels. None is an unused slot.
+    taxonomy : Taxonomy, optional
+        By default the labels are path strings, and the taxonomy is theirs.
+    costs : sequence of float, optional
+        As in `Decoder`. The default depends on the taxonomy's depth, so give
+        `taxonomy` or `costs` to compare losses between sets of rows.
+    sep : str, default=">"
+        What separates the names in a label, where no taxonomy is given.
+    sample_weight : array-like of shape (n,), optional
+        Each row's weight in the mean.
+    per_row : bool, default=False
+        Whether to return each row's loss in place of the mean.
+
+    Returns
+    -------
+    float, or ndarray of shape (n,)
+
+    Examples
+    --------
+    >>> picks = [["Fruit > Apple", "Nut > Pecan"], ["Fruit > Apple", "Fruit > Pear"]]
+    >>> topk_hierarchical_loss(["Fruit > Pear", "Nut > Pecan"], picks, costs=[10, 2], per_row=True)
+    array([ 2., 10.])
+    """
+    losses = score_rows(y_true, y_pred, taxonomy, costs, sep).losses
+    if not per_row:
+        return float(np.average(losses, weights=row_weights(sample_weight, len(losses))))
+    if sample_weight is not None:
+        raise ValueError("sample_weight applies to the mean, so it cannot go with per_row=True")
+    return losses
+
+
+def match_rates(
+    y_true: ArrayLike,
+    y_pred: ArrayLike | TopK,
+    *,
+    taxonomy: Taxonomy | None = None,
+    sep: str = ">",
+    sample_weight: ArrayLike | None = None,
+) -> NDArray[np.float64]:
+    """Return the share of rows whose nearest pick matches to each depth.
+
+    Arguments are as in `topk_hierarchical_loss`.
+
+    Returns
+    -------
+    ndarray of shape (depth + 1,)
+        Entry d is the share matched to depth d and no further. The first is
+        the share of complete misses, and the last the share of exact hits, at
+        whatever depth their classes are. The entries sum to 1.
+
+    Examples
+    --------
+    >>> match_rates(["A > x", "A > y", "A > y", "B > z"], ["A > y"] * 4)
+    array([0.25, 0.25, 0.5 ])
+    """
+    _, depths, taxonomy = score_rows(y_true, y_pred, taxonomy, None, sep)
+    weights = row_weights(sample_weight, len(depths))
+    return np.bincount(depths, weights, minlength=taxonomy.depth + 1) / weights.sum()
+
+
+class Outcomes(NamedTuple):
+    """Each row's loss and matched depth, and the taxonomy that they refer to."""
+
+    losses: NDArray[np.float64]
+    depths: NDArray[np.int64]
+    taxonomy: Taxonomy
+
+
+def score_rows(
+    y_true: ArrayLike,
+    y_pred: ArrayLike | TopK,
+    taxonomy: Taxonomy | None,
+    costs: Iterable[float] | None,
+    sep: str,
+) -> Outcomes:
+    """Score each row's picks against its true label."""
+    truths = np.asarray(y_true, dtype=object)
+    picks = _as_table(y_pred.labels if isinstance(y_pred, TopK) else y_pred)
+    if truths.ndim == 0:
+        truths, picks = truths.reshape(1), picks.reshape(1, -1)
+    if truths.ndim == 2 and truths.shape[1] == 1:
+        truths = truths[:, 0]
+    if truths.ndim != 1:
+        raise ValueError(
+            f"y_true has shape {truths.shape}, and it must hold one label per row. For one "
+            "column per level, pass hitopk.join_levels(y_true)."
+        )
+    if len(truths) != len(picks):
+        raise ValueError(f"y_true has {len(truths)} rows, and y_pred has {len(picks)}")
+
+    if taxonomy is None:
+        labels = dict.fromkeys([*truths.flat, *picks.flat])
+        taxonomy = Taxonomy.from_paths([x for x in labels if x is not None and x == x], sep=sep)
+    weights = core_weights(check_taxonomy(taxonomy), resolve_costs(taxonomy, costs))
+    true_nodes = _nodes(taxonomy, truths, "y_true", {})
+    losses, depths = weights.score(true_nodes, _nodes(taxonomy, picks, "y_pred", {None: -1}))
+    return Outcomes(losses, depths, taxonomy)
+
+
+def row_weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64]:
+    """Return weights under which `rows` rows have a mean."""
+    if rows == 0:
+        raise ValueError("y_true is empty, so there is no mean to take")
+    weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, and there are {rows} rows")
+    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))):
+        raise ValueError(
+            f"sample_weight[{row}] is {weights[row]}, and a weight must be finite and not negative"
+        )
+    if not weights.any():
+        raise ValueError("every sample_weight is zero, so there is no mean to take")
+    return weights
+
+
+def _as_table(y_pred: Any) -> NDArray[Any]:
+    """Return picks as an (n, k) array, filling short rows with None."""
+    picks = np.asarray(y_pred, dtype=object)
+    if picks.ndim > 2:
+        raise ValueError(f"y_pred has shape {picks.shape}, and it must be (n, k)")
+    if picks.ndim == 2:
+        return picks
+    if picks.size and all(isinstance(row, list | tuple | np.ndarray) for row in picks.flat):
+        width = max(map(len, picks))
+        return np.array([[*row, *[None] * (width - len(row))] for row in picks], dtype=object)
+    return picks.reshape(-1, 1)
+
+
+def _nodes(
+    taxonomy: Taxonomy, labels: NDArray[Any], name: str, known: dict[object, int]
+) -> NDArray[np.int64]:
+    """Return each label's node, looking each distinct label up once."""
+    flat = labels.ravel().tolist()
+    for label in dict.fromkeys(flat):
+        if label not in known:
+            node = taxonomy._find(label)
+            if node is None:
+                first = next(i for i, other in enumerate(flat) if other is label)
+                place = [int(i) for i in np.unravel_index(first, labels.shape)]
+                taxonomy._refuse(label, f"{name}{place}")
+            known[label] = node
+    return np.fromiter(map(known.__getitem__, flat), np.int64, len(flat)).reshape(labels.shape)

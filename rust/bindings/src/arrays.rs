@@ -1,0 +1,124 @@
+//! Borrows numpy arrays as the core's views, and makes arrays for its results.
+
+use hitopk_core::{Csr, Indices, PicksMut, Scores};
+use numpy::ndarray::{ArrayView1, ArrayView2, Axis};
+use numpy::npyffi::{PY_ARRAY_API, npy_intp};
+use numpy::prelude::*;
+use numpy::{Element, PyArray, PyArray1, PyArray2, PyArrayDyn};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+/// Whether an array can be read in place. rust-numpy checks the byte order,
+/// but would misread a stride that is not a whole number of elements.
+fn is_aligned<T: Element, D: numpy::ndarray::Dimension>(array: &Bound<'_, PyArray<T, D>>) -> bool {
+    array.data().is_aligned() && array.strides().iter().all(|s| s % size_of::<T>() as isize == 0)
+}
+
+fn vector<'a, T: Element>(object: &'a Bound<'_, PyAny>) -> Option<ArrayView1<'a, T>> {
+    let array = object.cast::<PyArray1<T>>().ok().filter(|array| is_aligned(array))?;
+    // SAFETY: the array outlives the view, and nothing here writes to it. As
+    // with numpy's own loops, the caller must not write to it during the call.
+    Some(unsafe { array.as_array() })
+}
+
+fn matrix<'a, T: Element>(object: &'a Bound<'_, PyAny>) -> Option<ArrayView2<'a, T>> {
+    let array = object.cast::<PyArray2<T>>().ok().filter(|array| is_aligned(array))?;
+    // SAFETY: as in `vector`.
+    Some(unsafe { array.as_array() })
+}
+
+fn indices<'a>(object: &'a Bound<'_, PyAny>) -> Option<Indices<'a>> {
+    let narrow = vector(object).and_then(|view| view.to_slice()).map(Indices::I32);
+    narrow.or_else(|| vector(object)?.to_slice().map(Indices::I64))
+}
+
+/// What turns an array of values into a CSR matrix: `(indices, indptr, width)`.
+pub type SparseIndex<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, usize);
+
+/// Rows that were borrowed from Python.
+pub struct Rows<'a, T> {
+    pub scores: Scores<'a, T>,
+    /// Whether they came as a 1-D array, so that results have no row axis.
+    pub single: bool,
+}
+
+impl<'a, T: Element> Rows<'a, T> {
+    /// Borrows `values`, if it is an array of `T` that can be read in place.
+    pub fn borrow(
+        values: &'a Bound<'_, PyAny>,
+        sparse: Option<&'a SparseIndex<'_>>,
+        logits: bool,
+    ) -> Option<Self> {
+        if let Some((columns, starts, width)) = sparse {
+            let (values, width) = (vector(values)?.to_slice()?, *width);
+            let csr = Csr { width, starts: indices(starts)?, columns: indices(columns)?, values };
+            return Some(Self { scores: Scores::Sparse(csr), single: false });
+        }
+        let row = vector(values).map(|row| row.insert_axis(Axis(0)));
+        let view = row.or_else(|| matrix(values))?;
+        let scores = if logits { Scores::Logits(view) } else { Scores::Proba(view) };
+        Some(Self { scores, single: row.is_some() })
+    }
+
+    /// The number of rows, or `None` for a single one.
+    pub fn count(&self) -> Option<usize> {
+        (!self.single).then(|| self.scores.shape().0)
+    }
+}
+
+/// A new array that Python has not seen yet, so that Rust may write to it.
+pub struct Fresh<'py, T>(Bound<'py, PyArrayDyn<T>>);
+
+impl<'py, T: Element> Fresh<'py, T> {
+    /// Zeros of shape `(rows, width)`, less the axes that are `None`. Unlike
+    /// `PyArray::zeros`, it raises `MemoryError` where that would panic.
+    pub fn zeros(py: Python<'py>, rows: Option<usize>, width: Option<usize>) -> PyResult<Self> {
+        let (mut shape, mut axes) = ([0; 2], 0);
+        for len in [rows, width].into_iter().flatten() {
+            shape[axes] = len as npy_intp;
+            axes += 1;
+        }
+        let dtype = T::get_dtype(py).into_dtype_ptr();
+        // SAFETY: `shape` holds `axes` lengths. numpy takes over `dtype`, and
+        // returns a new array of it, or null with an exception set.
+        unsafe {
+            let array = PY_ARRAY_API.PyArray_Zeros(py, axes as _, shape.as_mut_ptr(), dtype, 0);
+            Ok(Self(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked()))
+        }
+    }
+
+    pub fn values(&mut self) -> &mut [T] {
+        // SAFETY: `self` holds the only reference to the array.
+        unsafe { self.0.as_slice_mut() }.expect("a new array is contiguous")
+    }
+
+    pub fn finish(self) -> Bound<'py, PyAny> {
+        self.0.into_any()
+    }
+}
+
+/// Makes arrays for `k` picks in each of `rows` rows and has `fill` write them
+/// without the GIL. Returns `(indices, probabilities, rewards, expected_loss)`.
+pub fn picks<'py>(
+    py: Python<'py>,
+    rows: Option<usize>,
+    k: usize,
+    fill: impl FnOnce(PicksMut<'_>) -> PyResult<()> + Send,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let mut columns = Fresh::zeros(py, rows, Some(k))?;
+    let mut probabilities = Fresh::zeros(py, rows, Some(k))?;
+    let mut rewards = Fresh::zeros(py, rows, Some(k))?;
+    let mut losses = rows.map(|_| Fresh::zeros(py, rows, None)).transpose()?;
+    let mut loss = [0.0];
+    let out = PicksMut {
+        k,
+        columns: columns.values(),
+        probabilities: probabilities.values(),
+        rewards: rewards.values(),
+        expected_loss: losses.as_mut().map_or(&mut loss, Fresh::values),
+    };
+    py.detach(|| fill(out))?;
+    let loss =
+        losses.map_or_else(|| pyo3::types::PyFloat::new(py, loss[0]).into_any(), Fresh::finish);
+    PyTuple::new(py, [columns.finish(), probabilities.finish(), rewards.finish(), loss])
+}

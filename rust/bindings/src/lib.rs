@@ -1,0 +1,20 @@
+//! `hitopk._core`: borrows arrays, releases the GIL, calls the core and maps
+//! its errors. It decides nothing.
+
+mod arrays;
+mod decoder;
+mod errors;
+mod taxonomy;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::decoder::Decoder;
+    #[pymodule_export]
+    use crate::errors::InputError;
+    #[pymodule_export]
+    use crate::taxonomy::{Taxonomy, Weights};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

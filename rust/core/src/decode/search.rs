@@ -1,0 +1,213 @@
+//! The top-down pass: finds the leaves with the largest rewards, best first.
+//!
+//! The sweep knows each group's best reward exactly, so a pick is one walk down
+//! with no backtracking. Each group passed on the way stays open as a *fork*,
+//! whose *head* is the best reward among the children not yet taken. The next
+//! pick starts at the fork with the highest head.
+
+use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
+
+use super::float::Real;
+use super::sweep::{Plan, Swept};
+use super::ties::{Champions, TieKey, tie_key};
+
+/// Up to this many picks, scanning the heads beats keeping them in a heap.
+const MAX_SCAN: usize = 32;
+/// The rank of nothing, below every real one.
+const NONE: i64 = -1;
+
+/// A search's working memory, reused from row to row.
+#[derive(Default)]
+pub struct Memory {
+    forks: Vec<Fork>,
+    heap: BinaryHeap<(i64, TieKey, usize)>,
+    pub champions: Champions,
+    pub covered: super::marginal::Covered,
+}
+
+#[derive(Clone, Copy)]
+struct Fork {
+    group: u32,
+    /// One bit per child.
+    taken: u64,
+    head: i64,
+    /// The rank of what H-only adds to every leaf below: the path's reward.
+    inherited: i64,
+}
+
+/// The highest of some ranks, found without a branch.
+#[derive(Clone, Copy)]
+struct Lead {
+    position: usize,
+    first: i64,
+    second: i64,
+}
+
+impl Lead {
+    const EMPTY: Self = Self { position: 0, first: NONE, second: NONE };
+
+    #[inline(always)]
+    fn offer(&mut self, position: usize, rank: i64) {
+        let leads = rank > self.first;
+        let loser = select_unpredictable(leads, self.first, rank);
+        self.second = select_unpredictable(loser > self.second, loser, self.second);
+        self.position = select_unpredictable(leads, position, self.position);
+        self.first = select_unpredictable(leads, rank, self.first);
+    }
+}
+
+/// The ranking of one row, produced a pick at a time.
+pub struct Search<'a, T> {
+    plan: Plan<'a, T>,
+    swept: Swept<'a, T>,
+    pub memory: &'a mut Memory,
+    /// Whether a group's reward goes to every leaf below it, as in H-only.
+    inherit: bool,
+    use_heap: bool,
+}
+
+impl<'a, T: Real> Search<'a, T> {
+    /// Starts a search that will be asked for about `k` picks.
+    #[inline]
+    pub fn new(
+        plan: Plan<'a, T>,
+        swept: Swept<'a, T>,
+        memory: &'a mut Memory,
+        k: usize,
+        inherit: bool,
+    ) -> Self {
+        memory.forks.clear();
+        memory.heap.clear();
+        memory.champions.clear();
+        Self { plan, swept, memory, inherit, use_heap: k > MAX_SCAN }
+    }
+
+    /// The next leaf, as a position in `Layout::columns`, and its score. Must
+    /// not be called more often than there are leaves.
+    #[inline]
+    pub fn next(&mut self) -> (usize, T) {
+        let layout = self.plan.layout;
+        let (mut number, score) = if self.memory.forks.is_empty() {
+            (self.open(layout.root(), T::ZERO), self.swept.best(layout.root()))
+        } else {
+            let number = self.best_fork();
+            (number, T::from_rank(self.memory.forks[number].head))
+        };
+        loop {
+            let mut fork = self.memory.forks[number];
+            let lead = self.lead(fork);
+            let inherited = T::from_rank(fork.inherited);
+            fork.taken |= 1 << lead.position;
+            fork.head = match lead.second {
+                rank if self.inherit && rank != NONE => (T::from_rank(rank) + inherited).rank(),
+                rank => rank,
+            };
+            self.memory.forks[number] = fork;
+            if self.use_heap && fork.head != NONE {
+                let entry = (fork.head, self.head_key(fork), number);
+                self.memory.heap.push(entry);
+            }
+
+            let children = layout.groups[fork.group as usize];
+            let Some(offset) = lead.position.checked_sub(children.leaves().len()) else {
+                return (children.leaves().start + lead.position, score);
+            };
+            number = self.open(layout.subgroups[children.subgroups().start + offset], inherited);
+        }
+    }
+
+    #[inline(always)]
+    fn open(&mut self, group: u32, mut inherited: T) -> usize {
+        if self.inherit {
+            inherited =
+                inherited + self.swept.mass(group) * self.plan.weights.group[group as usize];
+        }
+        self.memory.forks.push(Fork { group, taken: 0, head: NONE, inherited: inherited.rank() });
+        self.memory.forks.len() - 1
+    }
+
+    #[inline(always)]
+    fn best_fork(&mut self) -> usize {
+        if self.use_heap {
+            return self.memory.heap.pop().expect("a leaf is left").2;
+        }
+        let mut lead = Lead::EMPTY;
+        for (number, fork) in self.memory.forks.iter().enumerate() {
+            lead.offer(number, fork.head);
+        }
+        if lead.first == lead.second { self.untie_forks(lead.first) } else { lead.position }
+    }
+
+    /// Shows `see` the position and reward of each child of `group`.
+    #[inline(always)]
+    fn children(&self, group: u32, mut see: impl FnMut(usize, i64)) {
+        let Plan { layout, weights } = self.plan;
+        let children = layout.groups[group as usize];
+        let leaves = layout.columns[children.leaves()].iter().zip(&weights.leaf[children.leaves()]);
+        let leaf_count = leaves.len();
+        for (position, (&column, &weight)) in leaves.enumerate() {
+            see(position, (self.swept.row[column as usize] * weight).rank());
+        }
+        for (offset, &subgroup) in layout.subgroups[children.subgroups()].iter().enumerate() {
+            see(leaf_count + offset, self.swept.best(subgroup).rank());
+        }
+    }
+
+    /// The best child that `fork` has not taken.
+    #[inline(always)]
+    fn lead(&mut self, fork: Fork) -> Lead {
+        let mut lead = Lead::EMPTY;
+        if fork.taken == 0 {
+            self.children(fork.group, |position, rank| lead.offer(position, rank));
+        } else {
+            self.children(fork.group, |position, rank| {
+                lead.offer(
+                    position,
+                    select_unpredictable(fork.taken >> position & 1 == 1, NONE, rank),
+                );
+            });
+        }
+        if lead.first == lead.second {
+            lead.position = self.untie_children(fork, lead.first);
+        }
+        lead
+    }
+
+    #[cold]
+    fn untie_children(&mut self, fork: Fork, reward: i64) -> usize {
+        let mut tied = 0_u64;
+        self.children(fork.group, |position, rank| tied |= u64::from(rank == reward) << position);
+        tied &= !fork.taken;
+        let positions = (0..64 - tied.leading_zeros() as usize).filter(|i| tied >> i & 1 == 1);
+        positions.max_by_key(|&position| self.child_key(fork.group, position)).expect("a tie")
+    }
+
+    #[cold]
+    fn untie_forks(&mut self, head: i64) -> usize {
+        let keys = (0..self.memory.forks.len()).filter_map(|number| {
+            let fork = self.memory.forks[number];
+            (fork.head == head).then(|| (self.head_key(fork), number))
+        });
+        keys.max().expect("a tie").1
+    }
+
+    /// The tie key of the leaf that `fork` would give next.
+    fn head_key(&mut self, fork: Fork) -> TieKey {
+        let position = self.lead(fork).position;
+        self.child_key(fork.group, position)
+    }
+
+    fn child_key(&mut self, group: u32, position: usize) -> TieKey {
+        let layout = self.plan.layout;
+        let children = layout.groups[group as usize];
+        let column = match position.checked_sub(children.leaves().len()) {
+            None => layout.columns[children.leaves().start + position],
+            Some(offset) => {
+                let subgroup = layout.subgroups[children.subgroups().start + offset];
+                self.memory.champions.of(self.plan, self.swept, subgroup)
+            }
+        };
+        tie_key(self.swept, column)
+    }
+}

@@ -1,0 +1,222 @@
+//! The bottom-up pass: the only code that reads every probability.
+//!
+//! It leaves two numbers per group: its *mass* p(v), and the *best* reward that
+//! a leaf collects up to and including the group. Which leaf that is stays
+//! unknown until `search` asks, so the pass has no data-dependent branch.
+//!
+//! It validates as it goes: a NaN or an infinity reaches the root's mass, and a
+//! running minimum catches a negative.
+
+use super::float::Real;
+use super::layout::{Coefficients, Layout};
+use super::vector::{Lanes, Scalar, Vector, WIDTH, prefetch};
+
+/// The groups' numbers for `L` rows: per group, `L` masses and then `L` bests.
+pub const fn cells_len(layout: &Layout, lanes: usize) -> usize {
+    layout.groups.len() * 2 * lanes
+}
+
+/// One row after the sweep.
+#[derive(Clone, Copy)]
+pub struct Swept<'a, T> {
+    pub row: &'a [T],
+    /// The only columns that may be non-zero, in order, if the row is sparse.
+    pub support: Option<&'a [u32]>,
+    /// The cells, from this row's lane on.
+    pub cells: &'a [T],
+    pub lanes: usize,
+}
+
+impl<T: Real> Swept<'_, T> {
+    #[inline(always)]
+    pub fn mass(&self, group: u32) -> T {
+        self.cells[2 * group as usize * self.lanes]
+    }
+
+    #[inline(always)]
+    pub fn best(&self, group: u32) -> T {
+        self.cells[(2 * group as usize + 1) * self.lanes]
+    }
+}
+
+/// A layout with its coefficients in one precision.
+#[derive(Clone, Copy)]
+pub struct Plan<'a, T> {
+    pub layout: &'a Layout,
+    pub weights: &'a Coefficients<T>,
+}
+
+impl<T: Real> Plan<'_, T> {
+    /// Sweeps `groups` of one row, in rising order. Returns a number that is
+    /// negative if a value under them is.
+    #[inline(always)]
+    pub fn sweep_row<V: Vector<T>>(
+        self,
+        row: &[T],
+        groups: impl Iterator<Item = usize>,
+        cells: &mut [T],
+    ) -> T {
+        let layout = self.layout;
+        assert!(row.len() == layout.columns.len() && cells.len() >= cells_len(layout, 1));
+        let (mut low, mut lows) = (Scalar(T::ZERO), V::splat(T::ZERO));
+        for group in groups {
+            assert!(group < layout.groups.len());
+            // SAFETY: the lengths are asserted above.
+            unsafe {
+                if group < layout.runs {
+                    let (sums, tops) = self.read_run(group, row.as_ptr(), &mut lows);
+                    let (sums, tops) = (sums.to_array().map(Scalar), tops.to_array().map(Scalar));
+                    self.close_run(group, sums, tops, cells.as_mut_ptr());
+                } else {
+                    low = low.smaller(self.reduce(group, row.as_ptr(), cells.as_mut_ptr()));
+                }
+            }
+        }
+        lows.to_array().map(Scalar).into_iter().fold(low, Scalar::smaller).0
+    }
+
+    /// Sweeps `WIDTH` rows, one per lane. Returns a number that is negative if
+    /// a value in any of them is.
+    ///
+    /// Runs are read in place. Other leaves are first transposed into `tile`,
+    /// after which one load fetches a column for all rows, wherever it lies.
+    /// `ahead` is memory that the next block will read.
+    #[inline(always)]
+    pub fn sweep_block<V: Vector<T>>(
+        self,
+        rows: [&[T]; WIDTH],
+        tile: &mut [T],
+        cells: &mut [T],
+    ) -> T {
+        let (layout, width) = (self.layout, self.layout.columns.len());
+        assert!(width >= WIDTH && rows.iter().all(|row| row.len() == width));
+        assert!(tile.len() >= width * WIDTH && cells.len() >= cells_len(layout, WIDTH));
+        let (tile, cells) = (tile.as_mut_ptr(), cells.as_mut_ptr());
+        let zero = V::splat(T::ZERO);
+        let mut lows = zero;
+
+        // SAFETY: the lengths are asserted above, and `Layout` keeps its tiles,
+        // runs and children within them.
+        unsafe {
+            for group in 0..layout.runs {
+                let (mut sums, mut tops, mut low) = ([zero; WIDTH], [zero; WIDTH], zero);
+                for lane in 0..WIDTH {
+                    (sums[lane], tops[lane]) = self.read_run(group, rows[lane].as_ptr(), &mut low);
+                }
+                lows = lows.smaller(low);
+                self.close_run(group, V::transpose(sums), V::transpose(tops), cells);
+            }
+            for &start in &layout.tiles {
+                let mut block = [zero; WIDTH];
+                for lane in 0..WIDTH {
+                    block[lane] = V::load(rows[lane].as_ptr().add(start as usize));
+                }
+                for (offset, column) in V::transpose(block).into_iter().enumerate() {
+                    column.store(tile.add((start as usize + offset) * WIDTH));
+                }
+            }
+            for group in layout.runs..layout.groups.len() {
+                lows = lows.smaller(self.reduce(group, tile, cells));
+            }
+        }
+        lows.to_array().map(Scalar).into_iter().fold(Scalar(T::ZERO), Scalar::smaller).0
+    }
+
+    /// Fills a group's cell from its children. Returns its lowest leaf, or 0.
+    ///
+    /// # Safety
+    /// `group` must exist, `values` must hold `L::LANES` values per column, and
+    /// `cells` must hold `cells_len(layout, L::LANES)`.
+    #[inline(always)]
+    unsafe fn reduce<L: Lanes<T>>(self, group: usize, values: *const T, cells: *mut T) -> L {
+        let zero = L::splat(T::ZERO);
+        let (mut mass, mut best, mut low) = (zero, zero, zero);
+        // SAFETY: the caller's contract and the invariants of `Layout`.
+        unsafe {
+            let children = *self.layout.groups.get_unchecked(group);
+            for leaf in children.leaves() {
+                let column = *self.layout.columns.get_unchecked(leaf) as usize;
+                let value = L::load(values.add(column * L::LANES));
+                mass = mass.plus(value);
+                best = best.larger(value.times(L::splat(*self.weights.leaf.get_unchecked(leaf))));
+                low = low.smaller(value);
+            }
+            for &subgroup in self.layout.subgroups.get_unchecked(children.subgroups()) {
+                let cell = cells.add(2 * subgroup as usize * L::LANES);
+                mass = mass.plus(L::load(cell));
+                best = best.larger(L::load(cell.add(L::LANES)));
+            }
+            self.close(group, mass, best, cells);
+        }
+        low
+    }
+
+    /// Reduces a run of one row to `WIDTH` partial sums and maxima.
+    ///
+    /// # Safety
+    /// `run` must be a run, and `row` must hold every column.
+    #[inline(always)]
+    unsafe fn read_run<V: Vector<T>>(self, run: usize, row: *const T, low: &mut V) -> (V, V) {
+        // SAFETY: a run has at least `WIDTH` columns, all within the row.
+        unsafe {
+            let len = self.layout.groups.get_unchecked(run).leaves().len();
+            let start = row.add(*self.layout.lowest.get_unchecked(run) as usize);
+            prefetch(start.wrapping_byte_add(512));
+            // The last vector may overlap the one before: sum only its new lanes.
+            let whole = (len - 1) / WIDTH * WIDTH;
+            let mask = const { [[T::ZERO; WIDTH], [T::ONE; WIDTH]] };
+            let fresh = V::load(mask.as_flattened().as_ptr().add(len - whole));
+            let last = V::load(start.add(len - WIDTH));
+            let (mut sum, mut top, mut bottom) = (last.times(fresh), last, last);
+            for offset in (0..whole).step_by(WIDTH) {
+                let values = V::load(start.add(offset));
+                sum = sum.plus(values);
+                top = top.larger(values);
+                bottom = bottom.smaller(values);
+            }
+            *low = low.smaller(bottom);
+            (sum, top)
+        }
+    }
+
+    /// Fills a run's cell from its partial sums and maxima.
+    ///
+    /// # Safety
+    /// `run` must be a run, and `cells` as for `reduce`.
+    #[inline(always)]
+    unsafe fn close_run<L: Lanes<T>>(
+        self,
+        run: usize,
+        mut sums: [L; WIDTH],
+        mut tops: [L; WIDTH],
+        cells: *mut T,
+    ) {
+        for half in [4, 2, 1] {
+            for i in 0..half {
+                sums[i] = sums[i].plus(sums[i + half]);
+                tops[i] = tops[i].larger(tops[i + half]);
+            }
+        }
+        // SAFETY: the caller's contract; a run has a first leaf.
+        unsafe {
+            let first = self.layout.groups.get_unchecked(run).leaves().start;
+            let weight = L::splat(*self.weights.leaf.get_unchecked(first));
+            self.close(run, sums[0], tops[0].times(weight), cells);
+        }
+    }
+
+    /// The step of K-H: the group's w(v)·p(v) goes to the best leaf below it.
+    ///
+    /// # Safety
+    /// `group` and `cells` as for `reduce`.
+    #[inline(always)]
+    unsafe fn close<L: Lanes<T>>(self, group: usize, mass: L, best: L, cells: *mut T) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let weight = L::splat(*self.weights.group.get_unchecked(group));
+            let cell = cells.add(2 * group * L::LANES);
+            mass.store(cell);
+            best.plus(mass.times(weight)).store(cell.add(L::LANES));
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Where results go. The caller owns the memory, so decoding allocates none.
+
+use crate::parallel::Split;
+
+/// The picks of a batch, row after row and best first within a row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Picks {
+    /// Picks per row.
+    pub k: usize,
+    /// Each pick's column, or -1 in an unused slot.
+    pub columns: Vec<i64>,
+    /// Each pick's probability.
+    pub probabilities: Vec<f64>,
+    /// The fall in expected loss that each pick adds to those before it.
+    pub rewards: Vec<f64>,
+    /// Each row's expected loss.
+    pub expected_loss: Vec<f64>,
+}
+
+impl Picks {
+    /// Room for `k` picks in each of `rows` rows.
+    pub fn new(rows: usize, k: usize) -> Self {
+        Self {
+            k,
+            columns: vec![0; rows * k],
+            probabilities: vec![0.0; rows * k],
+            rewards: vec![0.0; rows * k],
+            expected_loss: vec![0.0; rows],
+        }
+    }
+
+    /// A view to decode into.
+    pub fn as_mut(&mut self) -> PicksMut<'_> {
+        PicksMut {
+            k: self.k,
+            columns: &mut self.columns,
+            probabilities: &mut self.probabilities,
+            rewards: &mut self.rewards,
+            expected_loss: &mut self.expected_loss,
+        }
+    }
+}
+
+/// [`Picks`] in borrowed memory.
+#[derive(Debug)]
+#[allow(missing_docs, reason = "the fields are those of Picks")]
+pub struct PicksMut<'a> {
+    pub k: usize,
+    pub columns: &'a mut [i64],
+    pub probabilities: &'a mut [f64],
+    pub rewards: &'a mut [f64],
+    pub expected_loss: &'a mut [f64],
+}
+
+/// One class chosen for one row.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pick {
+    pub column: u32,
+    pub probability: f64,
+    pub reward: f64,
+}
+
+impl PicksMut<'_> {
+    /// Fills `row` from `next`, until it is full or a pick is worth less than
+    /// `min_reward`. `loss` is the row's expected loss with no picks.
+    #[inline]
+    pub(crate) fn fill(
+        &mut self,
+        row: usize,
+        loss: f64,
+        min_reward: f64,
+        mut next: impl FnMut() -> Pick,
+    ) {
+        let (mut saved, mut open) = (0.0, true);
+        for slot in row * self.k..(row + 1) * self.k {
+            let pick = open.then(&mut next).filter(|pick| pick.reward >= min_reward);
+            open = pick.is_some();
+            (self.columns[slot], self.probabilities[slot], self.rewards[slot]) =
+                pick.map_or((-1, 0.0, 0.0), |p| (p.column.into(), p.probability, p.reward));
+            saved += self.rewards[slot];
+        }
+        self.expected_loss[row] = (loss - saved).max(0.0);
+    }
+}
+
+impl Split for PicksMut<'_> {
+    fn split_rows(&mut self, rows: usize) -> Self {
+        let slots = rows * self.k;
+        Self {
+            k: self.k,
+            columns: front(&mut self.columns, slots),
+            probabilities: front(&mut self.probabilities, slots),
+            rewards: front(&mut self.rewards, slots),
+            expected_loss: front(&mut self.expected_loss, rows),
+        }
+    }
+}
+
+/// A row-major matrix of results.
+pub(crate) struct Table<'a> {
+    pub width: usize,
+    pub values: &'a mut [f64],
+}
+
+impl Table<'_> {
+    pub(crate) fn row(&mut self, row: usize) -> &mut [f64] {
+        &mut self.values[row * self.width..][..self.width]
+    }
+}
+
+impl Split for Table<'_> {
+    fn split_rows(&mut self, rows: usize) -> Self {
+        Self { width: self.width, values: front(&mut self.values, rows * self.width) }
+    }
+}
+
+fn front<'a, T>(slice: &mut &'a mut [T], len: usize) -> &'a mut [T] {
+    slice.split_off_mut(..len).expect("the output has room for every row")
+}
