@@ -1,8 +1,10 @@
 """The taxonomies and rows that the benchmarks share."""
 
 import csv
+import gzip
 import itertools
 import os
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -58,3 +60,21 @@ def draw_rows(taxonomy, classes, rows, shape, seed=0):
     logits *= SHARPNESS[shape] / taxonomy.depth**0.5
     proba = np.exp(logits - logits.max(axis=0))
     return np.ascontiguousarray((proba / proba.sum(axis=0, dtype=float)).T, np.float32)
+
+
+def labelled_texts(name, levels=slice(None)):
+    """Return (train texts, train paths, test texts, test paths) of a file in text/.
+
+    A text can have several classes, so the split goes by a hash of the text.
+    """
+    with gzip.open(DATA / "text" / f"{name}.csv.gz", "rt", encoding="utf-8", newline="") as file:
+        _, *rows = csv.reader(file)
+    texts = np.array([row[0] for row in rows], dtype=object)
+    paths = np.array([" > ".join(row[1:][levels]) for row in rows], dtype=object)
+    test = np.array([zlib.crc32(text.lower().encode()) % 5 == 0 for text in texts])
+    return texts[~test], paths[~test], texts[test], paths[test]
+
+
+def job_titles(levels=slice(None)):
+    """Return O*NET's job titles with their occupations, split as in `labelled_texts`."""
+    return labelled_texts("onet-job-titles", levels)

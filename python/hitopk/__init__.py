@@ -11,15 +11,38 @@ from hitopk._decoder import Decoder
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 
+if TYPE_CHECKING:
+    from hitopk.ensembles import BinaryTreeClassifier
+    from hitopk.estimators import FlatClassifier, HierarchicalClassifier, join_levels, predict_topk
+    from hitopk.io import read_taxonomy
+    from hitopk.serving import compile, load
+
 __version__ = _VERSION
 __all__ = [
+    "BinaryTreeClassifier",
     "Decoder",
+    "FlatClassifier",
+    "HierarchicalClassifier",
     "Taxonomy",
     "TopK",
+    "compile",
+    "join_levels",
+    "load",
+    "predict_topk",
+    "read_taxonomy",
 ]
 
-_SUBMODULES = ("metrics", "reference")
-_HOMES: dict[str, str] = {}
+_SUBMODULES = ("ensembles", "estimators", "io", "metrics", "reference", "report", "serving")
+_HOMES = {
+    "BinaryTreeClassifier": "ensembles",
+    "FlatClassifier": "estimators",
+    "HierarchicalClassifier": "estimators",
+    "compile": "serving",
+    "join_levels": "estimators",
+    "load": "serving",
+    "predict_topk": "estimators",
+    "read_taxonomy": "io",
+}
 
 if not TYPE_CHECKING:
 

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 _Floats: TypeAlias = NDArray[np.float64]
 _Ints: TypeAlias = NDArray[np.int64]
 _SparseIndex: TypeAlias = tuple[NDArray[Any], NDArray[Any], int]
-_Picks: TypeAlias = tuple[_Ints, _Floats, _Floats, _Floats | float]
+# Indices, probabilities, rewards, expected loss and, on a DAG, the gap.
+_Picks: TypeAlias = tuple[_Ints | _Floats | float, ...]
 
 VERSION: str
 
@@ -23,6 +24,8 @@ class Taxonomy:
 class Weights:
     @staticmethod
     def from_costs(taxonomy: Taxonomy, costs: Sequence[float]) -> Weights: ...
+    @staticmethod
+    def from_nodes(taxonomy: Taxonomy, weights: Sequence[float]) -> Weights: ...
     def score(self, truths: _Ints, picks: _Ints) -> tuple[_Floats, _Ints]: ...
 
 @final
