@@ -1,0 +1,8 @@
+"""Probability models over a given taxonomy, as scikit-learn estimators."""
+
+from hitopk.estimators._flat import FlatClassifier
+from hitopk.estimators._hierarchical import HierarchicalClassifier
+from hitopk.estimators._levels import join_levels
+from hitopk.estimators._pipeline import predict_topk
+
+__all__ = ["FlatClassifier", "HierarchicalClassifier", "join_levels", "predict_topk"]

@@ -1,0 +1,135 @@
+"""What the classifiers share: everything after the probabilities."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from hitopk._topk import LabelTable, TopK
+from hitopk.estimators._rows import blocks, count_rows
+from hitopk.estimators._targets import make_decoder
+
+
+class TopKClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that decodes its own probabilities, a block of rows at a time.
+
+    A subclass has the parameters `taxonomy`, `costs`, `weights` and `sep`. Its
+    `fit` calls `_set_classes`, and it defines `_check_features` and `_proba`.
+    """
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return each class's probability, of shape (n, C), in the order of `classes_`."""
+        check_is_fitted(self)
+        X = self._check_features(X, reset=False)
+        proba = np.empty((count_rows(X), len(self.classes_)))
+        for rows, block in self._proba_blocks(X):
+            proba[rows] = block
+        return proba
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's first pick, of shape (n,).
+
+        This is the class with the lowest expected loss, which need not be the
+        most probable one.
+        """
+        first = self.predict_topk(X, 1).indices[:, 0]
+        return self.classes_[first]
+
+    def predict_topk(
+        self,
+        X: Any,
+        k: int,
+        *,
+        method: Literal["kh", "h_only", "k_only"] = "kh",
+        min_reward: float | None = None,
+    ) -> TopK:
+        """Return the best `k` classes for each row, best first.
+
+        Only one block of rows has its probabilities in memory at a time.
+
+        Parameters
+        ----------
+        X : features of n rows, as in `fit`
+        k : int
+            The number of picks. Above the number of classes, all are returned.
+        method : {"kh", "h_only", "k_only"}, default="kh"
+            As in `Decoder.topk`.
+        min_reward : float, optional
+            End a row before its first pick worth less than this.
+
+        Returns
+        -------
+        TopK
+            Its `indices` are places in `classes_`.
+        """
+        check_is_fitted(self)
+        X = self._check_features(X, reset=False)
+        fields: tuple[Any, ...] = ()
+        for rows, proba in self._proba_blocks(X):
+            parts = self.decoder_.topk(proba, k, method=method, min_reward=min_reward)._fields
+            fields = fields or tuple(_room_for(part, count_rows(X)) for part in parts)
+            for field, part in zip(fields, parts, strict=True):
+                if field is not None:
+                    field[rows] = part
+        return TopK(fields, self._labels.full if min_reward is None else self._labels.padded)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "decoder_")
+
+    def _set_classes(self, classes: NDArray[Any]) -> None:
+        self.decoder_ = make_decoder(classes, self.taxonomy, self.costs, self.weights, self.sep)
+        self.taxonomy_ = self.decoder_.taxonomy
+        self.classes_ = classes
+        self._labels = LabelTable(classes)
+
+    def _proba_blocks(self, X: Any) -> Iterator[tuple[slice, NDArray[Any]]]:
+        for rows, block in blocks(X, len(self.classes_), self._least_block()):
+            yield rows, self._proba(block)
+
+    def _least_block(self) -> int:
+        """Return the fewest rows that are worth a call of `_proba`."""
+        return 256
+
+    def _check_features(self, X: Any, *, reset: bool) -> Any:
+        """Return `X` as `_proba` reads it. With `reset`, note its columns for later calls."""
+        raise NotImplementedError
+
+    def _proba(self, X: Any) -> NDArray[Any]:
+        """Return the probabilities of a block of checked rows."""
+        raise NotImplementedError
+
+
+def check_probabilistic(estimator: Any) -> None:
+    """Refuse an estimator that gives no probabilities."""
+    if not hasattr(estimator, "predict_proba"):
+        raise TypeError(
+            f"estimator is {estimator!r}, which has no predict_proba. Wrap it in "
+            "sklearn.calibration.CalibratedClassifierCV, or use a probabilistic classifier."
+        )
+
+
+def weight_arguments(estimator: Any, sample_weight: Any) -> dict[str, Any]:
+    """Return the arguments that take `sample_weight` to a classifier, even in a pipeline."""
+    if sample_weight is None:
+        return {}
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return {f"{prefix}sample_weight": sample_weight}
+
+
+def inherit_input_tags(tags: Any, estimator: Any) -> Any:
+    """Return `tags`, accepting the features that `estimator` accepts."""
+    for name in ("sparse", "allow_nan", "positive_only", "string"):
+        setattr(tags.input_tags, name, getattr(get_tags(estimator).input_tags, name))
+    return tags
+
+
+def _room_for(part: Any, rows: int) -> NDArray[Any] | None:
+    return None if part is None else np.empty((rows, *part.shape[1:]), part.dtype)

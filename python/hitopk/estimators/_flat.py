@@ -1,0 +1,108 @@
+"""One model for all the classes."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import MetaEstimatorMixin, clone
+
+from hitopk._taxonomy import Taxonomy
+from hitopk.estimators._base import (
+    TopKClassifier,
+    check_probabilistic,
+    inherit_input_tags,
+    weight_arguments,
+)
+from hitopk.estimators._rows import as_rows
+from hitopk.estimators._targets import check_targets
+
+
+class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
+    """Top-K hierarchical picks from any classifier that knows nothing of the taxonomy.
+
+    Parameters
+    ----------
+    estimator : classifier with `predict_proba`
+        A clone of it is fitted. Wrap one that is already fitted in
+        `sklearn.frozen.FrozenEstimator`, and `fit` leaves it as it is.
+    taxonomy : Taxonomy, optional
+        A tree or a DAG that holds every label. By default the labels are path
+        strings, and the taxonomy is theirs.
+    costs : sequence of float, optional
+        The loss for leaving the true path at each depth, as in `Decoder`.
+    weights : mapping from node to float, or "height", optional
+        Each node's weight, in place of `costs`, as in `Decoder`.
+    sep : str, default=">"
+        What separates the names in a label, where no taxonomy is given.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted model.
+    classes_ : ndarray of shape (C,)
+        The model's classes, sorted.
+    taxonomy_ : Taxonomy
+    decoder_ : Decoder
+        Decodes the output of `predict_proba`.
+    n_features_in_, feature_names_in_
+        The model's own, where it has them.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X = [[0.0], [1.0], [2.0], [3.0], [8.0], [9.0]]
+    >>> y = ["Fruit > Apple"] * 2 + ["Fruit > Pear"] * 2 + ["Nut"] * 2
+    >>> FlatClassifier(GaussianNB()).fit(X, y).predict_topk([[2.0]], 2).labels
+    array([['Fruit > Pear', 'Fruit > Apple']], dtype=object)
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        taxonomy: Taxonomy | None = None,
+        costs: Any = None,
+        weights: Any = None,
+        sep: str = ">",
+    ) -> None:
+        self.estimator = estimator
+        self.taxonomy = taxonomy
+        self.costs = costs
+        self.weights = weights
+        self.sep = sep
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : features of n rows, in any form that `estimator` takes
+        y : array-like of shape (n,)
+            Labels of `taxonomy`, or path strings.
+        sample_weight : array-like of shape (n,), optional
+        """
+        check_probabilistic(self.estimator)
+        y = check_targets(y, self.taxonomy)
+        model = clone(self.estimator).fit(X, y, **weight_arguments(self.estimator, sample_weight))
+        classes = np.asarray(model.classes_)
+        self._order = np.argsort(classes)
+        self._set_classes(classes[self._order])
+        self.estimator_ = model
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Any:
+        return inherit_input_tags(super().__sklearn_tags__(), self.estimator)
+
+    def _check_features(self, X: Any, *, reset: bool) -> Any:
+        return as_rows(X)
+
+    def _proba(self, X: Any) -> NDArray[Any]:
+        return np.take(self.estimator_.predict_proba(X), self._order, axis=1)

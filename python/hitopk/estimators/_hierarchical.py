@@ -1,0 +1,157 @@
+"""One model for each parent."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import MetaEstimatorMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_consistent_length, validate_data
+
+from hitopk._taxonomy import Taxonomy
+from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
+from hitopk.estimators._nodes import LINEAR, fit_tasks, plan, warn_once
+from hitopk.estimators._product import PathProduct
+from hitopk.estimators._rows import as_rows, count_rows, take_rows
+from hitopk.estimators._targets import check_targets, encode
+from hitopk.metrics._loss import row_weights
+
+
+class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
+    """One classifier per parent, with top-K hierarchical picks.
+
+    Each parent's model learns from the rows under that parent which child they
+    belong to. A class's probability is the product along its path.
+
+    Parameters
+    ----------
+    estimator : classifier with `predict_proba`, optional
+        The model to clone at each parent, which may be a whole `Pipeline`. The
+        default is a logistic regression whose strength is chosen on held-out rows.
+    taxonomy : Taxonomy, optional
+        A tree that holds every label. By default the labels are path strings,
+        and the taxonomy is theirs.
+    costs : sequence of float, optional
+        The loss for leaving the true path at each depth, as in `Decoder`.
+    weights : mapping from node to float, or "height", optional
+        Each node's weight, in place of `costs`, as in `Decoder`.
+    sep : str, default=">"
+        What separates the names in a label, where no taxonomy is given.
+    calibrate : bool, default=False
+        Whether to fit one temperature per depth on held-out rows.
+    n_jobs : int, optional
+        How many nodes to fit at once, through joblib. -1 uses every core.
+    verbose : bool, default=False
+        Whether to show a progress bar on standard error while fitting.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (C,)
+        The labels seen in `fit` with a weight above zero, sorted.
+    taxonomy_ : Taxonomy
+    decoder_ : Decoder
+        Decodes the output of `predict_proba`.
+    nodes_ : list of NodeModel
+        One for each parent with a class below it, shallowest first. Each has:
+
+        - `node`: its number in `taxonomy_`, where the root is 0
+        - `path`: its names from the top down
+        - `outputs`: the number of the child that each of its m outputs stands
+          for, or `node` itself for the parent's own class
+        - `estimator`: fitted on the targets 0 to m - 1, or None where m is 1
+        - `columns`: the columns of X that the estimator reads, or None for all
+        - `temperature`: what its logits are divided by, before the softmax
+    C_ : float or None
+        The inverse strength that the default estimator chose.
+    n_features_in_ : int
+        Where X has columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Where those columns have names.
+
+    Examples
+    --------
+    >>> X = [[0.0], [1.0], [2.0], [3.0], [8.0], [9.0]]
+    >>> y = ["Fruit > Apple"] * 2 + ["Fruit > Pear"] * 2 + ["Nut"] * 2
+    >>> HierarchicalClassifier().fit(X, y).predict_topk([[8.5]], 2).labels
+    array([['Nut', 'Fruit > Pear']], dtype=object)
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        taxonomy: Taxonomy | None = None,
+        costs: Any = None,
+        weights: Any = None,
+        sep: str = ">",
+        calibrate: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.taxonomy = taxonomy
+        self.costs = costs
+        self.weights = weights
+        self.sep = sep
+        self.calibrate = calibrate
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit a model at each parent that has several children among the rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n, features)
+            Or anything else that `estimator` takes, such as n texts.
+        y : array-like of shape (n,)
+            Labels of `taxonomy`, or path strings.
+        sample_weight : array-like of shape (n,), optional
+            A row of weight zero counts as absent.
+        """
+        if self.estimator is not None:
+            check_probabilistic(self.estimator)
+        y = check_targets(y, self.taxonomy)
+        X = self._check_features(X, reset=True)
+        check_consistent_length(X, y)
+        if sample_weight is not None:
+            sample_weight = row_weights(sample_weight, len(y))
+            if not sample_weight.all():
+                rows = np.flatnonzero(sample_weight)
+                X, y, sample_weight = take_rows(X, rows), y[rows], sample_weight[rows]
+
+        classes, codes = encode(y)
+        self._set_classes(classes)
+        class_nodes = [self.taxonomy_._node(label, "y") for label in self.decoder_.classes]
+        every_task = plan(self.taxonomy_, class_nodes, codes)
+        tasks = [task for task in every_task if len(task.model.outputs) > 1]
+
+        estimator, self.C_ = self.estimator, None
+        if estimator is None:
+            self.C_ = 10.0
+            estimator = LogisticRegression(C=self.C_, max_iter=1000)
+        title = "Fitting" if self.verbose else None
+        results = fit_tasks(estimator, tasks, X, sample_weight, n_jobs=self.n_jobs, progress=title)
+        for task, result in zip(tasks, results, strict=True):
+            task.model.estimator, task.model.columns = result.estimator, result.columns
+        self.nodes_ = [task.model for task in every_task]
+        self._product = PathProduct(self.nodes_, class_nodes, getattr(self, "n_features_in_", None))
+        warn_once(tasks, results)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        estimator = LogisticRegression() if self.estimator is None else self.estimator
+        return inherit_input_tags(super().__sklearn_tags__(), estimator)
+
+    def _check_features(self, X: Any, *, reset: bool) -> Any:
+        if self.estimator is None or type(self.estimator) in LINEAR:
+            floats = [np.float64, np.float32]
+            return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=floats)
+        # Any other model is the judge of its own features.
+        return validate_data(self, as_rows(X), reset=reset, skip_check_array=True)
+
+    def _least_block(self) -> int:
+        return 64 if self._product.stacked else 2048
+
+    def _proba(self, X: Any) -> NDArray[Any]:
+        return self._product(X, count_rows(X))

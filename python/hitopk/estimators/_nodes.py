@@ -1,0 +1,190 @@
+"""The model at each parent: which rows it sees, and fitting it."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
+from sklearn.utils.parallel import Parallel, delayed
+
+from hitopk._checks import abridge
+from hitopk._taxonomy import Taxonomy
+from hitopk.estimators._base import weight_arguments
+from hitopk.estimators._rows import take_rows
+
+# A column of zeros keeps a coefficient of zero in these, so dropping it changes nothing.
+# Subclasses are left out, since they may do anything.
+LINEAR = (LogisticRegression, LogisticRegressionCV, SGDClassifier)
+
+
+@dataclass
+class NodeModel:
+    """How one parent shares out its probability.
+
+    Attributes
+    ----------
+    node : int
+        The parent's number in the taxonomy. The root is 0.
+    path : tuple
+        The parent's names from the top down. The root's is empty.
+    outputs : ndarray of shape (m,)
+        The number of the child that each output stands for, in rising order.
+        An output equal to `node` is the parent's own class.
+    estimator : classifier or None
+        Fitted on the targets 0 to m - 1. None where m is 1.
+    columns : ndarray or None
+        The columns of X that `estimator` reads, in rising order. None for all.
+    temperature : float
+        What the estimator's log-probabilities are divided by, before a softmax.
+    """
+
+    node: int
+    path: tuple[Any, ...]
+    outputs: NDArray[np.intp]
+    estimator: Any = None
+    columns: NDArray[np.intp] | None = None
+    temperature: float = 1.0
+
+    def proba(self, X: Any) -> NDArray[Any]:
+        """Return the estimator's probabilities for rows of X, before the temperature."""
+        return self.estimator.predict_proba(X if self.columns is None else X[:, self.columns])
+
+
+class Task(NamedTuple):
+    """A parent, the rows under it, and the output that each of them belongs to."""
+
+    model: NodeModel
+    rows: NDArray[np.intp]
+    targets: NDArray[np.intp]
+
+    def subset(self, keep: NDArray[Any]) -> "Task":
+        """Return the task on some of its rows."""
+        return Task(self.model, self.rows[keep], self.targets[keep])
+
+
+def plan(taxonomy: Taxonomy, class_nodes: Sequence[int], codes: NDArray[np.intp]) -> list[Task]:
+    """Return a task for each parent above the classes, shallowest first.
+
+    `codes` holds each row's place in `class_nodes`.
+    """
+    steps: dict[int, dict[int, int]] = {}  # parent -> class -> the child on the way to it
+    for code, node in enumerate(class_nodes):
+        while node:
+            child, node = node, taxonomy._parents[node]
+            steps.setdefault(node, {})[code] = child
+    for code, node in enumerate(class_nodes):
+        if node in steps:
+            steps[node][code] = node
+
+    counts = np.bincount(codes, minlength=len(class_nodes))
+    rows_of = np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1])
+    tasks = []
+    for node, step in steps.items():
+        outputs, targets = np.unique(list(step.values()), return_inverse=True)
+        rows = np.concatenate([rows_of[code] for code in step])
+        order = rows.argsort()
+        model = NodeModel(node, taxonomy._path(node), outputs)
+        tasks.append(Task(model, rows[order], targets.repeat(counts[list(step)])[order]))
+    return sorted(tasks, key=lambda task: (len(task.model.path), task.model.node))
+
+
+class Fitted(NamedTuple):
+    """A fitted estimator, the columns that it reads, and the warnings that it gave."""
+
+    estimator: Any
+    columns: NDArray[np.intp] | None
+    warnings: list[tuple[type[Warning], str]]
+
+
+def fit_tasks(
+    estimator: Any,
+    tasks: Sequence[Task],
+    X: Any,
+    sample_weight: NDArray[Any] | None,
+    *,
+    n_jobs: int | None,
+    progress: str | None = None,
+) -> list[Fitted]:
+    """Fit a clone of `estimator` for each task. `progress` is the title of a progress bar.
+
+    A job carries its own rows alone, so a worker on another machine never needs all of X.
+    """
+    jobs = (
+        delayed(_fit_one)(
+            clone(estimator),
+            take_rows(X, task.rows),
+            task.targets,
+            None if sample_weight is None else sample_weight[task.rows],
+            task.model.path,
+        )
+        for task in tasks
+    )
+    # Workers that are threads share the warning filters, and may restore them out of order.
+    with warnings.catch_warnings():
+        if progress is None:
+            return Parallel(n_jobs)(jobs)
+        return _track(Parallel(n_jobs, return_as="generator")(jobs), tasks, progress)
+
+
+def warn_once(tasks: Sequence[Task], results: Sequence[Fitted]) -> None:
+    """Give one warning of each category, however many nodes gave it."""
+    seen: dict[type[Warning], dict[str, str]] = {}
+    for task, result in zip(tasks, results, strict=True):
+        for category, message in result.warnings:
+            seen.setdefault(category, {}).setdefault(_describe(task.model.path), message)
+    for category, messages in seen.items():
+        warnings.warn(
+            f"{len(messages)} of {len(tasks)} node models warned, at {abridge(list(messages), 3)}. "
+            f"The first said: {next(iter(messages.values()))}",
+            category,
+            stacklevel=3,
+        )
+
+
+def _fit_one(
+    estimator: Any, X: Any, y: NDArray[np.intp], sample_weight: Any, path: tuple[Any, ...]
+) -> Fitted:
+    columns = None
+    if type(estimator) in LINEAR and sparse.issparse(X):
+        X, columns = _drop_unused_columns(X)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        # The targets are known to be classes, however few rows each has.
+        warnings.filterwarnings("ignore", "The number of unique classes is greater")
+        try:
+            estimator.fit(X, y, **weight_arguments(estimator, sample_weight))
+        except Exception as error:
+            error.add_note(f"While fitting the model at {_describe(path)!r}, on {len(y)} rows.")
+            raise
+    return Fitted(estimator, columns, [(item.category, str(item.message)) for item in caught])
+
+
+def _drop_unused_columns(X: Any) -> tuple[Any, NDArray[np.intp]]:
+    columns, indices = np.unique(X.indices, return_inverse=True)
+    if not columns.size:
+        return X[:, :1], np.zeros(1, np.intp)
+    parts = (X.data, indices.astype(X.indices.dtype), X.indptr)
+    return type(X)(parts, shape=(X.shape[0], columns.size)), columns.astype(np.intp)
+
+
+def _track(results: Iterable[Fitted], tasks: Sequence[Task], title: str) -> list[Fitted]:
+    """Collect `results` under a bar that counts rows, since large nodes take longest."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    done = []
+    with Progress(console=Console(stderr=True)) as progress:
+        bar = progress.add_task(title, total=sum(len(task.rows) for task in tasks))
+        for result, task in zip(results, tasks, strict=True):
+            done.append(result)
+            progress.advance(bar, len(task.rows))
+    return done
+
+
+def _describe(path: tuple[Any, ...]) -> str:
+    return " > ".join(map(str, path)) or "the root"

@@ -1,0 +1,51 @@
+"""Reaching `predict_topk` through scikit-learn's wrappers, which forward no custom method."""
+
+from typing import Any, Literal
+
+from hitopk._topk import TopK
+from hitopk.metrics._models import unwrap
+
+
+def predict_topk(
+    model: Any,
+    X: Any,
+    k: int,
+    *,
+    method: Literal["kh", "h_only", "k_only"] = "kh",
+    min_reward: float | None = None,
+) -> TopK:
+    """Return the best `k` classes for each row, through a pipeline or a search.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        One that has `predict_topk`, or any nesting of `Pipeline`,
+        `FrozenEstimator` and searches such as `GridSearchCV` that ends in one.
+    X : features of n rows, as `model.predict` takes them
+    k, method, min_reward
+        As in `HierarchicalClassifier.predict_topk`.
+
+    Examples
+    --------
+    >>> from sklearn.feature_extraction.text import TfidfVectorizer
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from hitopk import HierarchicalClassifier
+    >>> model = make_pipeline(TfidfVectorizer(), HierarchicalClassifier()).fit(
+    ...     ["red apple", "ripe pear", "pecan"], ["Fruit > Apple", "Fruit > Pear", "Nut"]
+    ... )
+    >>> predict_topk(model, ["a pear"], 1).labels
+    array([['Fruit > Pear']], dtype=object)
+    """
+    transformers, final = unwrap(model)
+    if not hasattr(final, "predict_topk"):
+        raise TypeError(
+            f"the final estimator is a {type(final).__name__}, which has no predict_topk. Wrap "
+            "it in hitopk.FlatClassifier."
+        )
+    for transformer in transformers:
+        X = transformer.transform(X)
+    # Only what was asked for is passed on, so a plainer predict_topk(X, k) will do.
+    options: dict[str, Any] = {} if method == "kh" else {"method": method}
+    if min_reward is not None:
+        options["min_reward"] = min_reward
+    return final.predict_topk(X, k, **options)

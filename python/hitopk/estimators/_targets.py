@@ -1,0 +1,91 @@
+"""From `y` to sorted classes, their taxonomy and their decoder."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import assert_all_finite
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from hitopk._checks import Label, as_label
+from hitopk._decoder import Decoder
+from hitopk._taxonomy import Taxonomy
+from hitopk._weights import check_taxonomy
+from hitopk.estimators._levels import is_missing
+
+
+def check_targets(y: Any, taxonomy: Taxonomy | None) -> NDArray[Any]:
+    """Return `y` as a 1-D array of labels of one type, all in `taxonomy` if there is one."""
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
+    # Objects keep a NaN among strings from turning into "nan", and long paths from being padded.
+    cells = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if (cells.ndim == 2 and cells.shape[1] > 1) or (
+        cells.ndim == 1 and cells.size and isinstance(cells[0], list | tuple)
+    ):
+        raise ValueError(
+            "y has several columns, and it must hold one label per row. For one column per "
+            "level, pass hitopk.join_levels(y)."
+        )
+    labels = column_or_1d(cells, warn=True)
+    if labels.dtype.kind in "OUT":
+        labels = _from_objects(labels)
+    if labels.dtype.kind == "f":
+        for row in np.flatnonzero(np.isnan(labels)).tolist():
+            raise ValueError(f"y[{row}] is NaN, and every row needs a label")
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels[labels != labels.round()][:1])
+    if taxonomy is not None:
+        check_taxonomy(taxonomy)
+        for label, row in _first_rows(labels).items():
+            taxonomy._node(_plain(label), f"y[{row}]")
+    return labels
+
+
+def encode(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return the sorted classes and each row's place among them, sorting no more than those."""
+    labels = y.tolist()
+    places = {label: place for place, label in enumerate(sorted(set(labels)))}
+    codes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
+    return np.array(list(places), dtype=y.dtype), codes
+
+
+def make_decoder(
+    classes: NDArray[Any], taxonomy: Taxonomy | None, costs: Any, weights: Any, sep: str
+) -> Decoder:
+    """Return the decoder of `classes`, whose own paths are the taxonomy if none is given."""
+    labels = [as_label(_plain(label), "a class") for label in classes.tolist()]
+    extra: dict[str, Any] = {} if weights is None else {"weights": weights}
+    if taxonomy is not None:
+        return Decoder(taxonomy, classes=labels, costs=costs, **extra)
+    taxonomy = Taxonomy.from_paths(labels, sep=sep)
+    decoder = Decoder(taxonomy, classes=labels, costs=costs, **extra)
+    return decoder
+
+
+def _plain(label: Any) -> Any:
+    """Return a bool or a whole float, which scikit-learn allows as a label, as an int."""
+    whole = isinstance(label, bool) or (isinstance(label, float) and label.is_integer())
+    return int(label) if whole else label
+
+
+def _first_rows(labels: NDArray[Any]) -> dict[Label, int]:
+    rows: dict[Label, int] = {}
+    for row, label in enumerate(labels.tolist()):
+        rows.setdefault(label, row)
+    return rows
+
+
+def _from_objects(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return strings as they are, and numbers in an array of numbers."""
+    texts = labels.size and isinstance(labels[0], str)
+    for label, row in _first_rows(labels).items():
+        if is_missing(label) or (isinstance(label, str) and not label.strip()):
+            raise ValueError(f"y[{row}] is {label!r}, and every row needs a label")
+        if isinstance(label, str) != texts:
+            raise TypeError(
+                f"y[0] is {labels[0]!r} and y[{row}] is {label!r}, and labels must be all "
+                "strings or all integers"
+            )
+    return labels if texts else np.array(labels.tolist())
