@@ -14,7 +14,7 @@ from hitopk._frozen import Frozen
 from hitopk._scores import as_scores
 from hitopk._taxonomy import Path, Taxonomy
 from hitopk._topk import LabelTable, TopK, method_number
-from hitopk._weights import check_taxonomy, core_weights, resolve_costs
+from hitopk._weights import NodeWeights, Weighting, check_taxonomy, core_weights, resolve_weights
 
 
 class Decoder(Frozen):
@@ -32,6 +32,11 @@ class Decoder(Frozen):
         ``costs[d - 1]`` is the whole loss when the best pick first leaves the
         true path at depth d. Costs cannot rise with depth. The default falls
         from 1 in equal steps: (D - d + 1) / D.
+    weights : mapping from node to float, or "height", optional
+        In place of `costs`, what a true class pays for each node on its path
+        that no pick covers. Every node below the root needs one. A class at an
+        inner node also pays, unless it is picked, the heaviest path below it.
+        "height" makes the loss the height of the lowest common ancestor.
 
     Examples
     --------
@@ -47,7 +52,7 @@ class Decoder(Frozen):
     """
 
     __module__ = "hitopk"
-    _state: tuple[Taxonomy, tuple[Label, ...], tuple[float, ...]]
+    _state: tuple[Taxonomy, tuple[Label, ...], tuple[float, ...] | None, tuple[float, ...] | None]
     _core: _core.Decoder
     _table: LabelTable
     _width: int
@@ -58,6 +63,7 @@ class Decoder(Frozen):
         *,
         classes: Iterable[Label | Path],
         costs: Iterable[float] | None = None,
+        weights: NodeWeights | None = None,
     ) -> None:
         taxonomy = check_taxonomy(taxonomy)
         labels = []
@@ -65,13 +71,13 @@ class Decoder(Frozen):
             where = f"classes[{column}]"
             named = taxonomy._key(taxonomy._node(key, where)) if isinstance(key, tuple) else key
             labels.append(as_label(named, where))
-        self._restore(taxonomy, tuple(labels), resolve_costs(taxonomy, costs))
+        self._restore(taxonomy, tuple(labels), *resolve_weights(taxonomy, costs, weights))
 
     def _restore(self, *state: Any) -> None:
-        taxonomy, classes, costs = state
+        taxonomy, classes, costs, weights = state
         nodes = [taxonomy._node(label, f"classes[{i}]") for i, label in enumerate(classes)]
         try:
-            core = _core.Decoder(core_weights(taxonomy, costs), nodes)
+            core = _core.Decoder(core_weights(taxonomy, Weighting(costs, weights)), nodes)
         except _core.InputError as error:
             _, first, second = error.args
             raise ValueError(
@@ -90,8 +96,8 @@ class Decoder(Frozen):
         return self._state[1]
 
     @property
-    def costs(self) -> tuple[float, ...]:
-        """The cost of leaving the true path at each depth."""
+    def costs(self) -> tuple[float, ...] | None:
+        """The cost of leaving the true path at each depth, or None under `weights`."""
         return self._state[2]
 
     @cached_property
@@ -161,10 +167,12 @@ class Decoder(Frozen):
         return self._run(self._core.node_proba, proba, logits, threads, ())
 
     def __repr__(self) -> str:
-        return (
-            f"Decoder({self.taxonomy._summary()}, classes={abridge(self.classes, 3)}, "
-            f"costs={abridge([float(f'{cost:.4g}') for cost in self.costs], 8)})"
+        name, loss = (
+            ("costs", self.costs) if self.costs else ("weights", (self._state[3] or ())[1:])
         )
+        shown = abridge([float(f"{value:.4g}") for value in loss[:9]], 8)
+        classes = abridge(self.classes, 3)
+        return f"Decoder({self.taxonomy._summary()}, classes={classes}, {name}={shown})"
 
     def _run(
         self,

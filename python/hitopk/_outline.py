@@ -81,7 +81,7 @@ def outline_paths(paths: Any, sep: str) -> Outline:
     return Outline(tuple(names), tuple(labels), edges, tuple(nodes.values()), sep)
 
 
-def outline_edges(edges: Any, names: Mapping[Any, str] | None) -> Outline:
+def outline_edges(edges: Any, dag: bool, names: Mapping[Any, str] | None) -> Outline:
     """Number the nodes of `Taxonomy.from_edges`."""
     parents: dict[Label, list[Label | None]] = {}
     for index, edge in enumerate(as_list(edges, "edges")):
@@ -97,9 +97,10 @@ def outline_edges(edges: Any, names: Mapping[Any, str] | None) -> Outline:
             parents.setdefault(parent, [])
         known = parents.setdefault(child, [])
         if parent not in known:
-            if known:
+            if known and not dag:
                 raise ValueError(
-                    f"{child!r} has two parents, {known[0]!r} and {parent!r} (in {where})"
+                    f"{child!r} has two parents, {known[0]!r} and {parent!r} (in {where}). "
+                    "If the taxonomy is meant to be a DAG, pass dag=True."
                 )
             known.append(parent)
     if not parents:

@@ -15,7 +15,7 @@ _PRINTED_LINES = 40
 
 
 class Taxonomy(Frozen):
-    """An immutable tree of classes. Build one with `from_paths` or `from_edges`.
+    """An immutable hierarchy of classes. Build one with `from_paths` or `from_edges`.
 
     Wherever a node is asked for, give its label or its path as a tuple. In a
     taxonomy made from paths, any node's path string will do as well.
@@ -68,6 +68,7 @@ class Taxonomy(Frozen):
         cls,
         edges: Iterable[tuple[Label | None, Label]],
         *,
+        dag: bool = False,
         names: Mapping[Any, str] | None = None,
     ) -> Self:
         """Build a taxonomy whose classes are the leaves of a list of edges.
@@ -77,6 +78,9 @@ class Taxonomy(Frozen):
         edges : iterable of (parent, child)
             A parent of None is the root. Without one, a single top node is the
             root, and several get a root above them.
+        dag : bool, default=False
+            Whether a node may have several parents. Otherwise that is an error,
+            so that a typo in a tree is caught.
         names : mapping from label to str, optional
             What `path` and printing show in place of a label such as an id.
 
@@ -85,7 +89,7 @@ class Taxonomy(Frozen):
         >>> Taxonomy.from_edges([("Food", "Fruit"), ("Fruit", "Pear")]).path("Pear")
         ('Fruit', 'Pear')
         """
-        return cls._from_outline(outline_edges(edges, names))
+        return cls._from_outline(outline_edges(edges, dag, names))
 
     @cached_property
     def classes(self) -> tuple[Label, ...]:
@@ -98,8 +102,16 @@ class Taxonomy(Frozen):
         """The length of the longest path."""
         return self._core.depth
 
+    @property
+    def is_tree(self) -> bool:
+        """Whether no node has several parents."""
+        return len(self._state.edges) == len(self._state.names) - 1
+
     def path(self, label: Label | Path) -> Path:
-        """Return the names from the top down to a node, without the root."""
+        """Return the names from the top down to a node, without the root.
+
+        In a DAG, this is one of the node's longest paths.
+        """
         return self._path(self._node(label, "label"))
 
     def __contains__(self, label: object) -> bool:
@@ -121,7 +133,8 @@ class Taxonomy(Frozen):
 
     def _summary(self) -> str:
         classes, nodes = len(self._state.classes), len(self._state.names) - 1
-        return f"Taxonomy({classes} classes, {nodes} nodes, depth {self.depth})"
+        kind = "" if self.is_tree else ", DAG"
+        return f"Taxonomy({classes} classes, {nodes} nodes, depth {self.depth}{kind})"
 
     @classmethod
     def _from_outline(cls, outline: Outline) -> Self:
@@ -139,7 +152,13 @@ class Taxonomy(Frozen):
 
     @cached_property
     def _parents(self) -> dict[int, int]:
-        return {child: parent for parent, child in self._state.edges}
+        """Each node's parent: in a DAG, its deepest."""
+        return {child: node for node in self._top_down for child in self._children[node]}
+
+    @cached_property
+    def _top_down(self) -> list[int]:
+        """Every node, in order of depth."""
+        return self._core.top_down()
 
     @cached_property
     def _children(self) -> list[list[int]]:

@@ -78,12 +78,26 @@ class TopK:
     @property
     def expected_loss(self) -> Any:
         """The loss to expect from each row's picks, if its probabilities are right."""
+        if callable(self._fields[3]):  # It needs work that the picks did not.
+            self._fields = (*self._fields[:3], self._fields[3](), *self._fields[4:])
         return np.asarray(self._fields[3])[()]
+
+    @property
+    def gap(self) -> Any:
+        """A proven bound on how far each row's expected loss is above the best possible.
+
+        It bounds K-H's picks on a DAG. On a tree they are optimal, and it is 0.
+        """
+        known = self._fields[4:]
+        return (np.asarray(known[0]) if known else np.zeros(self.indices.shape[:-1]))[()]
 
     @property
     def counts(self) -> Any:
         """The number of picks in each row: k, unless `min_reward` stopped it."""
         return (self.indices >= 0).sum(axis=-1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TopK, ((*self._fields[:3], self.expected_loss, *self._fields[4:]), self._table)
 
     def __repr__(self) -> str:
         lines = []

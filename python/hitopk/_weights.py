@@ -1,10 +1,22 @@
-"""From the user's costs to the core's weights."""
+"""From the user's costs or weights to the core's."""
 
+import math
 from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hitopk import _core
 from hitopk._checks import as_list, as_number
 from hitopk._taxonomy import Taxonomy
+
+NodeWeights: TypeAlias = Mapping[Any, float] | Literal["height"]
+
+
+class Weighting(NamedTuple):
+    """A loss as plain values. Exactly one field is set."""
+
+    costs: tuple[float, ...] | None
+    nodes: tuple[float, ...] | None
+    """w(v) by node number, the root's 0 first."""
 
 
 def check_taxonomy(taxonomy: object) -> Taxonomy:
@@ -17,15 +29,72 @@ def check_taxonomy(taxonomy: object) -> Taxonomy:
     return taxonomy
 
 
-def resolve_costs(taxonomy: Taxonomy, costs: Iterable[float] | None) -> tuple[float, ...]:
-    """Return `costs` as floats, or the default: from 1 down in equal steps."""
+def require_tree(taxonomy: Taxonomy, user: str) -> None:
+    """Refuse a DAG on behalf of `user`, which needs a tree."""
+    if not taxonomy.is_tree:
+        node = next(v for parent, v in taxonomy._state.edges if parent != taxonomy._parents[v])
+        raise ValueError(
+            f"{user} needs a tree, and this taxonomy is a DAG: {taxonomy._key(node)!r} has "
+            "several parents"
+        )
+
+
+def resolve_weights(
+    taxonomy: Taxonomy, costs: Iterable[float] | None, weights: NodeWeights | None
+) -> Weighting:
+    """Check `costs` or `weights`. With neither, costs fall from 1 in equal steps."""
+    if weights is not None:
+        if costs is not None:
+            raise ValueError("costs and weights are two ways to give the loss; pass only one")
+        by_node = _height_weights if isinstance(weights, str) else _mapped_weights
+        return Weighting(None, by_node(taxonomy, weights))
     if costs is None:
-        return tuple(left / taxonomy.depth for left in range(taxonomy.depth, 0, -1))
+        costs = [left / taxonomy.depth for left in range(taxonomy.depth, 0, -1)]
     if isinstance(costs, Mapping):
-        raise TypeError("costs must be a sequence with one number per depth, not a mapping")
-    return tuple(as_number(cost, f"costs[{i}]") for i, cost in enumerate(as_list(costs, "costs")))
+        raise TypeError("costs has one number per depth. For a mapping by node, pass weights.")
+    numbered = enumerate(as_list(costs, "costs"))
+    return Weighting(tuple(as_number(cost, f"costs[{i}]") for i, cost in numbered), None)
 
 
-def core_weights(taxonomy: Taxonomy, costs: tuple[float, ...]) -> _core.Weights:
-    """Return each node's weight under `costs`."""
-    return _core.Weights.from_costs(taxonomy._core, costs)
+def core_weights(taxonomy: Taxonomy, weighting: Weighting) -> _core.Weights:
+    """Return the core's form of `weighting`."""
+    if weighting.nodes is not None:
+        return _core.Weights.from_nodes(taxonomy._core, weighting.nodes)
+    return _core.Weights.from_costs(taxonomy._core, weighting.costs or ())
+
+
+def _mapped_weights(taxonomy: Taxonomy, weights: Any) -> tuple[float, ...]:
+    if not hasattr(weights, "items"):
+        raise TypeError(
+            f"weights must map each node to a number, not be a {type(weights).__name__}. For "
+            "one number per depth, pass costs."
+        )
+    found: dict[int, float] = {}
+    for key, value in weights.items():
+        node = taxonomy._node(key, "a key of weights")
+        if node in found:
+            raise ValueError(f"weights names the node {key!r} twice")
+        found[node] = as_number(value, f"weights[{key!r}]")
+        if math.isinf(found[node]):
+            raise ValueError(f"weights[{key!r}] is inf, and a weight must be finite")
+    if found.setdefault(0, 0.0):
+        raise ValueError(f"the root, {taxonomy._key(0)!r}, is always covered and has no weight")
+    missing = [node for node in range(len(taxonomy._top_down)) if node not in found]
+    if missing:
+        raise ValueError(
+            f"weights lacks {len(missing)} of the taxonomy's nodes, such as "
+            f"{taxonomy._key(missing[0])!r}. Every node below the root needs one, if only 0."
+        )
+    return tuple(found[node] for node in range(len(found)))
+
+
+def _height_weights(taxonomy: Taxonomy, name: Any) -> tuple[float, ...]:
+    """Weigh nodes so that the loss is the height of the lowest common ancestor."""
+    if name != "height":
+        raise ValueError(f"weights must be 'height' or a mapping from nodes, not {name!r}")
+    require_tree(taxonomy, "weights='height'")
+    heights = [0] * len(taxonomy._top_down)
+    for node in reversed(taxonomy._top_down):
+        heights[node] = max((heights[child] + 1 for child in taxonomy._children[node]), default=0)
+    parents = taxonomy._parents
+    return (0.0, *(float(heights[parents[v]] - heights[v]) for v in range(1, len(heights))))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
-from hitopk._weights import check_taxonomy, core_weights, resolve_costs
+from hitopk._weights import NodeWeights, check_taxonomy, core_weights, resolve_weights
 
 
 def topk_hierarchical_loss(
@@ -17,6 +17,7 @@ def topk_hierarchical_loss(
     *,
     taxonomy: Taxonomy | None = None,
     costs: Iterable[float] | None = None,
+    weights: NodeWeights | None = None,
     sep: str = ">",
     sample_weight: ArrayLike | None = None,
     per_row: bool = False,
@@ -34,6 +35,8 @@ def topk_hierarchical_loss(
     costs : sequence of float, optional
         As in `Decoder`. The default depends on the taxonomy's depth, so give
         `taxonomy` or `costs` to compare losses between sets of rows.
+    weights : mapping from node to float, or "height", optional
+        As in `Decoder`, in place of `costs`.
     sep : str, default=">"
         What separates the names in a label, where no taxonomy is given.
     sample_weight : array-like of shape (n,), optional
@@ -51,7 +54,7 @@ def topk_hierarchical_loss(
     >>> topk_hierarchical_loss(["Fruit > Pear", "Nut > Pecan"], picks, costs=[10, 2], per_row=True)
     array([ 2., 10.])
     """
-    losses = score_rows(y_true, y_pred, taxonomy, costs, sep).losses
+    losses = score_rows(y_true, y_pred, taxonomy, costs, sep, weights).losses
     if not per_row:
         return float(np.average(losses, weights=row_weights(sample_weight, len(losses))))
     if sample_weight is not None:
@@ -102,6 +105,7 @@ def score_rows(
     taxonomy: Taxonomy | None,
     costs: Iterable[float] | None,
     sep: str,
+    weights: NodeWeights | None = None,
 ) -> Outcomes:
     """Score each row's picks against its true label."""
     truths = np.asarray(y_true, dtype=object)
@@ -121,9 +125,9 @@ def score_rows(
     if taxonomy is None:
         labels = dict.fromkeys([*truths.flat, *picks.flat])
         taxonomy = Taxonomy.from_paths([x for x in labels if x is not None and x == x], sep=sep)
-    weights = core_weights(check_taxonomy(taxonomy), resolve_costs(taxonomy, costs))
+    loss = core_weights(check_taxonomy(taxonomy), resolve_weights(taxonomy, costs, weights))
     true_nodes = _nodes(taxonomy, truths, "y_true", {})
-    losses, depths = weights.score(true_nodes, _nodes(taxonomy, picks, "y_pred", {None: -1}))
+    losses, depths = loss.score(true_nodes, _nodes(taxonomy, picks, "y_pred", {None: -1}))
     return Outcomes(losses, depths, taxonomy)
 
 

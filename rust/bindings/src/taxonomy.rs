@@ -21,7 +21,9 @@ impl Taxonomy {
     #[getter]
     fn depth(&self) -> usize {
         self.0.depth()
-    }
+}
+
+fn top_down(&self) -> Vec<u32> { self.0.top_down().to_vec() }
 }
 
 /// Weights, with the taxonomy that they belong to.
@@ -38,6 +40,12 @@ impl Weights {
     #[staticmethod]
     fn from_costs(taxonomy: &Taxonomy, costs: Vec<f64>) -> PyResult<Self> {
         let weights = hitopk_core::Weights::from_costs(&taxonomy.0, &costs).map_err(to_python)?;
+        Ok(Self { taxonomy: taxonomy.0.clone(), weights })
+    }
+
+    #[staticmethod]
+    fn from_nodes(taxonomy: &Taxonomy, weights: Vec<f64>) -> PyResult<Self> {
+        let weights = hitopk_core::Weights::from_nodes(&taxonomy.0, &weights).map_err(to_python)?;
         Ok(Self { taxonomy: taxonomy.0.clone(), weights })
     }
 

@@ -32,6 +32,12 @@ pub enum Error {
          pass their reversed cumulative sum"
     )]
     RisingCosts { index: usize, value: f64, before: f64 },
+    #[error("expected {expected} weights, one per node; got {given}")]
+    WeightCount { given: usize, expected: usize },
+    #[error(
+        "node {node} weighs {value}; a weight cannot be negative, and a path's total must be finite"
+    )]
+    BadWeight { node: usize, value: f64 },
     #[error("expected {expected} columns, one per class; got {given}")]
     ColumnCount { given: usize, expected: usize },
     #[error("the probability in row {row}, column {column} is {value}")]

@@ -39,6 +39,31 @@ impl Weights {
         Ok(Self { node, below, level: taxonomy.is_tree() })
     }
 
+    /// The loss in which node `v` weighs `weights[v]`. The root is always
+    /// covered, so its entry is not used.
+    pub fn from_nodes(taxonomy: &Taxonomy, weights: &[f64]) -> Result<Self> {
+        if weights.len() != taxonomy.node_count() {
+            return Err(Error::WeightCount {
+                given: weights.len(),
+                expected: taxonomy.node_count(),
+            });
+        }
+        let mut node = weights.to_vec();
+        node[0] = 0.0;
+        let (mut below, mut level) = (vec![0.0; node.len()], taxonomy.is_tree());
+        for &v in taxonomy.top_down().iter().rev() {
+            let paths = taxonomy.children(v).iter().map(|&c| node[c as usize] + below[c as usize]);
+            let heaviest = paths.clone().fold(0.0, f64::max);
+            level &= paths.clone().all(|path| path == heaviest);
+            below[v as usize] = heaviest;
+            let value = node[v as usize];
+            if !(value >= 0.0 && (value + heaviest).is_finite()) {
+                return Err(Error::BadWeight { node: v as usize, value });
+            }
+        }
+        Ok(Self { node, below, level })
+    }
+
     /// w(`node`): 0 at the root.
     #[inline]
     pub fn of(&self, node: u32) -> f64 {

@@ -26,6 +26,11 @@ pub struct Group {
 }
 
 impl Group {
+    /// The number of children.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        usize::from(self.leaf_count + self.subgroup_count)
+    }
     /// Positions in `Layout::columns`.
     #[inline(always)]
     pub fn leaves(self) -> Range<usize> {
@@ -75,6 +80,8 @@ impl Precisions {
 pub struct Layout {
     pub groups: Vec<Group>,
     pub runs: usize,
+    /// The first group with a subgroup. All later ones have one too.
+    pub first_upper: usize,
     pub columns: Vec<u32>,
     pub subgroups: Vec<u32>,
     pub tiles: Vec<u32>,
@@ -229,6 +236,7 @@ impl Layout {
         let runs = drafts.iter().filter(|draft| draft.is_run).count();
         Self {
             runs,
+            first_upper: drafts.iter().filter(|draft| draft.height == 0).count(),
             tiles: tiles(&column_parent, runs),
             lowest: order.iter().map(|&draft| drafts[draft].children[0].lowest).collect(),
             scale,

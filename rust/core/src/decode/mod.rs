@@ -14,6 +14,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod ties;
+mod totals;
 mod vector;
 
 use std::num::NonZeroUsize;
@@ -24,6 +25,7 @@ use layout::Layout;
 pub use scores::{Csr, Indices, Scores};
 use search::{Memory, Search};
 use sweep::{Plan, Swept};
+use totals::Totals;
 
 use crate::parallel::{self, Split};
 use crate::picks::{Pick, Table};
@@ -59,15 +61,15 @@ pub struct Decoder {
     taxonomy: Arc<Taxonomy>,
     classes: Vec<u32>,
     layout: Layout,
-    /// The weight of the path to any class.
-    path_weight: f64,
+    totals: Totals,
 }
 
 impl Decoder {
     /// A decoder for rows whose column `j` scores the node `classes[j]`.
     pub fn new(taxonomy: Arc<Taxonomy>, weights: &Weights, classes: &[u32]) -> Result<Self> {
         let layout = Layout::new(&taxonomy, weights, &taxonomy.columns_of(classes)?);
-        Ok(Self { taxonomy, classes: classes.to_vec(), layout, path_weight: weights.below(0) })
+        let totals = Totals::new(&taxonomy, weights, classes);
+        Ok(Self { taxonomy, classes: classes.to_vec(), layout, totals })
     }
 
     /// The node that each column scores.
@@ -103,7 +105,7 @@ impl Decoder {
                 memory.covered.reset(layout.groups.len());
             }
             let mut search = Search::new(ranking, swept, memory, out.k, method == Method::HOnly);
-            let loss = self.path_weight * swept.mass(layout.root()).into();
+            let loss = self.totals.loss_with_no_picks(swept, layout.root());
             out.fill(row, loss, min_reward, || {
                 let (leaf, mut reward) = search.next();
                 if method != Method::Kh {

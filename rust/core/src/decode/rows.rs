@@ -93,6 +93,10 @@ pub fn visit_with<T: Real, V: Vector<T>>(
     let (layout, width) = (plan.layout, view.ncols());
     let in_place = !logits && (view.strides()[1] == 1 || width == 1);
 
+    // Runs stream through memory by themselves; other layouts fetch a block ahead.
+    let fetch_ahead = rows.len() > WIDTH && 2 * layout.tiles.len() * WIDTH > width;
+    let whole = if fetch_ahead { view.to_slice().unwrap_or_default() } else { &[] };
+
     let mut first = rows.start;
     while first < rows.end {
         let left = rows.end - first;
@@ -122,7 +126,9 @@ pub fn visit_with<T: Real, V: Vector<T>>(
         let low = if count == 1 {
             plan.sweep_row::<V>(block[0], 0..layout.groups.len(), cells)
         } else {
-            plan.sweep_block::<V>(block, aligned(tile, width * WIDTH), cells)
+            let next = whole.get((first + WIDTH) * width..rows.end * width).unwrap_or_default();
+            let ahead = &next[..next.len().min(WIDTH * width)];
+            plan.sweep_block::<V>(block, ahead, aligned(tile, width * WIDTH), cells)
         };
         for (lane, &row) in block[..count].iter().enumerate() {
             let swept = Swept { row, support: None, cells: &cells[lane..], lanes };
@@ -196,6 +202,7 @@ impl<T: Real> SparseScratch<T> {
             cells[2 * group..][..2].fill(T::ZERO);
             is_touched[group] = false;
         }
+
         let layout = plan.layout;
         row.resize(row.len().max(csr.width), T::ZERO);
         cells.resize(cells.len().max(cells_len(layout, 1)), T::ZERO);
@@ -207,6 +214,7 @@ impl<T: Real> SparseScratch<T> {
             let mut group = layout.column_parent[column];
             while !std::mem::replace(&mut is_touched[group as usize], true) {
                 touched.push(group);
+
                 group = layout.group_parent[group as usize];
             }
         });

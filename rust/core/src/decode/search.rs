@@ -88,43 +88,66 @@ impl<'a, T: Real> Search<'a, T> {
     #[inline]
     pub fn next(&mut self) -> (usize, T) {
         let layout = self.plan.layout;
-        let (mut number, score) = if self.memory.forks.is_empty() {
-            (self.open(layout.root(), T::ZERO), self.swept.best(layout.root()))
+        let (mut fork, mut position, score);
+        if self.memory.forks.is_empty() {
+            (fork, position) = self.open(layout.root(), T::ZERO);
+            score = self.swept.best(layout.root());
         } else {
             let number = self.best_fork();
-            (number, T::from_rank(self.memory.forks[number].head))
-        };
-        loop {
-            let mut fork = self.memory.forks[number];
+            fork = self.memory.forks[number];
+            score = T::from_rank(fork.head);
             let lead = self.lead(fork);
-            let inherited = T::from_rank(fork.inherited);
-            fork.taken |= 1 << lead.position;
-            fork.head = match lead.second {
-                rank if self.inherit && rank != NONE => (T::from_rank(rank) + inherited).rank(),
-                rank => rank,
-            };
-            self.memory.forks[number] = fork;
-            if self.use_heap && fork.head != NONE {
-                let entry = (fork.head, self.head_key(fork), number);
-                self.memory.heap.push(entry);
-            }
-
+            position = lead.position;
+            self.memory.forks[number] = self.take(fork, lead, number);
+        }
+        loop {
             let children = layout.groups[fork.group as usize];
-            let Some(offset) = lead.position.checked_sub(children.leaves().len()) else {
-                return (children.leaves().start + lead.position, score);
+            let Some(offset) = position.checked_sub(children.leaves().len()) else {
+                return (children.leaves().start + position, score);
             };
-            number = self.open(layout.subgroups[children.subgroups().start + offset], inherited);
+            let subgroup = layout.subgroups[children.subgroups().start + offset];
+            (fork, position) = self.open(subgroup, T::from_rank(fork.inherited));
         }
     }
 
+    /// Makes `group` a fork and takes its best child, whose position it returns.
     #[inline(always)]
-    fn open(&mut self, group: u32, mut inherited: T) -> usize {
+    fn open(&mut self, group: u32, mut inherited: T) -> (Fork, usize) {
+        let Plan { layout, weights } = self.plan;
         if self.inherit {
-            inherited =
-                inherited + self.swept.mass(group) * self.plan.weights.group[group as usize];
+            inherited = inherited + self.swept.mass(group) * weights.group[group as usize];
         }
-        self.memory.forks.push(Fork { group, taken: 0, head: NONE, inherited: inherited.rank() });
-        self.memory.forks.len() - 1
+        let fork = Fork { group, taken: 0, head: NONE, inherited: inherited.rank() };
+        let lead = match self.swept.lead(layout, group) {
+            // A root with one child has no runner-up, though the sweep notes one of 0.
+            Some((position, second)) if layout.groups[group as usize].len() > 1 => {
+                Lead { position, second: second.rank(), ..Lead::EMPTY }
+            }
+            _ => self.lead(fork),
+        };
+        let rest = self.take(fork, lead, self.memory.forks.len());
+        self.memory.forks.push(rest);
+        (fork, lead.position)
+    }
+
+    /// What is left of fork `number` without its `lead`.
+    #[inline(always)]
+    fn take(&mut self, mut fork: Fork, lead: Lead, number: usize) -> Fork {
+        fork.taken |= 1 << lead.position;
+        fork.head = lead.second;
+        if self.inherit && fork.head != NONE {
+            fork.head = (T::from_rank(fork.head) + T::from_rank(fork.inherited)).rank();
+        }
+        if self.use_heap && fork.head != NONE {
+            self.enqueue(fork, number);
+        }
+        fork
+    }
+
+    #[cold]
+    fn enqueue(&mut self, fork: Fork, number: usize) {
+        let entry = (fork.head, self.head_key(fork), number);
+        self.memory.heap.push(entry);
     }
 
     #[inline(always)]

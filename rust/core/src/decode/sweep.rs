@@ -2,7 +2,10 @@
 //!
 //! It leaves two numbers per group: its *mass* p(v), and the *best* reward that
 //! a leaf collects up to and including the group. Which leaf that is stays
-//! unknown until `search` asks, so the pass has no data-dependent branch.
+//! unknown until `search` asks, so the pass has no data-dependent branch. For an
+//! *upper* group, one with subgroups, it also notes which child wins and the
+//! runner-up's reward, so that the search passes through with one load. That
+//! pays only when a block's rows share the cost, so a lone row goes without.
 //!
 //! It validates as it goes: a NaN or an infinity reaches the root's mass, and a
 //! running minimum catches a negative.
@@ -11,9 +14,24 @@ use super::float::Real;
 use super::layout::{Coefficients, Layout};
 use super::vector::{Lanes, Scalar, Vector, WIDTH, prefetch};
 
-/// The groups' numbers for `L` rows: per group, `L` masses and then `L` bests.
+/// How far ahead of its reads a sweep asks for a row, in bytes.
+const PREFETCH_DISTANCE: usize = 448;
+const CACHE_LINE: usize = 64;
+
+/// The size of the groups' numbers for `lanes` rows. Each is a pair: first every
+/// group's mass and best, then every upper group's winner and runner-up.
 pub const fn cells_len(layout: &Layout, lanes: usize) -> usize {
-    layout.groups.len() * 2 * lanes
+    if lanes == 1 {
+        2 * layout.groups.len()
+    } else {
+        lead_cell(layout, layout.groups.len()) * lanes
+    }
+}
+
+/// Where an upper group's winner and runner-up are, among one row's cells.
+#[inline(always)]
+const fn lead_cell(layout: &Layout, group: usize) -> usize {
+    2 * (layout.groups.len() + group - layout.first_upper)
 }
 
 /// One row after the sweep.
@@ -36,6 +54,41 @@ impl<T: Real> Swept<'_, T> {
     #[inline(always)]
     pub fn best(&self, group: u32) -> T {
         self.cells[(2 * group as usize + 1) * self.lanes]
+    }
+
+    /// The position of the best child of `group` and the reward of the next
+    /// best, if the sweep noted them and they do not tie.
+    #[inline(always)]
+    pub fn lead(&self, layout: &Layout, group: u32) -> Option<(usize, T)> {
+        if self.lanes == 1 || (group as usize) < layout.first_upper {
+            return None;
+        }
+        let cell = lead_cell(layout, group as usize) * self.lanes;
+        let position = (self.cells[cell].rank() as usize).checked_sub(1)?;
+        Some((position, self.cells[cell + self.lanes]))
+    }
+}
+
+/// The two best rewards among a group's children so far, lane by lane.
+struct Race<L> {
+    best: L,
+    second: L,
+    /// The best child's position, counted from 1, as a float's bits.
+    winner: L,
+    entrants: i64,
+}
+
+impl<L> Race<L> {
+    #[inline(always)]
+    fn enter<T: Real>(&mut self, reward: L)
+    where
+        L: Lanes<T>,
+    {
+        self.entrants += 1;
+        let entrant = L::splat(T::from_rank(self.entrants));
+        self.winner = reward.if_above(self.best, entrant, self.winner);
+        self.second = self.second.larger(reward.smaller(self.best));
+        self.best = self.best.larger(reward);
     }
 }
 
@@ -80,11 +133,12 @@ impl<T: Real> Plan<'_, T> {
     ///
     /// Runs are read in place. Other leaves are first transposed into `tile`,
     /// after which one load fetches a column for all rows, wherever it lies.
-    /// `ahead` is memory that the next block will read.
+    /// `ahead` is the next block, to fetch while this one is worked on.
     #[inline(always)]
     pub fn sweep_block<V: Vector<T>>(
         self,
         rows: [&[T]; WIDTH],
+        ahead: &[T],
         tile: &mut [T],
         cells: &mut [T],
     ) -> T {
@@ -115,7 +169,14 @@ impl<T: Real> Plan<'_, T> {
                     column.store(tile.add((start as usize + offset) * WIDTH));
                 }
             }
-            for group in layout.runs..layout.groups.len() {
+            let groups = layout.runs..layout.groups.len();
+            let lines = (size_of_val(ahead) / CACHE_LINE).div_ceil(groups.len().max(1));
+            let mut ahead = ahead.as_ptr();
+            for group in groups {
+                for _ in 0..lines {
+                    prefetch(ahead);
+                    ahead = ahead.wrapping_byte_add(CACHE_LINE);
+                }
                 lows = lows.smaller(self.reduce(group, tile, cells));
             }
         }
@@ -129,8 +190,28 @@ impl<T: Real> Plan<'_, T> {
     /// `cells` must hold `cells_len(layout, L::LANES)`.
     #[inline(always)]
     unsafe fn reduce<L: Lanes<T>>(self, group: usize, values: *const T, cells: *mut T) -> L {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if L::LANES == 1 || group < self.layout.first_upper {
+                self.reduce_as::<L, false>(group, values, cells)
+            } else {
+                self.reduce_as::<L, true>(group, values, cells)
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `reduce`, and `NOTE_LEAD` is only for an upper group of a block.
+    #[inline(always)]
+    unsafe fn reduce_as<L: Lanes<T>, const NOTE_LEAD: bool>(
+        self,
+        group: usize,
+        values: *const T,
+        cells: *mut T,
+    ) -> L {
         let zero = L::splat(T::ZERO);
-        let (mut mass, mut best, mut low) = (zero, zero, zero);
+        let (mut mass, mut low) = (zero, zero);
+        let mut race = Race { best: zero, second: zero, winner: zero, entrants: 0 };
         // SAFETY: the caller's contract and the invariants of `Layout`.
         unsafe {
             let children = *self.layout.groups.get_unchecked(group);
@@ -138,15 +219,20 @@ impl<T: Real> Plan<'_, T> {
                 let column = *self.layout.columns.get_unchecked(leaf) as usize;
                 let value = L::load(values.add(column * L::LANES));
                 mass = mass.plus(value);
-                best = best.larger(value.times(L::splat(*self.weights.leaf.get_unchecked(leaf))));
                 low = low.smaller(value);
+                race.enter(value.times(L::splat(*self.weights.leaf.get_unchecked(leaf))));
             }
             for &subgroup in self.layout.subgroups.get_unchecked(children.subgroups()) {
                 let cell = cells.add(2 * subgroup as usize * L::LANES);
                 mass = mass.plus(L::load(cell));
-                best = best.larger(L::load(cell.add(L::LANES)));
+                race.enter(L::load(cell.add(L::LANES)));
             }
-            self.close(group, mass, best, cells);
+            if NOTE_LEAD {
+                let cell = cells.add(lead_cell(self.layout, group) * L::LANES);
+                race.best.if_above(race.second, race.winner, zero).store(cell);
+                race.second.store(cell.add(L::LANES));
+            }
+            self.close(group, mass, race.best, cells);
         }
         low
     }
@@ -161,7 +247,6 @@ impl<T: Real> Plan<'_, T> {
         unsafe {
             let len = self.layout.groups.get_unchecked(run).leaves().len();
             let start = row.add(*self.layout.lowest.get_unchecked(run) as usize);
-            prefetch(start.wrapping_byte_add(512));
             // The last vector may overlap the one before: sum only its new lanes.
             let whole = (len - 1) / WIDTH * WIDTH;
             let mask = const { [[T::ZERO; WIDTH], [T::ONE; WIDTH]] };
@@ -169,6 +254,7 @@ impl<T: Real> Plan<'_, T> {
             let last = V::load(start.add(len - WIDTH));
             let (mut sum, mut top, mut bottom) = (last.times(fresh), last, last);
             for offset in (0..whole).step_by(WIDTH) {
+                prefetch(start.add(offset).wrapping_byte_add(PREFETCH_DISTANCE));
                 let values = V::load(start.add(offset));
                 sum = sum.plus(values);
                 top = top.larger(values);

@@ -23,6 +23,8 @@ pub trait Lanes<T>: Copy {
     fn times(self, other: Self) -> Self;
     fn larger(self, other: Self) -> Self;
     fn smaller(self, other: Self) -> Self;
+    /// `yes` in the lanes where `self` exceeds `other`, and `no` in the rest.
+    fn if_above(self, other: Self, yes: Self, no: Self) -> Self;
 }
 
 /// `WIDTH` lanes.
@@ -78,6 +80,10 @@ impl<T: Real> Lanes<T> for Scalar<T> {
     fn smaller(self, other: Self) -> Self {
         if self.0 < other.0 { self } else { other }
     }
+    #[inline(always)]
+    fn if_above(self, other: Self, yes: Self, no: Self) -> Self {
+        std::hint::select_unpredictable(self.0 > other.0, yes, no)
+    }
 }
 
 /// An array, which the compiler maps to the target's baseline: SSE2 or NEON.
@@ -111,6 +117,10 @@ impl<T: Real> Lanes<T> for Portable<T> {
         unsafe { *to.cast() = self.0 }
     }
     lane_by_lane!(plus, times, larger, smaller);
+    #[inline(always)]
+    fn if_above(self, other: Self, yes: Self, no: Self) -> Self {
+        Self(std::array::from_fn(|i| if self.0[i] > other.0[i] { yes.0[i] } else { no.0[i] }))
+    }
 }
 
 impl<T: Real> Vector<T> for Portable<T> {
@@ -126,8 +136,8 @@ pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch cannot fault.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
@@ -150,7 +160,8 @@ pub mod avx {
     pub struct F64x8([__m256d; 2]);
 
     macro_rules! lanes {
-        ($vector:ident, $float:ty, $splat:ident, $load:ident, $store:ident, $($op:ident: $with:ident),*) => {
+        ($vector:ident, $float:ty, $splat:ident, $load:ident, $store:ident,
+         $compare:ident, $blend:ident, $($op:ident: $with:ident),*) => {
             impl Lanes<$float> for $vector {
                 const LANES: usize = WIDTH;
 
@@ -179,13 +190,21 @@ pub mod avx {
                     }
                     self
                 })*
+                #[inline(always)]
+                fn if_above(mut self, other: Self, yes: Self, no: Self) -> Self {
+                    for i in 0..self.0.len() {
+                        let above = unsafe { $compare::<_CMP_GT_OQ>(self.0[i], other.0[i]) };
+                        self.0[i] = unsafe { $blend(no.0[i], yes.0[i], above) };
+                    }
+                    self
+                }
             }
         };
     }
 
-    lanes!(F32x8, f32, _mm256_set1_ps, _mm256_loadu_ps, _mm256_storeu_ps,
+    lanes!(F32x8, f32, _mm256_set1_ps, _mm256_loadu_ps, _mm256_storeu_ps, _mm256_cmp_ps, _mm256_blendv_ps,
         plus: _mm256_add_ps, times: _mm256_mul_ps, larger: _mm256_max_ps, smaller: _mm256_min_ps);
-    lanes!(F64x8, f64, _mm256_set1_pd, _mm256_loadu_pd, _mm256_storeu_pd,
+    lanes!(F64x8, f64, _mm256_set1_pd, _mm256_loadu_pd, _mm256_storeu_pd, _mm256_cmp_pd, _mm256_blendv_pd,
         plus: _mm256_add_pd, times: _mm256_mul_pd, larger: _mm256_max_pd, smaller: _mm256_min_pd);
 
     impl Vector<f32> for F32x8 {
