@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hitopk._topk import LabelTable, TopK
 from hitopk.estimators._rows import blocks, count_rows
-from hitopk.estimators._targets import make_decoder
+from hitopk.metrics._classes import make_decoder
 
 
 class TopKClassifier(ClassifierMixin, BaseEstimator):
@@ -82,7 +82,9 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         return hasattr(self, "decoder_")
 
     def _set_classes(self, classes: NDArray[Any]) -> None:
-        self.decoder_ = make_decoder(classes, self.taxonomy, self.costs, self.weights, self.sep)
+        self.decoder_ = make_decoder(
+            classes, taxonomy=self.taxonomy, costs=self.costs, weights=self.weights, sep=self.sep
+        )
         self.taxonomy_ = self.decoder_.taxonomy
         self.classes_ = classes
         self._labels = LabelTable(classes)

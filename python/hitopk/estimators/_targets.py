@@ -1,4 +1,4 @@
-"""From `y` to sorted classes, their taxonomy and their decoder."""
+"""From `y` to checked labels and sorted classes."""
 
 from typing import Any
 
@@ -8,11 +8,11 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from hitopk._checks import Label, as_label
-from hitopk._decoder import Decoder
+from hitopk._checks import Label
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import check_taxonomy
 from hitopk.estimators._levels import is_missing
+from hitopk.metrics._classes import plain_labels
 
 
 def check_targets(y: Any, taxonomy: Taxonomy | None) -> NDArray[Any]:
@@ -38,8 +38,9 @@ def check_targets(y: Any, taxonomy: Taxonomy | None) -> NDArray[Any]:
         check_classification_targets(labels[labels != labels.round()][:1])
     if taxonomy is not None:
         check_taxonomy(taxonomy)
-        for label, row in _first_rows(labels).items():
-            taxonomy._node(_plain(label), f"y[{row}]")
+        rows = _first_rows(labels)
+        for label, row in zip(plain_labels(rows), rows.values(), strict=True):
+            taxonomy._node(label, f"y[{row}]")
     return labels
 
 
@@ -49,25 +50,6 @@ def encode(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     places = {label: place for place, label in enumerate(sorted(set(labels)))}
     codes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
     return np.array(list(places), dtype=y.dtype), codes
-
-
-def make_decoder(
-    classes: NDArray[Any], taxonomy: Taxonomy | None, costs: Any, weights: Any, sep: str
-) -> Decoder:
-    """Return the decoder of `classes`, whose own paths are the taxonomy if none is given."""
-    labels = [as_label(_plain(label), "a class") for label in classes.tolist()]
-    extra: dict[str, Any] = {} if weights is None else {"weights": weights}
-    if taxonomy is not None:
-        return Decoder(taxonomy, classes=labels, costs=costs, **extra)
-    taxonomy = Taxonomy.from_paths(labels, sep=sep)
-    decoder = Decoder(taxonomy, classes=labels, costs=costs, **extra)
-    return decoder
-
-
-def _plain(label: Any) -> Any:
-    """Return a bool or a whole float, which scikit-learn allows as a label, as an int."""
-    whole = isinstance(label, bool) or (isinstance(label, float) and label.is_integer())
-    return int(label) if whole else label
 
 
 def _first_rows(labels: NDArray[Any]) -> dict[Label, int]:

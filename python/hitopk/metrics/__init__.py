@@ -1,5 +1,14 @@
 """How good a set of picks turned out to be."""
 
+from hitopk.metrics._compare import Comparison, MethodScore, compare_methods
 from hitopk.metrics._loss import match_rates, topk_hierarchical_loss
+from hitopk.metrics._scorer import topk_scorer
 
-__all__ = ["match_rates", "topk_hierarchical_loss"]
+__all__ = [
+    "Comparison",
+    "MethodScore",
+    "compare_methods",
+    "match_rates",
+    "topk_hierarchical_loss",
+    "topk_scorer",
+]

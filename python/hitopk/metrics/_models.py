@@ -5,7 +5,7 @@ from typing import Any
 
 def unwrap(model: Any) -> tuple[list[Any], Any]:
     """Return the transformers that features pass through, and the estimator that they reach."""
-    transformers = []
+    transformers: list[Any] = []
     while True:
         if type(model).__name__ == "FrozenEstimator":
             model = model.estimator

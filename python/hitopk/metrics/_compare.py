@@ -1,0 +1,173 @@
+"""Is it worth it? K-H beside its two baselines, on rows whose classes are known."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hitopk._taxonomy import Taxonomy
+from hitopk.metrics._classes import make_decoder, row_losses
+from hitopk.metrics._loss import match_rates, row_weights
+
+
+@dataclass(frozen=True)
+class MethodScore:
+    """How one method did.
+
+    Attributes
+    ----------
+    loss, standard_error : float
+        The mean loss, and its standard error: NaN for a single row.
+    expected_loss : float
+        The mean loss that the probabilities promised. If it is far from `loss`,
+        they are badly calibrated.
+    saving, saving_error : float
+        The plain top-K's loss minus this method's, and the standard error of
+        that difference, paired by row.
+    exact_hits : float
+        The share of rows whose true class is among the picks.
+    hits_given_up : float
+        The plain top-K's `exact_hits` minus this method's.
+    match_rates : tuple of float
+        The share of rows matched to each depth, as in `match_rates`.
+    """
+
+    loss: float
+    standard_error: float
+    expected_loss: float
+    saving: float
+    saving_error: float
+    exact_hits: float
+    hits_given_up: float
+    match_rates: tuple[float, ...]
+
+
+class Comparison(Mapping[str, MethodScore]):
+    """A `MethodScore` for each of "kh", "h_only" and "k_only". It prints as a table."""
+
+    def __init__(self, scores: Mapping[str, MethodScore]) -> None:
+        self._scores = dict(scores)
+
+    def __getitem__(self, method: str) -> MethodScore:
+        return self._scores[method]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scores)
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+    def __repr__(self) -> str:
+        table = [("method", "loss", "expected", "saving", "exact hits", "given up")]
+        table += [
+            (
+                method,
+                f"{score.loss:.4g} ± {score.standard_error:.2g}",
+                f"{score.expected_loss:.4g}",
+                f"{score.saving:.3g} ± {score.saving_error:.2g}",
+                f"{score.exact_hits:.1%}",
+                f"{score.hits_given_up:.1%}",
+            )
+            for method, score in self.items()
+        ]
+        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+        return "\n".join(
+            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
+        )
+
+
+def compare_methods(
+    y_true: ArrayLike,
+    proba: Any,
+    k: int,
+    *,
+    classes: Iterable[Any],
+    taxonomy: Taxonomy | None = None,
+    costs: Iterable[float] | None = None,
+    weights: Any = None,
+    sep: str = ">",
+    logits: bool = False,
+    sample_weight: ArrayLike | None = None,
+) -> Comparison:
+    """Score K-H, H-only and the plain top-K on the same held-out probabilities.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,)
+        The true labels. One that is not among `classes` is scored by its place
+        in the taxonomy.
+    proba : array-like or sparse matrix of shape (n, C)
+        A model's probabilities for rows that it was not fitted on.
+    k : int
+        The number of picks.
+    classes : sequence of labels
+        What each column stands for, such as the model's ``classes_``.
+    taxonomy : Taxonomy, optional
+        By default the labels are path strings, and the taxonomy is theirs.
+    costs, weights : optional
+        One or the other, as in `Decoder`.
+    sep : str, default=">"
+        What separates the names in a label, where no taxonomy is given.
+    logits : bool, default=False
+        Whether to take each row's softmax first.
+    sample_weight : array-like of shape (n,), optional
+        Each row's weight in the means.
+
+    Returns
+    -------
+    Comparison
+        Maps "kh", "h_only" and "k_only" to a `MethodScore`.
+
+    Examples
+    --------
+    >>> classes = ["Fruit > Apple", "Fruit > Pear", "Nut > Pecan"]
+    >>> y_true = [classes[0]] * 4 + [classes[1]] * 3 + [classes[2]]
+    >>> proba = [[0.5, 0.375, 0.125]] * 8
+    >>> compare_methods(y_true, proba, 2, classes=classes, costs=[10, 2])
+    method         loss  expected     saving  exact hits  given up
+    kh      0.75 ± 0.37      0.75  0.5 ± 1.4       62.5%     25.0%
+    h_only   1.25 ± 1.2      1.25      0 ± 0       87.5%      0.0%
+    k_only   1.25 ± 1.2      1.25      0 ± 0       87.5%      0.0%
+    """
+    decoder = make_decoder(
+        classes, taxonomy=taxonomy, costs=costs, weights=weights, sep=sep, y_true=y_true
+    )
+    tops = {
+        method: decoder.topk(proba, k, method=method, logits=logits)
+        for method in ("kh", "h_only", "k_only")
+    }
+    rows = np.size(tops["kh"].expected_loss)
+    if np.ndim(y_true) and np.shape(y_true)[0] != rows:
+        raise ValueError(f"y_true has {np.shape(y_true)[0]} rows, and proba has {rows}")
+    shares = row_weights(sample_weight, rows)
+    shares = shares / shares.sum()
+    losses = {method: row_losses(y_true, top, decoder) for method, top in tops.items()}
+    rates = {
+        method: match_rates(y_true, top, taxonomy=decoder.taxonomy, sample_weight=sample_weight)
+        for method, top in tops.items()
+    }
+    scores = {}
+    for method, top in tops.items():
+        loss, standard_error = _mean_and_error(losses[method], shares)
+        saving, saving_error = _mean_and_error(losses["k_only"] - losses[method], shares)
+        scores[method] = MethodScore(
+            loss=loss,
+            standard_error=standard_error,
+            expected_loss=float(np.sum(shares * top.expected_loss)),
+            saving=saving,
+            saving_error=saving_error,
+            exact_hits=float(rates[method][-1]),
+            hits_given_up=float(rates["k_only"][-1] - rates[method][-1]),
+            match_rates=tuple(rates[method].tolist()),
+        )
+    return Comparison(scores)
+
+
+def _mean_and_error(values: NDArray[Any], shares: NDArray[Any]) -> tuple[float, float]:
+    """Return the mean under weights that sum to 1, and its standard error."""
+    mean, rows = float(shares @ values), np.count_nonzero(shares)
+    if rows < 2:
+        return mean, float("nan")
+    return mean, float(np.sqrt(np.sum((shares * (values - mean)) ** 2) * rows / (rows - 1)))

@@ -1,0 +1,94 @@
+"""The loss as a score for scikit-learn's model selection, which this module never imports."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from hitopk._checks import as_count
+from hitopk._taxonomy import Taxonomy
+from hitopk._topk import method_number
+from hitopk.metrics._classes import make_decoder, row_losses
+from hitopk.metrics._loss import row_weights
+from hitopk.metrics._models import unwrap
+
+
+def topk_scorer(
+    k: int,
+    *,
+    costs: Iterable[float] | None = None,
+    weights: Any = None,
+    taxonomy: Taxonomy | None = None,
+    sep: str | None = None,
+    method: Literal["kh", "h_only", "k_only"] = "kh",
+) -> Callable[..., float]:
+    """Return a `scoring` argument for `GridSearchCV` or `cross_val_score`.
+
+    The score is minus the top-K hierarchical loss, since scikit-learn maximises.
+    It suits any classifier with `predict_proba` and `classes_`. A test label
+    that a fold's training rows lack is scored by its place in the taxonomy.
+
+    Parameters
+    ----------
+    k : int
+        The number of picks.
+    costs, weights : optional
+        One or the other, as in `Decoder`.
+    taxonomy : Taxonomy, optional
+    sep : str, optional
+        What separates the names in a label, where there is no taxonomy.
+    method : {"kh", "h_only", "k_only"}, default="kh"
+
+    Notes
+    -----
+    What is not given here is taken from the classifier, if it is one of
+    hitopk's. Otherwise labels are paths split at ">", under the default costs.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> X, y = [[0]] * 4, ["Fruit > Apple", "Fruit > Apple", "Fruit > Pear", "Nut > Pecan"]
+    >>> topk_scorer(2, costs=[10, 2])(DummyClassifier().fit(X, y), X, y)
+    -0.5
+    """
+    method_number(method)
+    if costs is not None and weights is not None:
+        raise ValueError("pass costs or weights, not both")
+    if isinstance(costs, Iterator):  # It is read once per fold.
+        costs = tuple(costs)
+    return TopKScorer(as_count(k, "k"), costs, weights, taxonomy, sep, method)
+
+
+@dataclass(frozen=True, eq=False)
+class TopKScorer:
+    """What `topk_scorer` returns. Unlike a closure it can be pickled, with a fitted search."""
+
+    k: int
+    costs: Any
+    weights: Any
+    taxonomy: Taxonomy | None
+    sep: str | None
+    method: Literal["kh", "h_only", "k_only"]
+
+    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+        final = unwrap(estimator)[1]
+        own = final.get_params(deep=False) if hasattr(final, "decoder_") else {}
+        costs, weights = self.costs, self.weights
+        if costs is None and weights is None:
+            costs, weights = own.get("costs"), own.get("weights")
+        decoder = make_decoder(
+            estimator.classes_,
+            taxonomy=own.get("taxonomy") if self.taxonomy is None else self.taxonomy,
+            costs=costs,
+            weights=weights,
+            sep=own.get("sep", ">") if self.sep is None else self.sep,
+            y_true=y_true,
+        )
+        top = decoder.topk(estimator.predict_proba(X), self.k, method=self.method)
+        losses = row_losses(y_true, top, decoder)
+        return -float(np.average(losses, weights=row_weights(sample_weight, len(losses))))
+
+    def _accept_sample_weight(self) -> bool:
+        """Tell a search that the weights given to its `fit` can be passed on."""
+        return True
