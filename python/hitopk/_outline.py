@@ -51,8 +51,9 @@ def outline_paths(paths: Any, sep: str) -> Outline:
     labels: list[Label | None] = [None]
     children: dict[tuple[int, str], int] = {}
     nodes: dict[Label, int] = {}
+    seen: set[str] = set()
     for key, path in items:
-        if not labelled and isinstance(path, str) and labels[nodes.get(path, 0)] == path:
+        if not labelled and isinstance(path, str) and path in seen:
             continue  # A column of labels repeats each path many times.
         where = f"paths[{key!r}]"
         steps = split_path(path, sep, where)
@@ -74,6 +75,8 @@ def outline_paths(paths: Any, sep: str) -> Outline:
         if nodes.setdefault(label, node) != node:
             raise ValueError(f"{where} is {path!r}, but another path has its label, {label!r}")
         labels[node] = label
+        if isinstance(path, str):
+            seen.add(path)
 
     if not nodes:
         raise ValueError("paths is empty, and a taxonomy needs at least one class")

@@ -1,0 +1,48 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hitopk
+
+
+def python(*arguments, cwd=None):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, timeout=280)
+
+
+def test_decoding_needs_numpy_alone(tmp_path):
+    libraries = Path(np.__file__).parents[1].glob("numpy*")
+    for package in [Path(hitopk.__file__).parent, *libraries]:
+        (tmp_path / package.name).symlink_to(package)
+    script = """
+import importlib.util, hitopk
+assert importlib.util.find_spec("scipy") is None
+decoder = hitopk.Decoder(hitopk.Taxonomy.from_paths(["A > x", "B"]), classes=["A > x", "B"])
+print(hitopk.metrics.topk_hierarchical_loss("B", decoder.topk([0.75, 0.25], 1)))
+"""
+    result = python("-S", "-c", script, cwd=tmp_path)
+    assert (result.stdout, result.stderr) == ("1.0\n", "")
+
+
+def test_every_exported_name_exists():
+    assert [getattr(hitopk, name).__name__ for name in hitopk.__all__] == hitopk.__all__
+
+
+def test_the_demo_shows_k_h_beating_the_plain_top_5():
+    pytest.importorskip("simple_icd_10_cm", reason="the demo extra is not installed")
+    result = python("-m", "hitopk", "demo")
+    assert result.returncode == 0, result.stderr
+    losses = dict(re.findall(r"(K-H|plain top-5) +(0\.\d{4})", result.stdout))
+    assert float(losses["K-H"]) < float(losses["plain top-5"])
+
+
+def test_without_its_extra_the_demo_shows_table_1_and_names_the_package():
+    script = "import sys; sys.modules['simple_icd_10_cm'] = None; import hitopk.cli as c; c.main()"
+    result = python("-c", script, "demo")
+    assert re.search(r"Computer Science +0.25 +5 +80 × 0.65 +57", result.stdout)
+    assert "simple-icd-10-cm" in result.stderr
+    assert "Traceback" not in result.stderr
