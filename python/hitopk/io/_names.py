@@ -1,0 +1,71 @@
+"""Compares names as people mean them: without regard to case, spacing or Unicode form."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from hitopk.io._source import warn
+
+Names = tuple[str, ...]
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))
+
+
+def tidy(text: str) -> str:
+    """Compose accents, and make every run of space one plain space."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
+
+
+def fold(text: str) -> str:
+    """Return what is left of a name without its case, spacing and Unicode form."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that suggests the closest known name, if one is close."""
+    spellings = {fold(other): other for other in known}
+    close = get_close_matches(fold(name), spellings, n=1)
+    return f" Did you mean {spellings[close[0]]!r}?" if close else ""
+
+
+def some(items: Sequence[str], most: int = 5) -> str:
+    """List the first few items, and count the rest."""
+    rest = f"; and {len(items) - most:,} more" if len(items) > most else ""
+    return "; ".join(items[:most]) + rest
+
+
+def unify(paths: Sequence[Names], lines: Sequence[int], file: str) -> list[Names]:
+    """Give sibling names that `fold` cannot tell apart their commonest spelling, and say so."""
+    first_line = dict(zip(reversed(paths), reversed(lines), strict=True))
+    nodes: dict[tuple[int, str], int] = {}
+    spellings: list[Counter[str]] = []
+    places: dict[tuple[int, str], int] = {}
+    routes: dict[Names, list[int]] = {}
+    for path, count in Counter(paths).items():
+        node, routes[path] = -1, []
+        for name in path:
+            node = nodes.setdefault((node, fold(name)), len(nodes))
+            if node == len(spellings):
+                spellings.append(Counter())
+            spellings[node][name] += count
+            places.setdefault((node, name), first_line[path])
+            routes[path].append(node)
+
+    chosen = [tidy(counts.most_common(1)[0][0]) for counts in spellings]
+    merged = [
+        f"{contrast(name, chosen[node])} (line {places[node, name]}) as {chosen[node]!r}"
+        for node, counts in enumerate(spellings)
+        for name, _ in counts.most_common()[1:]
+    ]
+    if merged:
+        warn(f"{file}: names differ only by case, spacing or Unicode form. Read {some(merged)}.")
+    unified = {path: tuple(chosen[node] for node in route) for path, route in routes.items()}
+    return [unified[path] for path in paths]
+
+
+def contrast(name: str, other: str) -> str:
+    """Quote `name`, with escapes if it would look just like `other`."""
+    return ascii(name) if tidy(name) == tidy(other) else repr(name)

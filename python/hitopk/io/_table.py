@@ -1,0 +1,184 @@
+"""A table with a header, read as a stream of rows."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import NamedTuple
+
+from hitopk._checks import abridge
+from hitopk.io import _records
+from hitopk.io._names import fold, nearest
+from hitopk.io._records import HEAD, Row, count_named
+from hitopk.io._source import STDIN, Source, StrPath, open_source, read_lines, warn
+
+_BATCH_CHARACTERS = 2**22
+
+
+class Reading(NamedTuple):
+    """What a file cannot always say about itself."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+
+
+class Records(NamedTuple):
+    """A file's rows, title and header included."""
+
+    file: str
+    rows: Iterator[Row]
+    separator: str | None = None
+    keyed: bool = False
+    """Whether the format itself makes the first row the column names."""
+
+
+class Table:
+    """Named columns over rows that can be read once. Every cell is text, with no outer space."""
+
+    def __init__(self, records: Records, columns: list[str], rows: Iterator[Row]) -> None:
+        self.file = records.file
+        self.separator = records.separator
+        self.columns = columns
+        self.rows = rows
+
+    def find(self, name: str) -> int:
+        """Return the place of a column, whose name may be in another case."""
+        places = [i for i, column in enumerate(self.columns) if column == name]
+        places = places or [i for i, other in enumerate(self.columns) if fold(other) == fold(name)]
+        if not places:
+            raise ValueError(
+                f"{self.file} has no column {name!r}.{nearest(name, self.columns)} "
+                f"Its columns are {abridge(self.columns, 12)}."
+            )
+        if len(places) > 1:
+            raise ValueError(
+                f"{self.file}: columns {places[0] + 1} and {places[1] + 1} are both named "
+                f"{name!r}. Rename one."
+            )
+        return places[0]
+
+    def batches(self, size: int) -> Iterator[list[Row]]:
+        """Yield the rows, `size` at a time, or fewer where they are long."""
+        batch: list[Row] = []
+        characters = 0
+        for row in self.rows:
+            batch.append(row)
+            characters += sum(map(len, row.cells))
+            if len(batch) == size or characters > _BATCH_CHARACTERS:
+                yield batch
+                batch, characters = [], 0
+        if batch:
+            yield batch
+
+
+@contextmanager
+def open_table(
+    path: StrPath, wanted: Sequence[str], reading: Reading, *, bare_lines: bool = False
+) -> Iterator[Table]:
+    """Open a table whose header is the row that names the `wanted` columns.
+
+    With `bare_lines`, standard input or a .txt file whose first line is no such
+    header holds one value of the only wanted column on each line.
+    """
+    with open_source(path) as source:
+        listed = str(path) == STDIN or re.search(r"\.txt(\.\w+)?$", str(path), re.IGNORECASE)
+        if bare_lines and listed and source.kind == "text":
+            lines = read_lines(source, reading.encoding)
+            first = list(islice(lines, 1))
+            lines = chain(first, lines)
+            if not count_named(re.split(r'[\t;,|"]', "".join(first)), wanted):
+                rows = (Row(number, [line.strip()]) for number, line in enumerate(lines, 1))
+                yield Table(Records(source.name, rows), list(wanted), rows)
+                return
+            records = text_records(lines, source.name, wanted)
+        else:
+            records = read_records(source, wanted, reading)
+        yield with_header(records, wanted)
+
+
+def read_records(source: Source, wanted: Sequence[str], reading: Reading) -> Records:
+    """Start reading a file in any table format."""
+    if source.kind == "xlsx":
+        return Records(source.name, _records.sheet_rows(source, wanted, reading.sheet))
+    if source.kind == "parquet":
+        return Records(source.name, _records.parquet_rows(source), keyed=True)
+    if source.kind != "text":
+        raise ValueError(f"{source.name} is a numpy array, not a table with named columns")
+    return text_records(read_lines(source, reading.encoding), source.name, wanted)
+
+
+def text_records(lines: Iterable[str], file: str, wanted: Sequence[str] = ()) -> Records:
+    """Start reading JSON Lines or delimited text."""
+    lines = iter(lines)
+    head = _first_lines(lines)
+    if re.match(r'\s*(\[\s*)?\{\s*["}]', "".join(head[:20])):
+        return Records(file, _records.json_rows(chain(head, lines), file), keyed=True)
+    separator = _records.find_separator(head, wanted)
+    return Records(file, _records.delimited_rows(chain(head, lines), separator, file), separator)
+
+
+def _first_lines(lines: Iterator[str]) -> list[str]:
+    head, characters = [], 0
+    for line in islice(lines, HEAD):
+        head.append(line)
+        characters += len(line)
+        if characters > _BATCH_CHARACTERS and len(head) > 2:
+            break
+    return head
+
+
+def with_header(records: Records, wanted: Sequence[str]) -> Table:
+    """Find the header among the first rows, and line the rows below it up with it."""
+    head = list(islice(records.rows, HEAD))
+    if not head:
+        raise ValueError(f"{records.file} is empty")
+    place = 0 if records.keyed else _header_place(head, wanted)
+    header, below = head[place].cells, head[place + 1 :]
+    width = len(header) if records.separator else max(len(row.cells) for row in head[place:])
+    header = header + [""] * (width - len(header))
+    used = {i for row in below for i, cell in enumerate(row.cells) if cell}
+    kept = [i for i, name in enumerate(header) if name or i in used]
+    columns = [header[i] or f"column {i + 1}" for i in kept]
+    return Table(records, columns, _aligned(records, header, kept, chain(below, records.rows)))
+
+
+def _header_place(head: list[Row], wanted: Sequence[str]) -> int:
+    """Return the first row that names most wanted columns and is about as full as the rest."""
+    filled = [sum(map(bool, row.cells)) for row in head]
+    usual = sorted(filled)[len(filled) // 2]
+    return max(
+        range(len(head)),
+        key=lambda i: (count_named(head[i].cells, wanted), filled[i] >= usual, -i),
+    )
+
+
+def _aligned(
+    records: Records, header: list[str], kept: list[int], rows: Iterable[Row]
+) -> Iterator[Row]:
+    told: set[str] = set()
+
+    def tell(line: int, message: str) -> None:
+        if message not in told:
+            told.add(message)
+            warn(f"{records.file}, line {line}: {message} Later rows like it are not reported.")
+
+    width, last = len(header), max(kept, default=0)
+    for line, cells in rows:
+        if cells == header and width > 1:
+            tell(line, "the header is repeated, and was skipped.")
+            continue
+        if len(cells) != width or len(kept) != width:
+            if records.separator and any(cells[width:]):
+                raise ValueError(
+                    f"{records.file}, line {line}: {len(cells)} cells under a header of {width}. "
+                    f"A value that holds {records.separator!r} must be in quotes."
+                )
+            if records.separator and len(cells) <= last:
+                tell(line, "fewer cells than the header has; the last ones were read as empty.")
+            filled = sum(map(bool, cells))
+            cells = [cells[i] if i < len(cells) else "" for i in kept]
+            if sum(map(bool, cells)) < filled:
+                tell(line, "a cell under no heading was left out.")
+        if any(cells):
+            yield Row(line, cells)
