@@ -10,7 +10,10 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from hitopk._taxonomy import Taxonomy
 from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
-from hitopk.estimators._nodes import LINEAR, fit_tasks, plan, warn_once
+from hitopk.estimators._calibration import fit_temperatures
+from hitopk.estimators._default import Scaling, choose_strength, logistic
+from hitopk.estimators._holdout import Holdout
+from hitopk.estimators._nodes import LINEAR, Fitted, Task, fit_tasks, plan, warn_once
 from hitopk.estimators._product import PathProduct
 from hitopk.estimators._rows import as_rows, count_rows, take_rows
 from hitopk.estimators._targets import check_targets, encode
@@ -126,14 +129,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         every_task = plan(self.taxonomy_, class_nodes, codes)
         tasks = [task for task in every_task if len(task.model.outputs) > 1]
 
-        estimator, self.C_ = self.estimator, None
-        if estimator is None:
-            self.C_ = 10.0
-            estimator = LogisticRegression(C=self.C_, max_iter=1000)
-        title = "Fitting" if self.verbose else None
-        results = fit_tasks(estimator, tasks, X, sample_weight, n_jobs=self.n_jobs, progress=title)
-        for task, result in zip(tasks, results, strict=True):
-            task.model.estimator, task.model.columns = result.estimator, result.columns
+        results = self._fit_nodes(tasks, X, sample_weight)
         self.nodes_ = [task.model for task in every_task]
         self._product = PathProduct(self.nodes_, class_nodes, getattr(self, "n_features_in_", None))
         warn_once(tasks, results)
@@ -142,6 +138,28 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
     def __sklearn_tags__(self) -> Any:
         estimator = LogisticRegression() if self.estimator is None else self.estimator
         return inherit_input_tags(super().__sklearn_tags__(), estimator)
+
+    def _fit_nodes(self, tasks: list[Task], X: Any, sample_weight: Any) -> list[Fitted]:
+        """Give each task's node its estimator, columns and temperature."""
+        estimator, scaling, self.C_ = self.estimator, None, None
+        if estimator is None:
+            scaling = Scaling(X, sample_weight)
+            X = scaling.X
+            self.C_ = choose_strength(Holdout(X, sample_weight, self.n_jobs), tasks)
+            estimator = logistic(self.C_)
+        temperatures = {}
+        if self.calibrate:
+            holdout = Holdout(X, sample_weight, self.n_jobs)
+            temperatures = fit_temperatures(estimator, holdout, tasks)
+
+        title = f"Fitting {len(tasks)} node models" if self.verbose else None
+        results = fit_tasks(estimator, tasks, X, sample_weight, n_jobs=self.n_jobs, progress=title)
+        for (model, _, _), result in zip(tasks, results, strict=True):
+            model.estimator, model.columns = result.estimator, result.columns
+            model.temperature = temperatures.get(len(model.path), 1.0)
+            if scaling is not None:
+                scaling.undo(model)
+        return results
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         if self.estimator is None or type(self.estimator) in LINEAR:

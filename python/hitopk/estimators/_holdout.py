@@ -1,0 +1,92 @@
+"""Scoring node models on rows that they were not fitted on."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hitopk.estimators._nodes import NodeModel, Task, fit_tasks
+from hitopk.estimators._rows import take_rows
+
+FOLDS = 5
+Split: TypeAlias = tuple[Task, Task]
+
+
+class HeldOut(NamedTuple):
+    """A node model's probabilities for held-out rows, with their targets and weights."""
+
+    model: NodeModel
+    proba: NDArray[Any]
+    targets: NDArray[np.intp]
+    weights: NDArray[np.float64]
+
+    def of_targets(self) -> NDArray[Any]:
+        """Return the probability that each row's true output got."""
+        return self.proba[np.arange(len(self.targets)), self.targets]
+
+
+class Holdout:
+    """Splits rows into folds by a hash of their features.
+
+    Equal rows then share a fold, so a model gets no credit or blame for having
+    seen a copy. The split needs no seed, and ignores the order of the rows.
+    """
+
+    def __init__(self, X: Any, sample_weight: NDArray[Any] | None, n_jobs: int | None) -> None:
+        self.X, self.sample_weight, self.n_jobs = X, sample_weight, n_jobs
+        keys = _fingerprints(X)
+        distinct = len(np.unique(keys))
+        if distinct * FOLDS < len(keys):  # Copies are the rule here, so new rows will be copies.
+            keys, distinct = np.arange(len(keys), dtype=np.uint64), len(keys)
+        self.keys = _scramble(keys)
+        weights = np.ones(len(keys)) if sample_weight is None else sample_weight
+        # In these units, a sum over rows weighs the evidence alike whatever the weights' scale.
+        self.unit = float(weights.sum()) / distinct
+        self.evidence = weights / self.unit
+
+    def split(self, task: Task, folds: int, most: int | None = None) -> Iterator[Split]:
+        """Hold out each of the first `folds` folds in turn, with at most `most` rows a side.
+
+        A held-out row whose output the training side lacks is left out.
+        """
+        keys = self.keys[task.rows]
+        order = keys.argsort(kind="stable")
+        for fold in range(folds):
+            held = keys[order] % FOLDS == fold
+            train, test = np.sort(order[~held][:most]), order[held][:most]
+            seen = np.unique(task.targets[train])
+            test = np.sort(test[np.isin(task.targets[test], seen)])
+            if len(seen) > 1 and test.size:
+                renumbered = task._replace(targets=np.searchsorted(seen, task.targets))
+                yield renumbered.subset(train), renumbered.subset(test)
+
+    def predict(self, estimator: Any, splits: Sequence[Split]) -> Iterator[HeldOut]:
+        """Fit `estimator` on each split's training side, and apply it to the other."""
+        training = [train for train, _ in splits]
+        results = fit_tasks(estimator, training, self.X, self.sample_weight, n_jobs=self.n_jobs)
+        for (_, test), result in zip(splits, results, strict=True):
+            model = replace(test.model, estimator=result.estimator, columns=result.columns)
+            proba = model.proba(take_rows(self.X, test.rows))
+            yield HeldOut(model, proba, test.targets, self.evidence[test.rows])
+
+
+def _fingerprints(X: Any) -> NDArray[np.uint64]:
+    """Return a number for each row that depends on its values alone."""
+    rows = X if sparse.issparse(X) or isinstance(X, list) else np.asarray(X)
+    if not isinstance(rows, list) and rows.ndim == 2 and rows.dtype.kind in "biuf":
+        direction = np.random.default_rng(0).standard_normal(rows.shape[1])
+        # Dropping the low bits hides the order in which the product was summed.
+        return (rows @ direction).astype(np.float64).view(np.uint64) >> np.uint64(24)
+    items = rows if isinstance(rows, list) else rows.tolist()
+    return np.array([zlib.crc32(ascii(item).encode()) for item in items], np.uint64)
+
+
+def _scramble(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Spread keys evenly, with SplitMix64's finaliser."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+    return keys ^ (keys >> np.uint64(31))
