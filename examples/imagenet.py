@@ -19,7 +19,8 @@ from sklearn.datasets import load_sample_image
 from hitopk import Decoder, Taxonomy
 
 edges_file, index_file = map(Path, sys.argv[1:])
-names = dict(json.loads(index_file.read_text()).values())  # Synset to name, in column order.
+index = json.loads(index_file.read_text())
+names = dict(index[str(column)] for column in range(len(index)))  # Synset to name, by column.
 taxonomy = Taxonomy.from_edges(line.split() for line in edges_file.read_text().splitlines())
 decoder = Decoder(taxonomy, classes=list(names))
 
