@@ -69,13 +69,14 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         X = self._check_features(X, reset=False)
+        total = count_rows(X)
         fields: tuple[Any, ...] = ()
         for rows, proba in self._proba_blocks(X):
-            parts = self.decoder_.topk(proba, k, method=method, min_reward=min_reward)._fields
-            fields = fields or tuple(_room_for(part, count_rows(X)) for part in parts)
+            top = self.decoder_.topk(proba, k, method=method, min_reward=min_reward)
+            parts = (top.indices, top.probabilities, top.rewards, top.expected_loss, top.gap)
+            fields = fields or tuple(np.empty((total, *p.shape[1:]), p.dtype) for p in parts)
             for field, part in zip(fields, parts, strict=True):
-                if field is not None:
-                    field[rows] = part
+                field[rows] = part
         return TopK(fields, self._labels.full if min_reward is None else self._labels.padded)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -131,7 +132,3 @@ def inherit_input_tags(tags: Any, estimator: Any) -> Any:
     for name in ("sparse", "allow_nan", "positive_only", "string"):
         setattr(tags.input_tags, name, getattr(get_tags(estimator).input_tags, name))
     return tags
-
-
-def _room_for(part: Any, rows: int) -> NDArray[Any] | None:
-    return None if part is None else np.empty((rows, *part.shape[1:]), part.dtype)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MetaEstimatorMixin, clone
 
 from hitopk._taxonomy import Taxonomy
+from hitopk._weights import NodeWeights
 from hitopk.estimators._base import (
     TopKClassifier,
     check_probabilistic,
@@ -62,7 +63,7 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         *,
         taxonomy: Taxonomy | None = None,
         costs: Any = None,
-        weights: Any = None,
+        weights: NodeWeights | None = None,
         sep: str = ">",
     ) -> None:
         self.estimator = estimator

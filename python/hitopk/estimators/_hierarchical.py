@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from hitopk._taxonomy import Taxonomy
+from hitopk._weights import NodeWeights, require_tree
 from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
 from hitopk.estimators._calibration import fit_temperatures
 from hitopk.estimators._default import Scaling, choose_strength, logistic
@@ -65,7 +66,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         - `columns`: the columns of X that the estimator reads, or None for all
         - `temperature`: what its logits are divided by, before the softmax
     C_ : float or None
-        The inverse strength that the default estimator chose.
+        The inverse strength that the default estimator chose, for its rescaled columns.
     n_features_in_ : int
         Where X has columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -85,7 +86,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         *,
         taxonomy: Taxonomy | None = None,
         costs: Any = None,
-        weights: Any = None,
+        weights: NodeWeights | None = None,
         sep: str = ">",
         calibrate: bool = False,
         n_jobs: int | None = None,
@@ -115,6 +116,8 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         if self.estimator is not None:
             check_probabilistic(self.estimator)
         y = check_targets(y, self.taxonomy)
+        if self.taxonomy is not None:
+            require_tree(self.taxonomy, "HierarchicalClassifier, unlike FlatClassifier,")
         X = self._check_features(X, reset=True)
         check_consistent_length(X, y)
         if sample_weight is not None:

@@ -11,7 +11,7 @@ def predict_topk(
     X: Any,
     k: int,
     *,
-    method: Literal["kh", "h_only", "k_only"] = "kh",
+    method: Literal["kh", "h_only", "k_only"] | None = None,
     min_reward: float | None = None,
 ) -> TopK:
     """Return the best `k` classes for each row, through a pipeline or a search.
@@ -23,7 +23,8 @@ def predict_topk(
         `FrozenEstimator` and searches such as `GridSearchCV` that ends in one.
     X : features of n rows, as `model.predict` takes them
     k, method, min_reward
-        As in `HierarchicalClassifier.predict_topk`.
+        As in `HierarchicalClassifier.predict_topk`. Without a `method`, the
+        estimator uses its own default.
 
     Examples
     --------
@@ -45,7 +46,7 @@ def predict_topk(
     for transformer in transformers:
         X = transformer.transform(X)
     # Only what was asked for is passed on, so a plainer predict_topk(X, k) will do.
-    options: dict[str, Any] = {} if method == "kh" else {"method": method}
+    options: dict[str, Any] = {} if method is None else {"method": method}
     if min_reward is not None:
         options["min_reward"] = min_reward
     return final.predict_topk(X, k, **options)

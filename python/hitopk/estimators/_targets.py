@@ -15,7 +15,7 @@ from hitopk.estimators._levels import is_missing
 from hitopk.metrics._classes import plain_labels
 
 
-def check_targets(y: Any, taxonomy: Taxonomy | None) -> NDArray[Any]:
+def check_targets(y: Any, taxonomy: Taxonomy | None, *, name: str = "y") -> NDArray[Any]:
     """Return `y` as a 1-D array of labels of one type, all in `taxonomy` if there is one."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
@@ -25,22 +25,22 @@ def check_targets(y: Any, taxonomy: Taxonomy | None) -> NDArray[Any]:
         cells.ndim == 1 and cells.size and isinstance(cells[0], list | tuple)
     ):
         raise ValueError(
-            "y has several columns, and it must hold one label per row. For one column per "
-            "level, pass hitopk.join_levels(y)."
+            f"{name} has several columns, and it must hold one label per row. For one column "
+            f"per level, pass hitopk.join_levels({name})."
         )
     labels = column_or_1d(cells, warn=True)
     if labels.dtype.kind in "OUT":
-        labels = _from_objects(labels)
+        labels = _from_objects(labels, name)
     if labels.dtype.kind == "f":
         for row in np.flatnonzero(np.isnan(labels)).tolist():
-            raise ValueError(f"y[{row}] is NaN, and every row needs a label")
-        assert_all_finite(labels, input_name="y")
+            raise ValueError(f"{name}[{row}] is NaN, and every row needs a label")
+        assert_all_finite(labels, input_name=name)
         check_classification_targets(labels[labels != labels.round()][:1])
     if taxonomy is not None:
         check_taxonomy(taxonomy)
         rows = _first_rows(labels)
         for label, row in zip(plain_labels(rows), rows.values(), strict=True):
-            taxonomy._node(label, f"y[{row}]")
+            taxonomy._node(label, f"{name}[{row}]")
     return labels
 
 
@@ -59,15 +59,15 @@ def _first_rows(labels: NDArray[Any]) -> dict[Label, int]:
     return rows
 
 
-def _from_objects(labels: NDArray[Any]) -> NDArray[Any]:
+def _from_objects(labels: NDArray[Any], name: str) -> NDArray[Any]:
     """Return strings as they are, and numbers in an array of numbers."""
     texts = labels.size and isinstance(labels[0], str)
     for label, row in _first_rows(labels).items():
         if is_missing(label) or (isinstance(label, str) and not label.strip()):
-            raise ValueError(f"y[{row}] is {label!r}, and every row needs a label")
+            raise ValueError(f"{name}[{row}] is {label!r}, and every row needs a label")
         if isinstance(label, str) != texts:
             raise TypeError(
-                f"y[0] is {labels[0]!r} and y[{row}] is {label!r}, and labels must be all "
+                f"{name}[0] is {labels[0]!r} and {name}[{row}] is {label!r}, and labels must be all "
                 "strings or all integers"
             )
     return labels if texts else np.array(labels.tolist())

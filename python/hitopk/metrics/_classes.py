@@ -8,6 +8,7 @@ import numpy as np
 from hitopk._checks import as_list
 from hitopk._decoder import Decoder
 from hitopk._taxonomy import Taxonomy
+from hitopk._weights import NodeWeights
 from hitopk.metrics._loss import topk_hierarchical_loss
 
 
@@ -26,7 +27,7 @@ def make_decoder(
     *,
     taxonomy: Taxonomy | None,
     costs: Iterable[float] | None,
-    weights: Any,
+    weights: NodeWeights | None,
     sep: str,
     y_true: Any = (),
 ) -> Decoder:
@@ -51,12 +52,13 @@ def make_decoder(
                     f"there are {len(costs)} costs, but no label holds sep={sep!r}, so labels "
                     f"such as {classes[0]!r} are flat. Pass the sep that they use, or a taxonomy."
                 )
-    extra: dict[str, Any] = {} if weights is None else {"weights": weights}
-    return Decoder(taxonomy, classes=classes, costs=costs, **extra)
+    return Decoder(taxonomy, classes=classes, costs=costs, weights=weights)
 
 
 def row_losses(y_true: Any, picks: Any, decoder: Decoder) -> Any:
     """Return each row's loss under the decoder's own taxonomy and weights."""
+    taxonomy, _, costs, by_node = decoder._state
+    weights = None if by_node is None else dict(zip(decoder.nodes, by_node[1:], strict=True))
     return topk_hierarchical_loss(
-        y_true, picks, taxonomy=decoder.taxonomy, costs=decoder.costs, per_row=True
+        y_true, picks, taxonomy=taxonomy, costs=costs, weights=weights, per_row=True
     )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hitopk._taxonomy import Taxonomy
+from hitopk._weights import NodeWeights
 from hitopk.metrics._classes import make_decoder, row_losses
 from hitopk.metrics._loss import match_rates, row_weights
 
@@ -86,7 +87,7 @@ def compare_methods(
     classes: Iterable[Any],
     taxonomy: Taxonomy | None = None,
     costs: Iterable[float] | None = None,
-    weights: Any = None,
+    weights: NodeWeights | None = None,
     sep: str = ">",
     logits: bool = False,
     sample_weight: ArrayLike | None = None,

@@ -8,6 +8,7 @@ import numpy as np
 
 from hitopk._checks import as_count
 from hitopk._taxonomy import Taxonomy
+from hitopk._weights import NodeWeights
 from hitopk._topk import method_number
 from hitopk.metrics._classes import make_decoder, row_losses
 from hitopk.metrics._loss import row_weights
@@ -18,7 +19,7 @@ def topk_scorer(
     k: int,
     *,
     costs: Iterable[float] | None = None,
-    weights: Any = None,
+    weights: NodeWeights | None = None,
     taxonomy: Taxonomy | None = None,
     sep: str | None = None,
     method: Literal["kh", "h_only", "k_only"] = "kh",
