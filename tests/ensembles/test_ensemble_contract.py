@@ -1,0 +1,131 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import FitFailedWarning, NotFittedError
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, RidgeClassifier
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import hitopk
+from hitopk.ensembles import BinaryTreeClassifier, CARMClassifier, RootedDAGClassifier
+
+X, y = make_blobs(240, 4, centers=4, cluster_std=2, center_box=(15, 35), random_state=0)
+hierarchies = pytest.mark.parametrize(
+    "model",
+    [
+        BinaryTreeClassifier(prune=False, random_state=0),
+        BinaryTreeClassifier(split="divisive", prune=False, random_state=0),
+        BinaryTreeClassifier(split="balanced", random_state=0),
+        RootedDAGClassifier(random_state=0),
+    ],
+    ids=["kmeans", "divisive", "balanced", "dag"],
+)
+
+
+def using(model, estimator, **options):
+    return clone(model).set_params(estimator=estimator, **options)
+
+
+@parametrize_with_checks(
+    [
+        BinaryTreeClassifier(),
+        BinaryTreeClassifier(split="balanced", bagging=3, strategy="single"),
+        BinaryTreeClassifier(DecisionTreeClassifier(), split="divisive", prune=False),
+        CARMClassifier(),
+        RootedDAGClassifier(),
+    ]
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@hierarchies
+def test_a_seed_fixes_the_result_and_pickling_keeps_it(model):
+    model = using(model, ExtraTreeClassifier(max_depth=2), bagging=3)
+    first = model.fit(X, y).predict_proba(X)
+
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), first)
+    np.testing.assert_array_equal(model.fit(X, y).predict_proba(X), first)
+    assert (model.set_params(random_state=1).fit(X, y).predict_proba(X) != first).any()
+
+
+@hierarchies
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.coo_matrix, pd.DataFrame, list])
+@pytest.mark.parametrize("estimator", [MultinomialNB(), CARMClassifier()], ids=["nb", "carm"])
+def test_every_form_of_x_gives_the_same_model(model, form, estimator):
+    model = using(model, estimator)
+    dense = model.fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(model.fit(form(X), y).predict_proba(form(X)), dense)
+
+
+@hierarchies
+def test_node_models_get_a_frame_with_its_names_text_and_gaps(model):
+    frame = pd.DataFrame({"size": X[:, 0], "kind": np.array(list("wxyz"))[y]}, index=y[::-1])
+    frame.iloc[::7, 0] = np.nan
+    columns = make_column_transformer(
+        (SimpleImputer(), ["size"]), (OneHotEncoder(handle_unknown="ignore"), ["kind"])
+    )
+    for estimator in (make_pipeline(columns, DecisionTreeClassifier()), CARMClassifier()):
+        assert using(model, estimator).fit(frame, y).score(frame, y) > 0.95
+
+
+@hierarchies
+@pytest.mark.parametrize("estimator", [RidgeClassifier(), SVC(decision_function_shape="ovo")])
+def test_a_classifier_without_probabilities_will_do(model, estimator):
+    assert using(model, make_pipeline(StandardScaler(), estimator)).fit(X, y).score(X, y) > 0.8
+
+
+def test_nodes_too_small_for_the_estimator_get_frequencies_and_one_warning():
+    tree = BinaryTreeClassifier(KNeighborsClassifier(130), split="balanced")
+    with pytest.warns(FitFailedWarning, match="2 node models.*120 rows") as caught:
+        tree.fit(X, y)
+    assert len(caught) == 1
+    proba = tree.predict_proba(X)
+    np.testing.assert_allclose(proba[:, 0], proba[:, 1])
+    with pytest.raises(ValueError, match="n_neighbors"):
+        tree.set_params(estimator__n_neighbors=500).fit(X, y)
+
+
+def test_topk_reaches_through_a_pipeline():
+    pipeline = make_pipeline(StandardScaler(), BinaryTreeClassifier(random_state=0)).fit(X, y)
+    np.testing.assert_array_equal(
+        hitopk.predict_topk(pipeline, X, 2).labels[:, 0], pipeline.predict(X)
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "error", "message"),
+    [
+        (BinaryTreeClassifier(split="random"), ValueError, "split must be one of"),
+        (BinaryTreeClassifier(prune="no"), ValueError, "prune must be one of"),
+        (BinaryTreeClassifier(bagging=0), ValueError, "bagging must be at least 1"),
+        (BinaryTreeClassifier(LinearRegression()), TypeError, "must be a scikit-learn classifier"),
+        (BinaryTreeClassifier(GaussianNB), TypeError, "must be a scikit-learn classifier"),
+        (RootedDAGClassifier(strategy="all"), ValueError, "strategy must be one of"),
+        (RootedDAGClassifier(threshold=10), ValueError, "threshold is 10.*between 0 and 1"),
+        (CARMClassifier(min_support=5), ValueError, "min_support is 5"),
+        (CARMClassifier(n_bins=1), ValueError, "n_bins must be at least 2"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_options_are_named(model, error, message):
+    with pytest.raises(error, match=message):
+        model.fit(X, y)
+
+
+def test_showing_needs_a_fit():
+    for model in (BinaryTreeClassifier(), CARMClassifier()):
+        with pytest.raises(NotFittedError):
+            model.export_text()
