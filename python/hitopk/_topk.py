@@ -86,7 +86,8 @@ class TopK:
     def gap(self) -> Any:
         """A proven bound on how far each row's expected loss is above the best possible.
 
-        It bounds K-H's picks on a DAG. On a tree they are optimal, and it is 0.
+        It is 0 on a tree, where K-H is optimal, and NaN under the baseline
+        methods, for which nothing is proven.
         """
         known = self._fields[4:]
         return (np.asarray(known[0]) if known else np.zeros(self.indices.shape[:-1]))[()]

@@ -6,7 +6,7 @@ use numpy::npyffi::{PY_ARRAY_API, npy_intp};
 use numpy::prelude::*;
 use numpy::{Element, PyArray, PyArray1, PyArray2, PyArrayDyn};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyFloat, PyTuple};
 
 /// Whether an array can be read in place. rust-numpy checks the byte order,
 /// but would misread a stride that is not a whole number of elements.
@@ -97,28 +97,60 @@ impl<'py, T: Element> Fresh<'py, T> {
     }
 }
 
+/// One number per row: an array, or a float for a single row.
+enum PerRow<'py> {
+    Batch(Fresh<'py, f64>),
+    Single([f64; 1]),
+}
+
+impl<'py> PerRow<'py> {
+    fn zeros(py: Python<'py>, rows: Option<usize>) -> PyResult<Self> {
+        rows.map_or(Ok(Self::Single([0.0])), |_| Fresh::zeros(py, rows, None).map(Self::Batch))
+    }
+
+    fn values(&mut self) -> &mut [f64] {
+        match self {
+            Self::Batch(array) => array.values(),
+            Self::Single(value) => value,
+        }
+    }
+
+    fn finish(self, py: Python<'py>) -> Bound<'py, PyAny> {
+        match self {
+            Self::Batch(array) => array.finish(),
+            Self::Single([value]) => PyFloat::new(py, value).into_any(),
+        }
+    }
+}
+
 /// Makes arrays for `k` picks in each of `rows` rows and has `fill` write them
-/// without the GIL. Returns `(indices, probabilities, rewards, expected_loss)`.
+/// without the GIL. Returns `(indices, probabilities, rewards, expected_loss)`,
+/// and then the gaps unless the picks are `optimal`, which makes them all 0.
 pub fn picks<'py>(
     py: Python<'py>,
     rows: Option<usize>,
     k: usize,
+    optimal: bool,
     fill: impl FnOnce(PicksMut<'_>) -> PyResult<()> + Send,
 ) -> PyResult<Bound<'py, PyTuple>> {
     let mut columns = Fresh::zeros(py, rows, Some(k))?;
     let mut probabilities = Fresh::zeros(py, rows, Some(k))?;
     let mut rewards = Fresh::zeros(py, rows, Some(k))?;
-    let mut losses = rows.map(|_| Fresh::zeros(py, rows, None)).transpose()?;
-    let mut loss = [0.0];
+    let mut losses = PerRow::zeros(py, rows)?;
+    let mut gaps = if optimal { None } else { Some(PerRow::zeros(py, rows)?) };
     let out = PicksMut {
         k,
         columns: columns.values(),
         probabilities: probabilities.values(),
         rewards: rewards.values(),
-        expected_loss: losses.as_mut().map_or(&mut loss, Fresh::values),
+        expected_loss: losses.values(),
+        gaps: gaps.as_mut().map_or(&mut [], PerRow::values),
     };
     py.detach(|| fill(out))?;
-    let loss =
-        losses.map_or_else(|| pyo3::types::PyFloat::new(py, loss[0]).into_any(), Fresh::finish);
-    PyTuple::new(py, [columns.finish(), probabilities.finish(), rewards.finish(), loss])
+    let (columns, losses) = (columns.finish(), losses.finish(py));
+    let (probabilities, rewards) = (probabilities.finish(), rewards.finish());
+    match gaps {
+        None => PyTuple::new(py, [columns, probabilities, rewards, losses]),
+        Some(gaps) => PyTuple::new(py, [columns, probabilities, rewards, losses, gaps.finish(py)]),
+    }
 }

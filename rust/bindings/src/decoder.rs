@@ -50,7 +50,7 @@ impl Decoder {
         let method = [Method::Kh, Method::HOnly, Method::KOnly][method];
         let options = Options { method, min_reward, threads };
         with_rows!(values, sparse, logits, |rows| {
-            arrays::picks(values.py(), rows.count(), k, |out| {
+            arrays::picks(values.py(), rows.count(), k, self.0.is_optimal(method), |out| {
                 self.0.topk(rows.scores, options, out).map_err(to_python)
             })
         })

@@ -21,9 +21,11 @@ impl Taxonomy {
     #[getter]
     fn depth(&self) -> usize {
         self.0.depth()
-}
+    }
 
-fn top_down(&self) -> Vec<u32> { self.0.top_down().to_vec() }
+    fn top_down(&self) -> Vec<u32> {
+        self.0.top_down().to_vec()
+    }
 }
 
 /// Weights, with the taxonomy that they belong to.

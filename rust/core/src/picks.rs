@@ -1,5 +1,6 @@
 //! Where results go. The caller owns the memory, so decoding allocates none.
 
+use crate::Method;
 use crate::parallel::Split;
 
 /// The picks of a batch, row after row and best first within a row.
@@ -15,6 +16,9 @@ pub struct Picks {
     pub rewards: Vec<f64>,
     /// Each row's expected loss.
     pub expected_loss: Vec<f64>,
+    /// For each row, a proven bound on how far its expected loss is above the
+    /// best for as many picks: 0 on a tree, and NaN under a baseline method.
+    pub gaps: Vec<f64>,
 }
 
 impl Picks {
@@ -26,6 +30,7 @@ impl Picks {
             probabilities: vec![0.0; rows * k],
             rewards: vec![0.0; rows * k],
             expected_loss: vec![0.0; rows],
+            gaps: vec![0.0; rows],
         }
     }
 
@@ -37,6 +42,7 @@ impl Picks {
             probabilities: &mut self.probabilities,
             rewards: &mut self.rewards,
             expected_loss: &mut self.expected_loss,
+            gaps: &mut self.gaps,
         }
     }
 }
@@ -50,6 +56,8 @@ pub struct PicksMut<'a> {
     pub probabilities: &'a mut [f64],
     pub rewards: &'a mut [f64],
     pub expected_loss: &'a mut [f64],
+    /// May be empty, which saves the work of proving them.
+    pub gaps: &'a mut [f64],
 }
 
 /// One class chosen for one row.
@@ -61,6 +69,11 @@ pub(crate) struct Pick {
 }
 
 impl PicksMut<'_> {
+    /// Sets the gaps to what `method` proves on a tree.
+    pub(crate) fn reset_gaps(&mut self, method: Method) {
+        self.gaps.fill(if method == Method::Kh { 0.0 } else { f64::NAN });
+    }
+
     /// Fills `row` from `next`, until it is full or a pick is worth less than
     /// `min_reward`. `loss` is the row's expected loss with no picks.
     #[inline]
@@ -85,13 +98,14 @@ impl PicksMut<'_> {
 
 impl Split for PicksMut<'_> {
     fn split_rows(&mut self, rows: usize) -> Self {
-        let slots = rows * self.k;
+        let (slots, gaps) = (rows * self.k, rows.min(self.gaps.len()));
         Self {
             k: self.k,
             columns: front(&mut self.columns, slots),
             probabilities: front(&mut self.probabilities, slots),
             rewards: front(&mut self.rewards, slots),
             expected_loss: front(&mut self.expected_loss, rows),
+            gaps: front(&mut self.gaps, gaps),
         }
     }
 }

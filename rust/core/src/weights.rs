@@ -64,6 +64,13 @@ impl Weights {
         Ok(Self { node, below, level })
     }
 
+    /// These weights with `nodes` at 0. Classes at inner nodes keep theirs.
+    pub(crate) fn without(&self, nodes: impl Iterator<Item = u32>) -> Self {
+        let mut rest = Self { level: false, ..self.clone() };
+        nodes.for_each(|node| rest.node[node as usize] = 0.0);
+        rest
+    }
+
     /// w(`node`): 0 at the root.
     #[inline]
     pub fn of(&self, node: u32) -> f64 {

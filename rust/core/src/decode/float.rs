@@ -30,6 +30,7 @@ pub trait Real:
     const ZERO: Self;
     const ONE: Self;
     const INFINITY: Self;
+    const EPSILON: f64;
     #[cfg(target_arch = "x86_64")]
     type Avx: Vector<Self>;
 
@@ -50,6 +51,7 @@ macro_rules! real {
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
             const INFINITY: Self = $float::INFINITY;
+            const EPSILON: f64 = $float::EPSILON as f64;
             #[cfg(target_arch = "x86_64")]
             type Avx = avx::$avx;
 

@@ -44,6 +44,13 @@ impl Group {
     }
 }
 
+/// A child of a group.
+pub enum Child {
+    /// A position in `Layout::columns`.
+    Leaf(usize),
+    Group(u32),
+}
+
 /// The weight of each leaf and group, divided by `Layout::scale`.
 #[derive(Debug)]
 pub struct Coefficients<T> {
@@ -160,7 +167,15 @@ fn even_chunks<T>(items: &[T]) -> impl Iterator<Item = &[T]> {
 impl Layout {
     /// Flattens the part of `taxonomy` that lies above a class. `columns` has
     /// each node's column, and at least one node has one.
-    pub fn new(taxonomy: &Taxonomy, weights: &Weights, columns: &[Option<u32>]) -> Self {
+    ///
+    /// Also returns, for each node that `is_anchor` marks, a group with just the
+    /// classes of its subtree.
+    pub fn new(
+        taxonomy: &Taxonomy,
+        weights: &Weights,
+        columns: &[Option<u32>],
+        is_anchor: &[bool],
+    ) -> (Self, Vec<u32>) {
         let mut builder = Builder::default();
         let mut branches: Vec<Option<Branch>> = vec![None; taxonomy.node_count()];
         for &node in taxonomy.top_down().iter().rev() {
@@ -177,6 +192,9 @@ impl Layout {
                 siblings.iter_mut().filter(|b| b.draft.is_none()).for_each(|b| b.weight = below);
             }
             let mut branch = builder.join(siblings);
+            if is_anchor[node as usize] && branch.draft.is_none() {
+                branch = builder.group(&[branch], false);
+            }
             branch.weight += weights.of(node);
             branches[node as usize] = Some(branch);
         }
@@ -184,11 +202,13 @@ impl Layout {
         if top.draft.is_none() || top.weight != 0.0 {
             builder.group(&[top], false);
         }
-        Self::arrange(&builder.drafts, weights.below(0))
+        let (layout, numbers) = Self::arrange(&builder.drafts, weights.below(0));
+        let drafts = branches.iter().map(|branch| branch.and_then(|branch| branch.draft));
+        (layout, drafts.map(|draft| draft.map_or(0, |draft| numbers[draft as usize])).collect())
     }
 
-    /// Numbers the drafts, of which the last is the root.
-    fn arrange(drafts: &[Draft], heaviest: f64) -> Self {
+    /// Lays out the drafts, of which the last is the root, and returns their numbers.
+    fn arrange(drafts: &[Draft], heaviest: f64) -> (Self, Vec<u32>) {
         // Runs go in column order, to stream through the row. Other groups go
         // by height and then by shape, so that loop lengths are predictable.
         let mut order: Vec<_> = (0..drafts.len()).collect();
@@ -234,7 +254,7 @@ impl Layout {
             }
         }
         let runs = drafts.iter().filter(|draft| draft.is_run).count();
-        Self {
+        let layout = Self {
             runs,
             first_upper: drafts.iter().filter(|draft| draft.height == 0).count(),
             tiles: tiles(&column_parent, runs),
@@ -247,11 +267,28 @@ impl Layout {
             subgroups,
             column_parent,
             group_parent,
-        }
+        };
+        (layout, numbers)
     }
 
     pub fn root(&self) -> u32 {
         self.groups.len() as u32 - 1
+    }
+
+    /// Child number `position` of `group`.
+    #[inline(always)]
+    pub fn child(&self, group: u32, position: usize) -> Child {
+        let children = self.groups[group as usize];
+        match position.checked_sub(children.leaves().len()) {
+            None => Child::Leaf(children.leaves().start + position),
+            Some(offset) => Child::Group(self.subgroups[children.subgroups().start + offset]),
+        }
+    }
+
+    /// The position of `column` in `columns`.
+    pub fn leaf_of(&self, column: u32) -> usize {
+        let mut siblings = self.groups[self.column_parent[column as usize] as usize].leaves();
+        siblings.find(|&leaf| self.columns[leaf] == column).expect("a column is in its group")
     }
 }
 

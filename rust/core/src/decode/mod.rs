@@ -3,6 +3,7 @@
 //! [`layout`] flattens the tree once. For each row, [`sweep`] then goes up it in
 //! SIMD, and [`search`] comes down along just the K winning paths.
 
+mod dag;
 mod float;
 mod layout;
 mod marginal;
@@ -20,6 +21,7 @@ mod vector;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use dag::{Cover, Shared};
 pub use float::Float;
 use layout::Layout;
 pub use scores::{Csr, Indices, Scores};
@@ -62,14 +64,31 @@ pub struct Decoder {
     classes: Vec<u32>,
     layout: Layout,
     totals: Totals,
+    /// What the layout, which is a tree, leaves out of a DAG.
+    dag: Option<(Cover, Shared)>,
 }
 
 impl Decoder {
     /// A decoder for rows whose column `j` scores the node `classes[j]`.
     pub fn new(taxonomy: Arc<Taxonomy>, weights: &Weights, classes: &[u32]) -> Result<Self> {
-        let layout = Layout::new(&taxonomy, weights, &taxonomy.columns_of(classes)?);
-        let totals = Totals::new(&taxonomy, weights, classes);
-        Ok(Self { taxonomy, classes: classes.to_vec(), layout, totals })
+        let columns = taxonomy.columns_of(classes)?;
+        let mut is_piece = vec![false; taxonomy.node_count()];
+        let (layout, totals, dag);
+        if taxonomy.is_tree() {
+            layout = Layout::new(&taxonomy, weights, &columns, &is_piece).0;
+            (totals, dag) = (Totals::new(&taxonomy, weights, classes), None);
+        } else {
+            let cover = Cover::new(&taxonomy, &columns);
+            for &piece in cover.shared.iter().flat_map(|(_, pieces)| pieces) {
+                is_piece[piece as usize] = true;
+            }
+            let unshared = weights.without(cover.shared.iter().map(|&(node, _)| node));
+            let groups;
+            (layout, groups) = Layout::new(&cover.tree, &unshared, &columns, &is_piece);
+            let shared = Shared::new(&cover, weights, &layout, &groups);
+            (totals, dag) = (Totals::new(&cover.tree, &unshared, classes), Some((cover, shared)));
+        }
+        Ok(Self { taxonomy, classes: classes.to_vec(), layout, totals, dag })
     }
 
     /// The node that each column scores.
@@ -82,6 +101,11 @@ impl Decoder {
         &self.taxonomy
     }
 
+    /// Whether `method` is sure to give the best picks, so that every gap is 0.
+    pub fn is_optimal(&self, method: Method) -> bool {
+        method == Method::Kh && self.dag.is_none()
+    }
+
     /// Writes the best `out.k` picks of each row.
     ///
     /// # Panics
@@ -90,7 +114,7 @@ impl Decoder {
         &self,
         scores: Scores<'_, T>,
         options: Options,
-        out: PicksMut<'_>,
+        mut out: PicksMut<'_>,
     ) -> Result<()> {
         assert!(out.k <= self.classes.len(), "k exceeds the number of classes");
         let (layout, Options { method, min_reward, threads }) = (&self.layout, options);
@@ -99,7 +123,22 @@ impl Decoder {
             Method::KOnly => Plan { layout, weights: T::select(&layout.plain) },
             Method::Kh | Method::HOnly => weighted,
         };
+        out.reset_gaps(method);
         let extra = 50 * out.k;
+        if let Some((_, shared)) = &self.dag {
+            let extra = 5 * (extra + layout.groups.len());
+            return self.for_each(
+                ranking,
+                scores,
+                threads,
+                extra,
+                out,
+                |out, row, swept, memory| {
+                    let loss = self.totals.loss_with_no_picks(swept, layout.root());
+                    shared.topk([weighted, ranking], swept, options, memory, loss, out, row);
+                },
+            );
+        }
         self.for_each(ranking, scores, threads, extra, out, |out, row, swept, memory| {
             if method != Method::Kh {
                 memory.covered.reset(layout.groups.len());
@@ -132,13 +171,16 @@ impl Decoder {
         let out = Table { width, values: out };
         self.for_each(plan, scores, threads, 5 * width, out, |out, row, swept, memory| {
             let rewards = out.row(row);
+            if let Some((_, shared)) = &self.dag {
+                return shared.rewards(plan, swept, memory, rewards);
+            }
             for (&column, &weight) in layout.columns.iter().zip(&plan.weights.leaf) {
                 let reward = swept.row[column as usize] * weight;
                 rewards[column as usize] = reward.into() * layout.scale;
             }
             memory.champions.clear();
             for group in 0..=layout.root() {
-                let champion = memory.champions.of(plan, swept, group);
+                let champion = memory.champions.of(layout, &(plan, swept), group);
                 rewards[champion as usize] = swept.best(group).into() * layout.scale;
             }
         })
@@ -154,7 +196,12 @@ impl Decoder {
         threads: Option<NonZeroUsize>,
         out: &mut [f64],
     ) -> Result<()> {
-        let width = self.taxonomy.node_count() - 1;
+        let (tree, shared) = match &self.dag {
+            Some((cover, _)) => (&cover.tree, &cover.shared[..]),
+            None => (&*self.taxonomy, &[][..]),
+        };
+        let width = tree.node_count() - 1;
+
         let out = Table { width, values: out };
         self.for_each(self.plan(), scores, threads, 3 * width, out, |out, row, swept, _| {
             let masses = out.row(row);
@@ -162,10 +209,15 @@ impl Decoder {
             for (&node, &value) in self.classes.iter().zip(swept.row).filter(|&(&v, _)| v > 0) {
                 masses[node as usize - 1] = value.into();
             }
-            for &node in self.taxonomy.top_down()[1..].iter().rev() {
-                if let parent @ 1.. = self.taxonomy.parents(node)[0] {
+            for &node in tree.top_down()[1..].iter().rev() {
+                if let parent @ 1.. = tree.parents(node)[0] {
                     masses[parent as usize - 1] += masses[node as usize - 1];
                 }
+            }
+            // A node comes before its pieces, which thus still hold their subtrees' sums.
+            for (node, pieces) in shared {
+                masses[*node as usize - 1] =
+                    pieces.iter().map(|&piece| masses[piece as usize - 1]).sum();
             }
         })
     }

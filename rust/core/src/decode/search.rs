@@ -9,13 +9,14 @@ use std::collections::BinaryHeap;
 use std::hint::select_unpredictable;
 
 use super::float::Real;
+use super::layout::Child;
 use super::sweep::{Plan, Swept};
-use super::ties::{Champions, TieKey, tie_key};
+use super::ties::{Champions, Rewards, TieKey};
 
 /// Up to this many picks, scanning the heads beats keeping them in a heap.
 const MAX_SCAN: usize = 32;
 /// The rank of nothing, below every real one.
-const NONE: i64 = -1;
+pub const NONE: i64 = -1;
 
 /// A search's working memory, reused from row to row.
 #[derive(Default)]
@@ -24,6 +25,7 @@ pub struct Memory {
     heap: BinaryHeap<(i64, TieKey, usize)>,
     pub champions: Champions,
     pub covered: super::marginal::Covered,
+    pub dag: super::dag::Memory,
 }
 
 #[derive(Clone, Copy)]
@@ -38,17 +40,17 @@ struct Fork {
 
 /// The highest of some ranks, found without a branch.
 #[derive(Clone, Copy)]
-struct Lead {
-    position: usize,
-    first: i64,
-    second: i64,
+pub struct Lead {
+    pub position: usize,
+    pub first: i64,
+    pub second: i64,
 }
 
 impl Lead {
-    const EMPTY: Self = Self { position: 0, first: NONE, second: NONE };
+    pub const EMPTY: Self = Self { position: 0, first: NONE, second: NONE };
 
     #[inline(always)]
-    fn offer(&mut self, position: usize, rank: i64) {
+    pub fn offer(&mut self, position: usize, rank: i64) {
         let leads = rank > self.first;
         let loser = select_unpredictable(leads, self.first, rank);
         self.second = select_unpredictable(loser > self.second, loser, self.second);
@@ -101,12 +103,10 @@ impl<'a, T: Real> Search<'a, T> {
             self.memory.forks[number] = self.take(fork, lead, number);
         }
         loop {
-            let children = layout.groups[fork.group as usize];
-            let Some(offset) = position.checked_sub(children.leaves().len()) else {
-                return (children.leaves().start + position, score);
+            (fork, position) = match layout.child(fork.group, position) {
+                Child::Leaf(leaf) => return (leaf, score),
+                Child::Group(subgroup) => self.open(subgroup, T::from_rank(fork.inherited)),
             };
-            let subgroup = layout.subgroups[children.subgroups().start + offset];
-            (fork, position) = self.open(subgroup, T::from_rank(fork.inherited));
         }
     }
 
@@ -222,15 +222,10 @@ impl<'a, T: Real> Search<'a, T> {
     }
 
     fn child_key(&mut self, group: u32, position: usize) -> TieKey {
-        let layout = self.plan.layout;
-        let children = layout.groups[group as usize];
-        let column = match position.checked_sub(children.leaves().len()) {
-            None => layout.columns[children.leaves().start + position],
-            Some(offset) => {
-                let subgroup = layout.subgroups[children.subgroups().start + offset];
-                self.memory.champions.of(self.plan, self.swept, subgroup)
-            }
-        };
-        tie_key(self.swept, column)
+        let (layout, rewards) = (self.plan.layout, (self.plan, self.swept));
+        rewards.tie_key(match layout.child(group, position) {
+            Child::Leaf(leaf) => layout.columns[leaf],
+            Child::Group(subgroup) => self.memory.champions.of(layout, &rewards, subgroup),
+        })
     }
 }

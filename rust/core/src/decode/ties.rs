@@ -6,12 +6,46 @@
 use std::cmp::Reverse;
 
 use super::float::Real;
+use super::layout::Layout;
 use super::sweep::{Plan, Swept};
 
 const UNKNOWN: u32 = u32::MAX;
 
 /// What decides between equal rewards. The greater wins.
 pub type TieKey = (i64, Reverse<u32>);
+
+/// One row's rewards and probabilities, as ranks.
+pub trait Rewards {
+    /// The reward of `leaf`, which is child number `position` of `group`.
+    fn of_leaf(&self, group: u32, position: usize, leaf: usize) -> i64;
+    fn of_group(&self, group: u32) -> i64;
+    fn probability(&self, column: u32) -> i64;
+    /// Whether every reward and probability under `group` is known to be 0.
+    fn is_blank(&self, group: u32) -> bool;
+
+    fn tie_key(&self, column: u32) -> TieKey {
+        (self.probability(column), Reverse(column))
+    }
+}
+
+impl<T: Real> Rewards for (Plan<'_, T>, Swept<'_, T>) {
+    fn of_leaf(&self, _: u32, _: usize, leaf: usize) -> i64 {
+        let (Plan { layout, weights }, swept) = self;
+        (swept.row[layout.columns[leaf] as usize] * weights.leaf[leaf]).rank()
+    }
+
+    fn of_group(&self, group: u32) -> i64 {
+        self.1.best(group).rank()
+    }
+
+    fn probability(&self, column: u32) -> i64 {
+        self.1.row[column as usize].rank()
+    }
+
+    fn is_blank(&self, group: u32) -> bool {
+        self.1.mass(group) == T::ZERO
+    }
+}
 
 /// The *champion* of a group is the column that receives its reward.
 ///
@@ -24,11 +58,6 @@ pub struct Champions {
     stack: Vec<u32>,
 }
 
-#[inline]
-pub fn tie_key<T: Real>(swept: Swept<'_, T>, column: u32) -> TieKey {
-    (swept.row[column as usize].rank(), Reverse(column))
-}
-
 impl Champions {
     /// Forgets the last row.
     #[inline]
@@ -39,14 +68,12 @@ impl Champions {
     }
 
     /// The champion of `group`.
-    pub fn of<T: Real>(&mut self, plan: Plan<'_, T>, swept: Swept<'_, T>, group: u32) -> u32 {
-        let Plan { layout, weights } = plan;
+    pub fn of(&mut self, layout: &Layout, rewards: &impl Rewards, group: u32) -> u32 {
         if self.columns.len() < layout.groups.len() {
             self.columns.resize(layout.groups.len(), UNKNOWN);
         }
         let recall = |columns: &[u32], group: u32| {
-            let empty = swept.mass(group) == T::ZERO;
-            if empty { layout.lowest[group as usize] } else { columns[group as usize] }
+            (if rewards.is_blank(group) { &layout.lowest } else { columns })[group as usize]
         };
 
         self.stack.push(group);
@@ -56,23 +83,19 @@ impl Champions {
                 continue;
             }
             let children = layout.groups[group as usize];
-            let subgroups = &layout.subgroups[children.subgroups()];
-            let top = subgroups.iter().map(|&subgroup| swept.best(subgroup).rank()).max();
-            let mut lead = children
-                .leaves()
-                .map(|leaf| {
-                    let column = layout.columns[leaf];
-                    let reward = swept.row[column as usize] * weights.leaf[leaf];
-                    (reward.rank(), tie_key(swept, column))
-                })
-                .max();
+            let leaves = children.leaves().enumerate().map(|(position, leaf)| {
+                (rewards.of_leaf(group, position, leaf), rewards.tie_key(layout.columns[leaf]))
+            });
+            let mut lead = leaves.max();
 
+            let subgroups = &layout.subgroups[children.subgroups()];
+            let top = subgroups.iter().map(|&subgroup| rewards.of_group(subgroup)).max();
             let top = top.max(lead.map(|(reward, _)| reward)).unwrap_or_default();
             let waiting = self.stack.len();
-            for &subgroup in subgroups.iter().filter(|&&g| swept.best(g).rank() == top) {
+            for &subgroup in subgroups.iter().filter(|&&g| rewards.of_group(g) == top) {
                 match recall(&self.columns, subgroup) {
                     UNKNOWN => self.stack.push(subgroup),
-                    column => lead = lead.max(Some((top, tie_key(swept, column)))),
+                    column => lead = lead.max(Some((top, rewards.tie_key(column)))),
                 }
             }
             if self.stack.len() == waiting {
