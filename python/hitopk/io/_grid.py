@@ -51,7 +51,7 @@ class Grid:
         used = {i for row in rows for i, cell in enumerate(row.cells) if cell}
         kept = sorted(used | {i for i, x in enumerate(header) if PARENT.fullmatch(_words(x))})
         self.lines = [row.line for row in rows]
-        self.columns = [[_at(row.cells, i) for row in rows] for i in kept]
+        self.columns = [_whole([_at(row.cells, i) for row in rows]) for i in kept]
         self.header = [_at(header, i) for i in kept] if header else []
         self.places = list(range(len(kept)))
 
@@ -85,6 +85,12 @@ def _at(cells: list[str], place: int) -> str:
     return str(cells[place]) if place < len(cells) else ""
 
 
+def _whole(column: list[str]) -> list[str]:
+    """Undo what pandas makes of whole numbers with gaps among them: 1.0, 2.0."""
+    floats = all(re.fullmatch(r"\d+\.0", cell) for cell in column if cell)
+    return [cell.removesuffix(".0") for cell in column] if floats else column
+
+
 def _find_start(rows: list[Row], wanted: Sequence[str], file: str) -> tuple[int, bool]:
     """Return the first row of data, and whether the row before it is a header."""
     head = [row.cells for row in rows[:HEAD]]
@@ -105,7 +111,7 @@ def _find_start(rows: list[Row], wanted: Sequence[str], file: str) -> tuple[int,
     scores = []
     for place in range(first, min(first + 10, len(head) - 1)):
         known = sum(map(is_heading, head[place]))
-        if recurs(place) and not known == filled[place] > 1:
+        if recurs(place) and not known > 0.75 * filled[place] > 1:
             break
         scores.append(known if known >= filled[place] / 2 else 0)
         if scores[-1] == filled[place] > 1:

@@ -9,6 +9,9 @@ from hitopk.io._source import warn
 
 Names = tuple[str, ...]
 
+SLIGHT = "case, spacing, Unicode form or a last period"
+"""The differences that `fold` overlooks."""
+
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))
 
 
@@ -20,8 +23,8 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Return what is left of a name without its case, spacing and Unicode form."""
-    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+    """Return what is left of a name without its case, spacing, Unicode form and last period."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
@@ -61,7 +64,7 @@ def unify(paths: Sequence[Names], lines: Sequence[int], file: str) -> list[Names
         for name, _ in counts.most_common()[1:]
     ]
     if merged:
-        warn(f"{file}: names differ only by case, spacing or Unicode form. Read {some(merged)}.")
+        warn(f"{file}: names differ only by {SLIGHT}. Read {some(merged)}.")
     unified = {path: tuple(chosen[node] for node in route) for path, route in routes.items()}
     return [unified[path] for path in paths]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hitopk._outline import JOINER
 from hitopk._taxonomy import Taxonomy
-from hitopk.io._names import Names, contrast, fold, some, tidy, unify
+from hitopk.io._names import SLIGHT, Names, contrast, fold, some, tidy, unify
 from hitopk.io._source import warn
 
 MAX_DEPTH = 200
@@ -127,8 +127,8 @@ def _report_lookalikes(lines: Mapping[str, int], file: str) -> None:
     ]
     if pairs:
         warn(
-            f"{file}: ids differ only by case or Unicode form: {some(pairs)}. Case makes two "
-            "nodes; Unicode form does not."
+            f"{file}: ids differ only by {SLIGHT}: {some(pairs)}. Those that differ by case or "
+            "a period were kept apart."
         )
 
 

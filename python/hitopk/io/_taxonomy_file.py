@@ -22,7 +22,7 @@ T = TypeVar("T", str, Row)
 
 MAX_CHARACTERS = 2**27
 
-_ID_FIRST = re.compile(r"(\S+?)(?: +[-–:=|] +|: +|\s*[\t,;]\s*)(.+)")
+_ID_FIRST = re.compile(r"(\S+?)(?:\s+[-–:=|]\s+|:\s+|\s*[\t,;]\s*)(.+)")
 _CODE_FIRST = re.compile(r"(\S+)\s+(?:[-–:=|]\s+)?(.+)")
 _INDENT = re.compile(r"[\s│├└─]*(?:[-*+•] +)?")
 

@@ -1,14 +1,12 @@
 """Works out what the columns of a taxonomy's table mean."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 from hitopk._taxonomy import Taxonomy
 from hitopk.io._codes import are_nested, code_parents, looks_coded
 from hitopk.io._grid import ID, LEVEL, NAME, NOTE, PARENT, Grid
-from hitopk.io._names import fold, nearest, some
+from hitopk.io._names import contrast, fold, nearest, some
 from hitopk.io._nodes import Entry, Link, from_entries, from_links, from_outline, split_names
 from hitopk.io._source import warn
 
@@ -79,9 +77,9 @@ class TableReader:
     def _read_parents(self, code: int, parent: int, name: int | None = None) -> Taxonomy:
         grid = self.grid
         ids = set(grid.columns[code])
-        # A column of whole numbers with gaps comes out of pandas as 1.0, 2.0.
-        parents = [x if x in ids else re.sub(r"^(\d+)\.0$", r"\1", x) for x in grid.columns[parent]]
-        parents = ["" if x not in ids and fold(x) in _NO_PARENT else x for x in parents]
+        parents = [
+            "" if x not in ids and fold(x) in _NO_PARENT else x for x in grid.columns[parent]
+        ]
         unlisted = set(parents) - ids - {""}
         rooted = any(x in ("", own) for x, own in zip(parents, grid.columns[code], strict=True))
         for line, above in zip(grid.lines, parents, strict=True):
@@ -134,12 +132,12 @@ class TableReader:
 
     def _find_codes(self, forced: bool) -> list[int]:
         grid = self.grid
-        if not forced and len(grid.levels()) > 1:
+        if not forced and (len(grid.levels()) > 1 or self._is_paired(grid.places)):
             return []
         places = [*grid.named(ID), *grid.places]
         full = [i for i in places if len(grid.filled(i)) > 0.9 * len(grid.lines)]
         found = [i for i in full if are_nested(grid.filled(i))] or places * forced
-        if not forced and self._find_edges(forced=False) and self._linked():
+        if not forced and self._find_edges(forced=False):
             return []
         return [found[0], *self._name_beside(found[0])] if found else []
 
@@ -150,25 +148,29 @@ class TableReader:
         links = map(Link, grid.lines, parents, grid.columns[code], names)
         return from_links(links, self.file, self.dag)
 
-    def _linked(self) -> bool:
-        """Whether a node in one of two columns is in the other on another row."""
-        pairs = [(a, b) for a, b in self.grid.rows([0, 1]) if a != b and a and b]
-        return bool({a for a, _ in pairs} & {b for _, b in pairs})
-
     def _find_edges(self, forced: bool) -> list[int]:
         grid = self.grid
-        if len(grid.columns) != 2:
-            return [0, 1] if forced and len(grid.columns) > 2 else []
-        if forced:
-            return [0, 1]
-        if grid.named(LEVEL) or not self._linked():
+        if len(grid.columns) < 2 or forced:
+            return [0, 1] * (len(grid.columns) > 1)
+        pairs = [(a, b) for a, b in grid.rows([0, 1]) if a != b and a and b]
+        left, right = {a for a, _ in pairs}, {b for _, b in pairs}
+        # Levels can share a name such as "Other". In edges, most parents are also children.
+        least = min(len(left), len(right)) / (5 if len(grid.columns) == 2 else 2)
+        if grid.named(LEVEL) or len(left & right) <= least:
             return []
-        left, right = (len(set(column)) for column in grid.columns)
-        return [1, 0] if left == len(grid.lines) > right else [0, 1]
+        return [1, 0] if len(left) == len(pairs) > len(right) else [0, 1]
 
     def _read_edges(self, parent: int, child: int) -> Taxonomy:
-        rows = zip(self.grid.lines, self.grid.rows([parent, child]), strict=True)
-        links = (Link(line, above or None, own) for line, (above, own) in rows)
+        grid = self.grid
+        children = set(grid.columns[child])
+        spellings = {fold(name): name for name in grid.columns[child]}
+        links = []
+        for line, (above, own) in zip(grid.lines, grid.rows([parent, child]), strict=True):
+            # A parent in another case would otherwise start a new branch at the top.
+            known = above if above in children else spellings.get(fold(above), above)
+            if known != above:
+                warn(f"{self.file}, line {line}: read {contrast(above, known)} as {known!r}.")
+            links.append(Link(line, known or None, own))
         return from_links(links, self.file, self.dag)
 
     def _find_levels(self, forced: bool) -> list[int]:
@@ -179,18 +181,20 @@ class TableReader:
         if len(sparse) > 1 and self._is_staircase(sparse):
             return sparse
         places = [i for i in grid.places if i not in grid.named(NOTE)]
-        if not self._is_paired(places):
-            places = [i for i in places if i not in self._own_ids(places)]
+        if self._is_paired(places):
+            return places
+        places = [i for i in places if i not in self._own_ids(places)]
         sizes = [len(set(grid.columns[i])) for i in places]
-        if not sparse and all(a > b for a, b in pairwise(sizes)):
+        if not sparse and len(set(sizes)) > 1 and sizes == sorted(sizes, reverse=True):
             places.reverse()
-        elif len(places) > 2 and len(set(grid.rows(places[:-1]))) == len(set(grid.rows(places))):
+        if not forced and (len(places) < 2 or len(set(grid.columns[places[0]])) == len(grid.lines)):
+            return []
+        if len(places) > 2 and len(set(grid.rows(places[:-1]))) == len(set(grid.rows(places))):
             warn(
                 f"{self.file}: {grid.title(places[-1])} was read as the last level, though it "
                 "splits no class. If it is not a level, name the layout and its columns."
             )
-        branches = len(places) > 1 and len(set(grid.columns[places[0]])) < len(grid.lines)
-        return places if forced or branches else []
+        return places
 
     def _own_ids(self, places: Sequence[int]) -> list[int]:
         """Return the columns among `places` that give each row an id of its own."""

@@ -1,0 +1,188 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import math
+import sys
+import zipfile
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from hitopk.io._numbers import NumberReader
+from hitopk.io._table import Reading, open_table
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+HEADER = ["title", "code"]
+ROWS = [["Café, au lait", "0110"], ['12" pan; steel', "NA"], ["Hat", "7"]]
+CSV = 'title,code\n"Café, au lait",0110\n"12"" pan; steel",NA\nHat,7\n'
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+
+
+def workbook(**sheets):
+    book, stream = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(stream)
+    return stream.getvalue()
+
+
+def parquet():
+    stream = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(RECORDS), stream)
+    return stream.getvalue()
+
+
+def zipped(*contents):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for number, content in enumerate(contents):
+            archive.writestr(f"{number}.csv", content)
+    return stream.getvalue()
+
+
+FORMS = {
+    "csv": CSV,
+    "bom and crlf": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "cr": CSV.replace("\n", "\r"),
+    "utf-16": CSV.encode("utf-16"),
+    "utf-16 with no mark": CSV.encode("utf-16-be"),
+    "semicolons": 'title;code\nCafé, au lait;0110\n"12"" pan; steel";NA\nHat;7\n',
+    "tabs": 'title\tcode\nCafé, au lait\t0110\n12" pan; steel\tNA\nHat\t7',
+    "sep line": "sep=,\n" + CSV,
+    "title": "Stock, by shop\nExported,today\n\n" + CSV,
+    "empty rows": CSV.replace("\nHat", "\n\n , \nHat") + ",\n",
+    "spaces": ' Title , CODE \n "Café, au lait" , 0110 \n"12"" pan; steel",NA\n Hat ,7 \n',
+    "last separator": CSV.replace("\n", ",\n"),
+    "jsonl": "\n".join(map(json.dumps, RECORDS)),
+    "json": json.dumps(RECORDS, indent=2),
+    "xlsx": workbook(notes=[["Read me"]], data=[["Stock"], [], HEADER, *ROWS[:2], ["Hat", 7]]),
+    "parquet": parquet(),
+}
+PACKINGS = {"": bytes, "gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zip": zipped}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, wanted=HEADER, **options):
+        file = tmp_path / "table"
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        with open_table(file, wanted, Reading(**options)) as table:
+            places = [table.find(name) for name in wanted]
+            return [[row.cells[i] for i in places] for row in table.rows]
+
+    return read
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_rows(read, form, packing):
+    content = FORMS[form]
+    assert (
+        read(PACKINGS[packing](content.encode() if isinstance(content, str) else content)) == ROWS
+    )
+
+
+def test_windows_1252_is_noticed_however_late_it_shows(read):
+    content = ("title,code\n" + "a,1\n" * 9000 + "Café €,2\n").encode("cp1252")
+    with pytest.warns(UserWarning, match="line 9002: not UTF-8"):
+        assert read(content)[-1] == ["Café €", "2"]
+
+
+def test_another_encoding_can_be_named(read):
+    assert read("title,code\nЧай,1\n".encode("cp1251"), encoding="cp1251") == [["Чай", "1"]]
+
+
+def test_one_column_keeps_its_commas(read):
+    assert read("Title\nPan, large\nHat, red\nA; b\n", ["title"]) == [
+        ["Pan, large"],
+        ["Hat, red"],
+        ["A; b"],
+    ]
+
+
+def test_a_line_break_in_quotes_stays_in_its_cell(read):
+    assert read('title,code\n"a\nb",1\nc,2\n') == [["a\nb", "1"], ["c", "2"]]
+
+
+def test_two_sheets_that_fit_are_reported_and_can_be_chosen(read):
+    content = workbook(old=[HEADER, ["a", "1"]], new=[HEADER, ["b", "2"]])
+    with pytest.warns(UserWarning, match="read the sheet 'old', not"):
+        read(content)
+    assert read(content, sheet="New") == [["b", "2"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("titel,code\na,1\n", "no column 'title'. Did you mean 'titel'"),
+        ("title,code,title\na,1,b\n", "columns 1 and 3 are both named"),
+        ("title,code\na,1\nPan, large,2\n", "line 3: 3 cells under a header of 2"),
+        ('title,code\na,1\n"Big,2\nc,3\n', "line 3: a quote opens here"),
+        ('title,code\n"Big,2\nc,3\n"d, e",4\n', "line 2: a quote opens here"),
+        ("title,code\na,1\n" + "x" * 200_000 + ",2\n", "line 3: a cell is over the limit"),
+        (gzip.compress(b"x" * (2**24 + 1), 1), "line 1: longer than the limit"),
+        ('{"title": "a", "code": 1}\n[1]\n', "line 2: each record must be a JSON object"),
+        (b"\xd0\xcf\x11\xe0 old", r"old \.xls"),
+        (zipped(CSV, CSV), "archive of 2 files"),
+        (FORMS["xlsx"][:-50], "damaged or cut short"),
+        (FORMS["parquet"][:-50], "not readable Parquet"),
+    ],
+    ids=range(13),
+)
+def test_a_faulty_table_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_a_workbook_that_unpacks_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr("hitopk.io._source.MAX_UNPACKED", 1000)
+    with pytest.raises(ValueError, match="unpacks to more than the limit"):
+        read(FORMS["xlsx"])
+
+
+def test_a_missing_extra_names_its_package(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(ModuleNotFoundError, match=r"openpyxl.*'formats' extra"):
+        read(FORMS["xlsx"])
+
+
+def numbers(cells, separator=",", decimal=None):
+    reader = NumberReader("f.csv", separator, decimal)
+    return reader.read([(line, "price", cell) for line, cell in enumerate(cells, 2)])
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1.500", "-2e3", "7"], {}, [1.5, -2000, 7]),
+        (["1,500", "2.5"], {}, [1500, 2.5]),
+        (["1.500", "2,5", "1\u00a0234,5"], {"separator": ";"}, [1500, 2.5, 1234.5]),
+        (["0,125", "3"], {"separator": ";"}, [0.125, 3]),
+        (["1,500"], {"decimal": ","}, [1.5]),
+        (["", "n/a", "１２"], {"separator": ";"}, [math.nan, math.nan, 12]),
+    ],
+)
+def test_numbers_follow_their_columns_decimal_mark(cells, options, expected):
+    assert numbers(cells, **options) == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "message"),
+    [
+        (["3", "1,500"], ",", "line 3, column 'price': '1,500' could be 1500 or 1.5"),
+        (["1.500"], ";", "could be 1.5 or 1500"),
+        (["2,5", "2.5"], ";", "line 3.*does not fit a decimal comma, as in '2,5' on line 2"),
+        (["12 kg"], ",", "is not a number"),
+    ],
+)
+def test_an_ambiguous_number_is_refused(cells, separator, message):
+    with pytest.raises(ValueError, match=message):
+        numbers(cells, separator)

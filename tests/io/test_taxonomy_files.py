@@ -1,0 +1,244 @@
+import gzip
+import json
+
+import openpyxl
+import pytest
+
+from hitopk import read_taxonomy
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+PATHS = {("Food, fresh", "Fruit", "Café"), ("Food, fresh", "Fruit", "NA"), ("Toys", "Balls")}
+IDS = {"0110": ("Food, fresh", "Fruit", "Café"), "0112": ("Food, fresh", "Fruit", "NA")}
+TREE = {"Food, fresh": {"Fruit": ["Café", "NA"]}, "Toys": {"Balls": None}}
+NODES = [
+    {
+        "id": "01",
+        "name": "Food, fresh",
+        "children": [
+            {
+                "id": "011",
+                "name": "Fruit",
+                "children": [{"id": "0110", "name": "Café"}, {"id": "0112", "name": "NA"}],
+            }
+        ],
+    },
+    {"id": "02", "name": "Toys", "children": [{"id": "021", "name": "Balls", "children": []}]},
+]
+RECORDS = [
+    {"id": code, "parent_id": parent, "name": name}
+    for code, parent, name in [
+        ("01", None, "Food, fresh"),
+        ("011", "01", "Fruit"),
+        ("0110", "011", "Café"),
+        ("0112", "011", "NA"),
+        ("02", None, "Toys"),
+        ("021", "02", "Balls"),
+    ]
+]
+NAMED = {
+    "paths": "# v1\nFood, fresh > Fruit > Café\n\nFood, fresh>Fruit>NA\nToys > Balls\n",
+    "path column": 'path\n"Food, fresh > Fruit > Café"\n"Food, fresh > Fruit > NA"\nToys > Balls',
+    "levels": 'L1,L2,L3\n"Food, fresh",Fruit,Café\n"Food, fresh",Fruit,NA\nToys,Balls,\n',
+    "bare levels": "Food, fresh;Fruit;Café\nFood, fresh;Fruit;NA\nToys;Balls;\n",
+    "merged cells": "Level 1\tLevel 2\tLevel 3\nFood, fresh\tFruit\tCafé\n\t\tNA\nToys\tBalls\n",
+    "staircase": "Tier 1;Tier 2;Tier 3\nFood, fresh;;\n;Fruit;\n;;Café\n;;NA\nToys;;\n;Balls;\n",
+    "edges": "Food, fresh\tFruit\nFruit\tCafé\nFruit\tNA\nToys\tBalls\n",
+    "headed edges": "child;parent\nFruit;Food, fresh\nCafé;Fruit\nNA;Fruit\nBalls;Toys\n",
+    "spaces": "Food, fresh\n  Fruit\n    Café\n    NA\nToys\n  Balls\n",
+    "tabs": "Food, fresh\n\tFruit\n\t\tCafé\n\t\tNA\nToys\n\tBalls\n",
+    "bullets": "- Food, fresh\n  - Fruit\n    - Café\n    - NA\n- Toys\n  - Balls\n",
+    "json": json.dumps(TREE, indent=1),
+    "json paths": json.dumps([" > ".join(path) for path in sorted(PATHS)]),
+}
+CODED = {
+    "id paths": "0110 - Food, fresh > Fruit > Café\n0112 - Food, fresh > Fruit > NA\n"
+    "021 - Toys > Balls\n",
+    "id and path": "path;id\nFood, fresh > Fruit > Café;0110\nFood, fresh > Fruit > NA;0112\n"
+    "Toys > Balls;021\n",
+    "parents": "Name;Parent ID;ID\nFood, fresh;0;01\nFruit;01;011\nCafé;011;0110\nNA;011;0112\n"
+    "Toys;0;02\nBalls;02;021\n",
+    "bare parents": "01;;Food, fresh\n011;01;Fruit\n0110;011;Café\n0112;011;NA\n02;;Toys\n"
+    "021;02;Balls\n",
+    "own parent": "id;parent;name\n9;9;All\n01;9;Food, fresh\n011;01;Fruit\n0110;011;Café\n"
+    "0112;011;NA\n02;9;Toys\n021;02;Balls\n",
+    "codes": "Crop list\n\ncode;title\n01;Food, fresh\n011;Fruit\n0110;Café\n0112;NA\n02;Toys\n"
+    "021;Balls\n",
+    "code lines": "01 Food, fresh\n011 Fruit\n0110 Café\n0112 NA\n02 Toys\n021 Balls\n",
+    "code pairs": "sector code;sector;group code;group;class code;class\n"
+    "01;Food, fresh;011;Fruit;0110;Café\n01;Food, fresh;011;Fruit;0112;NA\n02;Toys;021;Balls;;\n",
+    "indented ids": "01 Food, fresh\n  011 Fruit\n    0110 Café\n    0112 NA\n02 Toys\n"
+    "  021 Balls\n",
+    "json nodes": json.dumps(NODES),
+    "json root": json.dumps({"name": "All", "children": NODES}),
+    "json wrapped": json.dumps({"version": "1", "categories": NODES}),
+    "json records": json.dumps(RECORDS),
+    "json lines": "\n".join(map(json.dumps, RECORDS)),
+}
+SAVINGS = {
+    "plain": str.encode,
+    "excel": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "stray spaces": lambda text: text.replace("\n", " \n\n").encode(),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        file = tmp_path / "taxonomy"
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_taxonomy(file, **options)
+
+    return read
+
+
+def paths(taxonomy):
+    return set(map(taxonomy.path, taxonomy.classes))
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("layout", [*NAMED, *CODED])
+def test_every_layout_gives_the_same_tree_however_it_is_saved(read, layout, saving):
+    taxonomy = read(SAVINGS[saving]({**NAMED, **CODED}[layout]))
+
+    assert paths(taxonomy) == PATHS
+    if layout in CODED:
+        assert {code: taxonomy.path(code) for code in IDS} == IDS
+        assert 110 not in taxonomy
+
+
+def test_windows_1252_is_read_and_reported(read):
+    with pytest.warns(UserWarning, match="line 2: not UTF-8.*Café"):
+        assert paths(read(NAMED["paths"].encode("cp1252"))) == PATHS
+
+
+def test_a_parent_column_wins_over_prefixes(read):
+    taxonomy = read("code,parent\n1,\n2,\n11,2\n21,1\n")
+    assert taxonomy.path("11") == ("2", "11")
+
+
+def test_outline_numbers_count_past_nine(read):
+    codes = ["1", *(f"1.{i}" for i in range(1, 13))]
+    taxonomy = read("code,title\n" + "".join(f"{code},Part {code}\n" for code in codes))
+    assert taxonomy.path("1.12") == ("Part 1", "Part 1.12")
+
+
+def test_dotted_codes_refine_their_prefix(read):
+    taxonomy = read("code,title\n01,a\n01.1,b\n01.11,c\n01.13,d\n")
+    assert taxonomy.path("01.13") == ("a", "b", "d")
+
+
+def test_row_numbers_are_not_codes(read):
+    with pytest.raises(ValueError, match="no hierarchy"):
+        read("id,name\n" + "".join(f"{i},Item {i}\n" for i in range(1, 40)))
+
+
+def test_the_layout_and_its_columns_override_the_guess(read):
+    text = "a,b,c\nx,y,p\nx,z,q\n"
+    assert paths(read(text, layout="levels", columns=["A", "c"])) == {("x", "p"), ("x", "q")}
+    assert paths(read("a\nb\n", layout="paths")) == {("a",), ("b",)}
+    assert paths(read("a/b\na/c\n", sep="/")) == {("a", "b"), ("a", "c")}
+
+
+def test_two_parents_need_dag(read):
+    text = "r a\nr b\na c\nb c\n"
+    with pytest.raises(ValueError, match="lines 3 and 4: 'c' has two parents, 'a' and 'b'"):
+        read(text)
+    assert not read(text, dag=True).is_tree
+
+
+def test_names_that_differ_by_case_or_form_are_merged_and_reported(read):
+    with pytest.warns(UserWarning, match=r"'Cafe\\u0301' \(line 3\).*'CAFÉ' \(line 4\)"):
+        taxonomy = read("Café > a\nCafé > b\nCafe\u0301 > c\nCAFÉ > d\n")
+    assert paths(taxonomy) == {("Café", leaf) for leaf in "abcd"}
+
+
+def test_a_workbook_keeps_the_zeros_that_it_shows(tmp_path):
+    book = openpyxl.Workbook()
+    for row, (code, name) in enumerate([("code", "title"), (1, "a"), (11, "b"), (110, "c")], 1):
+        book.active.append([code, name])
+        book.active.cell(row, 1).number_format = "0" * row
+    book.save(tmp_path / "codes.xlsx")
+    assert read_taxonomy(tmp_path / "codes.xlsx").path("0110") == ("a", "b", "c")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("A > b\nA >  > c\n", "line 2: level 2 is empty"),
+        ("1 - A > b\n2 - A > c\n1 - A > d\n", "lines 1 and 3"),
+        ("1 - A\n2 - A > b\n3 - A > c\nA > d\n", "line 4.*has no id"),
+        ("id,parent\na1,\na2,a1\na3,a11\n", "line 4: the parent 'a11'.*Did you mean 'a1'"),
+        ("id,parent\n1,\n2,3\n3,2\n", "cycle"),
+        ("id,parent,name\n1,,a\n2,1,b, c\n", "line 3: 4 cells"),
+        ("a\n    b\n  c\n", "line 3: 'c' lines up with no level"),
+        ('{"a": ["b"],\n"c": [,]}', "line 2, column 7"),
+        ('{"a": ["b"], "a": ["c"]}', "the key 'a' is in one object twice"),
+        (" > ".join("a" * 201), "limit of 200 levels"),
+        ('{"a":' * 300 + "{}" + "}" * 300, "limit of 200 levels"),
+        ("[" * 100_000, "nested too deeply"),
+        (gzip.compress(b"a > b\n" * 1000)[:-12], "damaged or cut short"),
+    ],
+    ids=range(14),
+)
+def test_a_faulty_file_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_a_file_past_the_size_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr("hitopk.io._taxonomy_file.MAX_CHARACTERS", 2**20)
+    with pytest.raises(ValueError, match="limit of 1 MiB"):
+        read(gzip.compress(b"a > b\n" * 2**18))
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "depth", "label", "last"),
+    [
+        ("google-taxonomy-with-ids.en-US.txt", 5595, 7, "3237", "Live Animals"),
+        ("google-taxonomy.en-US.txt", 5795, 7, "Animals & Pet Supplies", "Animals & Pet Supplies"),
+        ("shopify-categories.txt", 10595, 8, "gid://shopify/TaxonomyCategory/ap-1", "Live Animals"),
+        ("imagenet1k-tree.txt", 1784, 18, "n01440764", "n01440764"),
+        ("inat2021-edges.csv", 16343, 7, "Sabella", "Sabella"),
+        ("inat2021-categories.csv", 16343, 7, "Animalia > Annelida", "Annelida"),
+        ("soc-2018.csv", 1447, 4, "11-1031", "Legislators"),
+        ("naics-2022-codes.csv", 2125, 5, "31-33", "Manufacturing"),
+    ],
+)
+def test_published_taxonomies(data, name, nodes, depth, label, last):
+    taxonomy = read_taxonomy(data / "taxonomies" / name)
+    assert f"{nodes} nodes, depth {depth}" in repr(taxonomy)
+    assert taxonomy.path(label)[-1] == last
+
+
+@pytest.mark.parametrize(
+    ("sheet", "table", "classes", "tops"),
+    [
+        ("soc_structure_2018.xlsx", "soc-2018.csv", 867, 23),
+        ("naics-2022-codes.xlsx", "naics-2022-codes.csv", 1012, 20),
+    ],
+)
+def test_published_workbooks_agree_with_their_tables(data, sheet, table, classes, tops):
+    one, other = (read_taxonomy(data / "taxonomies" / name) for name in (sheet, table))
+    assert {x: one.path(x) for x in one.classes} == {x: other.path(x) for x in other.classes}
+    assert (len(one.classes), len({path[0] for path in paths(one)})) == (classes, tops)
+
+
+def test_iab_contradicts_itself_in_two_rows(data):
+    with pytest.warns(UserWarning, match=r"wins: '376' \(line 232\)[^;]*; '497' [^;]*$"):
+        taxonomy = read_taxonomy(data / "taxonomies" / "iab-content-taxonomy-3.1.tsv")
+    assert taxonomy.path("497") == ("Sports", "Horse Racing")
+    assert "704 nodes" in repr(taxonomy)
+
+
+def test_wordnet_is_a_dag_and_class_lists_are_not_taxonomies(data):
+    folder = data / "taxonomies"
+    with pytest.raises(ValueError, match="'n02090827' has two parents"):
+        read_taxonomy(folder / "imagenet1k-is_a.txt")
+    assert len(read_taxonomy(folder / "imagenet1k-is_a.txt", dag=True).classes) == 1000
+    for name in ("imagenet1k-synsets.txt", "imagenet_class_index.json"):
+        with pytest.raises(ValueError, match="--classes"):
+            read_taxonomy(folder / name)
