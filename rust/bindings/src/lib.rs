@@ -4,6 +4,8 @@
 mod arrays;
 mod decoder;
 mod errors;
+mod model;
+mod records;
 mod taxonomy;
 
 #[pyo3::pymodule]
@@ -12,6 +14,8 @@ mod _core {
     use crate::decoder::Decoder;
     #[pymodule_export]
     use crate::errors::InputError;
+    #[pymodule_export]
+    use crate::model::Model;
     #[pymodule_export]
     use crate::taxonomy::{Taxonomy, Weights};
 

@@ -28,6 +28,8 @@ mod error;
 mod loss;
 mod parallel;
 mod picks;
+#[cfg(feature = "serving")]
+pub mod serving;
 mod taxonomy;
 mod weights;
 

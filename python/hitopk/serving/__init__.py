@@ -1,0 +1,53 @@
+"""Compiled models: text in, the best K out, in microseconds.
+
+Only `compile` imports scikit-learn. Loading and serving need numpy alone.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hitopk.serving._model import CompiledModel, load
+
+__all__ = ["CompiledModel", "compile", "load"]
+
+
+def compile(
+    fitted: Any,
+    *,
+    columns: Sequence[str] | None = None,
+    metadata: Mapping[str, str] | None = None,
+) -> CompiledModel:
+    """Turn a fitted classifier or pipeline into one Rust object with the same answers.
+
+    Parameters
+    ----------
+    fitted : HierarchicalClassifier, FlatClassifier, or a Pipeline that ends in one
+        Its models must be linear. The steps before it may be `TfidfVectorizer`,
+        `CountVectorizer`, `TfidfTransformer`, `OneHotEncoder`, `StandardScaler`,
+        `SimpleImputer` and feature selectors, in any nesting of `Pipeline`,
+        `FeatureUnion` and `ColumnTransformer`. A search gives its best estimator.
+    columns : sequence of str, optional
+        A name for each column of an X that was not a data frame, so that the
+        model takes dicts.
+    metadata : mapping from str to str, optional
+        Notes to keep in the model's file, such as a version or a date.
+
+    Raises
+    ------
+    TypeError
+        If a step cannot be compiled. The message names it, and the way round.
+
+    Examples
+    --------
+    >>> from sklearn.feature_extraction.text import TfidfVectorizer
+    >>> from sklearn.pipeline import make_pipeline
+    >>> import hitopk
+    >>> pipeline = make_pipeline(TfidfVectorizer(), hitopk.HierarchicalClassifier()).fit(
+    ...     ["red apple", "ripe pear", "pecan"], ["Fruit > Apple", "Fruit > Pear", "Nut"]
+    ... )
+    >>> hitopk.compile(pipeline).predict_topk("a pear", k=1).labels
+    array(['Fruit > Pear'], dtype=object)
+    """
+    from hitopk.serving._compile import compile_to_bytes
+
+    return CompiledModel(compile_to_bytes(fitted, columns, metadata))

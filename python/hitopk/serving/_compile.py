@@ -1,0 +1,119 @@
+"""From a fitted pipeline to the contents of a model's file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import FeatureUnion
+from sklearn.utils.validation import check_is_fitted
+
+from hitopk._checks import as_label, as_list
+from hitopk._decoder import Decoder
+from hitopk.estimators import FlatClassifier, HierarchicalClassifier
+from hitopk.serving._features import FOLDED, Features, Table, table_of
+from hitopk.serving._format import Tensors, f64, pack, u32, values
+from hitopk.serving._linear import CERTAIN, Gate, gate_tensors, read_gate
+from hitopk.serving._steps import USE_DECODER, Step
+
+
+def compile_to_bytes(fitted: Any, columns: Any, metadata: Mapping[str, str] | None) -> bytes:
+    """Return the file of `hitopk.compile(fitted)`."""
+    notes = dict(metadata or {})
+    if not all(isinstance(item, str) for pair in notes.items() for item in pair):
+        raise TypeError("metadata must map each str to a str")
+    *steps, last = Step("", fitted).unwrap() or [Step("", fitted)]
+    classifier = last.estimator
+    if type(classifier) not in (FlatClassifier, HierarchicalClassifier):
+        last.refuse(
+            "a model must end in a HierarchicalClassifier or a FlatClassifier",
+            "Wrap a linear model in hitopk.FlatClassifier, or give any model's predict_proba to "
+            "hitopk.Decoder.",
+        )
+    check_is_fitted(classifier)
+    flat = type(classifier) is FlatClassifier
+    if flat:
+        *inner, last = last.inner("estimator", classifier.estimator_).unwrap()
+        steps += inner
+
+    width, names = _fitted_columns([*steps, last][0])
+    names = names if columns is None else _check_columns(columns, width, names)
+    if names is not None:
+        width = len(names)
+    features, table = Features(), table_of(np.arange(width or 1), raw=True)
+    for step in steps:
+        table = features.follow(step, table)
+    table, positions = features.finish(table)
+
+    tensors = features.tensors | _decoder_tensors(classifier.decoder_)
+    if names is not None:
+        tensors |= values("inputs.names", [names[position] for position in positions])
+    if flat:
+        gate, order = read_gate(last, table), np.argsort(last.estimator.classes_)
+        gates = [gate._replace(weights=gate.weights[:, order], intercepts=gate.intercepts[order])]
+    else:
+        gates = [_node_gate(last, node, table) for node in classifier.nodes_]
+        tensors["gates.nodes"] = u32([node.node for node in classifier.nodes_])
+        tensors["outputs.nodes"] = u32(np.concatenate([node.outputs for node in classifier.nodes_]))
+    tensors |= gate_tensors(gates, features.count, single=features.bounded)
+
+    dtype = classifier.classes_.dtype
+    model = {
+        "structure": "flat" if flat else "per_parent",
+        "sep": classifier.taxonomy_._state.sep,
+        "label_dtype": dtype.name if dtype.kind in "biuf" else None,
+        "metadata": dict(sorted(notes.items())),
+        "width": width,
+        "parts": features.parts,
+    }
+    return pack(model, tensors)
+
+
+def _fitted_columns(step: Step) -> tuple[int | None, list[Any] | None]:
+    """Return the number and the names of the columns that a first step was fitted on."""
+    model = step.estimator
+    if type(model) is FeatureUnion:
+        firsts = [first for pair in model.transformer_list for first in Step(*pair).unwrap()[:1]]
+        found = [columns for columns in map(_fitted_columns, firsts) if columns[0]]
+        return found[0] if found else (None, None)
+    names = getattr(model, "feature_names_in_", None)
+    return getattr(model, "n_features_in_", None), None if names is None else names.tolist()
+
+
+def _check_columns(columns: Any, width: int | None, fitted: list[Any] | None) -> list[Any]:
+    names = [as_label(name, f"columns[{i}]") for i, name in enumerate(as_list(columns, "columns"))]
+    if fitted is not None and names != fitted:
+        raise ValueError("the model was fitted on a data frame, so its columns have their names")
+    if len(names) != (width or 1) or len(set(names)) < len(names):
+        raise ValueError(f"columns must be {width or 1} distinct names, one for each column of X")
+    return names
+
+
+def _node_gate(classifier: Step, node: Any, table: Table) -> Gate:
+    if node.estimator is None:
+        return CERTAIN
+    *steps, last = classifier.inner("estimator", node.estimator).unwrap()
+    table = table if node.columns is None else table[node.columns]
+    for step in steps:
+        if type(step.estimator) not in FOLDED:
+            step.refuse(
+                "a node's own pipeline may only scale and select features",
+                f"Move the step in front of the HierarchicalClassifier. {USE_DECODER}",
+            )
+        table = FOLDED[type(step.estimator)](step, table)
+    return read_gate(last, table)._replace(power=1 / node.temperature)
+
+
+def _decoder_tensors(decoder: Decoder) -> Tensors:
+    taxonomy, classes, costs, weights = decoder._state
+    outline = taxonomy._state
+    parents, children = zip(*outline.edges, strict=True)
+    return {
+        **values("taxonomy.names", outline.names),
+        **values("taxonomy.labels", outline.labels),
+        "taxonomy.parents": u32(parents),
+        "taxonomy.children": u32(children),
+        "taxonomy.classes": u32(outline.classes),
+        **values("classes.labels", classes),
+        "classes.nodes": u32([taxonomy._node(label, "a class") for label in classes]),
+        **({"loss.costs": f64(costs or ())} if weights is None else {"loss.weights": f64(weights)}),
+    }

@@ -1,0 +1,164 @@
+"""Turns whatever holds a model's input into a form that the core reads."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hitopk._checks import Label, abridge
+from hitopk._scores import as_scores
+
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+def without_surrogates(text: str) -> str:
+    """Swap lone surrogates, which UTF-8 lacks, for a code point that is no character either."""
+    return text if text.isascii() else _SURROGATES.sub("\uffff", text)
+
+
+class Batch(NamedTuple):
+    """A float array, the values of a CSR matrix with its index, or (cells, single)."""
+
+    rows: Any
+    sparse: tuple[NDArray[Any], NDArray[Any], int] | None = None
+
+
+class Inputs(NamedTuple):
+    """The columns that a model reads, among the `width` that it was fitted on."""
+
+    width: int | None
+    """None where it was fitted on a plain list of texts."""
+    positions: list[int]
+    names: tuple[Label, ...] | None
+    kinds: list[str]
+
+    def convert(self, X: Any) -> Batch:
+        """Return `X` for the core, which checks the values."""
+        if hasattr(X, "tocsr"):
+            csr = X.tocsr()
+            if csr.ndim == 1:
+                return self.convert(csr.toarray())
+            return Batch(*as_scores(self._real(csr), (), logits=False))
+        if hasattr(X, "column_names") or hasattr(X, "columns"):
+            return self._from_frame(X)
+        if hasattr(X, "iloc") and self.names and not self._is_text:
+            X = X.to_dict()  # One row of a frame.
+        if isinstance(X, Mapping) or (isinstance(X, str) and self._is_text):
+            return self._from_cells(self._read(X, 0), single=True)
+        if isinstance(X, str | bytes | set | frozenset) or not isinstance(X, Iterable):
+            raise TypeError(f"X is a {type(X).__name__}, and a row must be {self._row()}")
+
+        if hasattr(X, "__array__"):
+            X = self._real(np.asanyarray(X))
+            if X.ndim not in (1, 2):
+                raise ValueError(f"X has shape {X.shape}, and it must have one axis or two")
+            if X.dtype.kind == "f" and not np.ma.isMaskedArray(X) and not self._is_text:
+                return Batch(*as_scores(X, (), logits=False))
+            X = X.tolist()
+        rows = list(X)
+        if rows and not self._is_text and not any(map(_is_row, rows)):
+            return self._from_cells(self._read(rows, 0), single=True)
+        return self._from_cells([cell for i, row in enumerate(rows) for cell in self._read(row, i)])
+
+    @property
+    def _is_text(self) -> bool:
+        return self.kinds == ["text"]
+
+    def _row(self) -> str:
+        """Say what a row may be."""
+        forms = ["a str"] * self._is_text
+        forms += [f"a dict with the keys {abridge(self.names)}"] if self.names else []
+        forms += [f"a sequence of {self.width} values"] if self.width else []
+        return " or ".join(forms or ["a sequence of one value"])
+
+    def _read(self, row: Any, number: int) -> Sequence[Any]:
+        """Return the cells of one row that the model reads."""
+        if self._is_text and not _is_row(row):
+            return (row,)
+        if isinstance(row, Mapping) and self.names:
+            return [row[name] for name in self._require(row, f"row {number} has no key")]
+        if isinstance(row, Mapping) or not _is_row(row) or self.width is None:
+            raise TypeError(
+                f"row {number} is a {type(row).__name__}, and a row must be {self._row()}"
+            )
+        if hasattr(row, "iloc") and self.names:
+            return self._read(row.to_dict(), number)
+        cells = list(row)
+        self._check_width(len(cells), f"row {number}")
+        return [cells[position] for position in self.positions]
+
+    def _from_frame(self, frame: Any) -> Batch:
+        present = list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+        if self.names:
+            names = self._require(dict.fromkeys(present), "X has no column")
+        else:
+            self._check_width(len(present), "X")
+            names = [present[position] for position in self.positions]
+        if len(set(present)) < len(present):
+            for name in filter(lambda name: present.count(name) > 1, names):
+                raise ValueError(f"X has two columns named {name!r}")
+
+        if len(names) == self.width and set(self.kinds) == {"number"}:
+            arrays = [np.asarray(frame[name]) for name in names]
+            if all(array.dtype.kind in "biuf" for array in arrays):
+                return Batch(np.stack(arrays, axis=1, dtype=np.float64))
+        cells: list[Any] = [None] * (len(frame) * len(names))
+        for place, name in enumerate(names):
+            column = frame[name]
+            listed = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+            cells[place :: len(names)] = listed
+        return self._from_cells(cells)
+
+    def _from_cells(self, cells: Sequence[Any], *, single: bool = False) -> Batch:
+        return Batch(([self._plain(cell, i) for i, cell in enumerate(cells)], single))
+
+    def _plain(self, cell: Any, index: int) -> str | int | float | None:
+        if isinstance(cell, str):
+            return without_surrogates(cell)
+        if cell is None or isinstance(cell, float):
+            return cell
+        if isinstance(cell, int | Integral | np.bool_) and abs(int(cell)) < 2**127:
+            return int(cell)
+        if isinstance(cell, Real | Decimal):
+            with suppress(OverflowError):
+                return float(cell)
+        if type(cell).__name__ == "NAType":  # pandas, which is not to be imported.
+            return np.nan
+        row, column = divmod(index, len(self.positions))
+        name = (self.names or self.positions)[column]
+        place = f"row {row}" if self.width is None else f"row {row}, column {name!r}"
+        hint = ". Decode it first." if isinstance(cell, bytes) else ""
+        raise TypeError(
+            f"{place} is a {type(cell).__name__}, and a value must be a str, a number that fits "
+            f"a float, or None{hint}"
+        )
+
+    def _require(self, present: Mapping[Any, Any], lacks: str) -> Sequence[Label]:
+        """Return the inputs' names, which must all be present."""
+        for name in self.names or ():
+            if name not in present:
+                raise ValueError(
+                    f"{lacks} {name!r}; it has {abridge(list(present), 8)}. Every column that the "
+                    "model reads must be there, with None for a missing value."
+                )
+        return self.names or ()
+
+    def _check_width(self, given: int, what: str) -> None:
+        if given != (self.width or 1):
+            fitted = self.width or "one column of texts"
+            raise ValueError(f"{what} has {given} columns, and the model was fitted on {fitted}")
+
+    @staticmethod
+    def _real(array: Any) -> Any:
+        if array.dtype.kind not in "biufOUT":
+            raise TypeError(f"X must hold text or real numbers, not values of type {array.dtype}")
+        return array
+
+
+def _is_row(item: object) -> bool:
+    return isinstance(item, Iterable) and not isinstance(item, str | bytes | set | frozenset)

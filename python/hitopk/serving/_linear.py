@@ -1,0 +1,132 @@
+"""Reads fitted linear classifiers, and lays their weights out by feature."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import (
+    LogisticRegression,
+    LogisticRegressionCV,
+    RidgeClassifier,
+    SGDClassifier,
+)
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import ComplementNB, MultinomialNB
+from sklearn.svm import LinearSVC
+
+from hitopk.serving._features import Table
+from hitopk.serving._format import Tensors, f64, starts, u8, u32
+from hitopk.serving._steps import USE_DECODER, Step
+
+_EXP, _LOGISTIC = 0, 1
+_SOFTMAX = (LogisticRegression, LogisticRegressionCV, LinearDiscriminantAnalysis)
+_MARGINS = (*_SOFTMAX, LinearSVC, RidgeClassifier, SGDClassifier)
+
+
+class Gate(NamedTuple):
+    """A linear model: output i has a share of link(x @ weights + intercepts)[i] ** power."""
+
+    features: NDArray[np.intp]
+    weights: NDArray[np.float64]
+    """Of shape (features, outputs)."""
+    intercepts: NDArray[np.float64]
+    link: int = _EXP
+    power: float = 1.0
+
+
+# The gate at a parent with one child.
+CERTAIN = Gate(np.zeros(0, np.intp), np.zeros((0, 1)), np.zeros(1))
+
+
+def read_gate(step: Step, table: Table) -> Gate:
+    """Return the gate of a classifier whose columns are those of `table`."""
+    coef, intercepts, link = _read(step)
+    if len(coef) < len(step.estimator.classes_):
+        # A binary model scores its second class against its first.
+        coef, intercepts = np.vstack([np.zeros_like(coef), coef]), np.append(0, intercepts)
+        link = _EXP
+    if coef.shape[1] != len(table):
+        raise ValueError(
+            f"step {step.name!r} was fitted on {coef.shape[1]} features, and the steps before it "
+            f"give {len(table)}"
+        )
+    if not (np.isfinite(coef).all() and (intercepts < np.inf).all()):
+        step.refuse("some of its weights are not finite", USE_DECODER)
+
+    weights = coef.T * table["scale"][:, None]
+    used = weights.any(axis=1)
+    features, places = np.unique(table["source"][used], return_inverse=True)
+    merged = np.zeros((len(features), len(coef)))
+    np.add.at(merged, places, weights[used])
+    return Gate(features, merged, intercepts + coef @ table["shift"], link)
+
+
+def _read(step: Step) -> tuple[NDArray[Any], NDArray[Any], int]:
+    """Return the coefficients, the intercepts and the link behind `predict_proba`."""
+    model, kind = step.estimator, type(step.estimator)
+    if kind in _SOFTMAX:
+        return *_margins(model), _EXP
+    if kind is SGDClassifier and model.loss == "log_loss":
+        return *_margins(model), _LOGISTIC
+    if kind is MultinomialNB:
+        return model.feature_log_prob_, model.class_log_prior_, _EXP
+    if kind is ComplementNB:
+        return model.feature_log_prob_, np.zeros(len(model.classes_)), _EXP
+    if kind is OneVsRestClassifier:
+        rests = [_read(step.inner("estimator", binary)) for binary in model.estimators_]
+        if all(len(coef) == 1 for coef, _, _ in rests):
+            coefs, intercepts, _ = zip(*rests, strict=True)
+            return np.vstack(coefs), np.concatenate(intercepts), _LOGISTIC
+    if kind is CalibratedClassifierCV:
+        return _read_calibrated(step)
+    step.refuse("its probabilities are not a softmax or sigmoids of linear scores", USE_DECODER)
+
+
+def _read_calibrated(step: Step) -> tuple[NDArray[Any], NDArray[Any], int]:
+    only, *others = step.estimator.calibrated_classifiers_
+    *before, (_, model) = step.inner("estimator", only.estimator).unwrap()
+    if others or only.method != "sigmoid" or before or type(model) not in _MARGINS:
+        step.refuse(
+            "only ensemble=False with method='sigmoid' around a linear model is linear", USE_DECODER
+        )
+    coef, intercepts = _margins(model)
+    slopes, offsets = np.array([(-curve.a_, -curve.b_) for curve in only.calibrators]).T
+    return coef * slopes[:, None], intercepts * slopes + offsets, _LOGISTIC
+
+
+def _margins(model: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    coef = np.atleast_2d(
+        f64(model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_)
+    )
+    return coef, np.broadcast_to(f64(model.intercept_), len(coef))
+
+
+def gate_tensors(gates: Sequence[Gate], feature_count: int, *, single: bool) -> Tensors:
+    """Return the tensors of all the gates, with weights in `single` precision if they fit."""
+    widths = np.array([len(gate.intercepts) for gate in gates])
+    counts = [len(gate.features) for gate in gates]
+    features = np.concatenate([gate.features for gate in gates])
+    order = np.argsort(features, kind="stable")
+    owners = np.repeat(np.arange(len(gates)), counts)[order]
+    bounds = starts(widths[owners])
+    offsets = np.empty_like(order)
+    offsets[order] = bounds[:-1]
+
+    # Rounding to float32 moves a weight below this by less than 1e-5.
+    single = single and all(np.abs(gate.weights).max(initial=0) < 256 for gate in gates)
+    values = np.empty(bounds[-1], "<f4" if single else "<f8")
+    for gate, own in zip(gates, np.split(offsets, np.cumsum(counts)[:-1]), strict=True):
+        values[own[:, None] + np.arange(len(gate.intercepts))] = gate.weights
+    return {
+        "gates.starts": starts(widths),
+        "gates.links": u8([gate.link for gate in gates]),
+        "gates.powers": f64([gate.power for gate in gates]),
+        "outputs.intercepts": f64(np.concatenate([gate.intercepts for gate in gates])),
+        "weights.starts": starts(np.bincount(features, minlength=feature_count)),
+        "weights.gates": u32(owners),
+        "weights.values": values,
+    }

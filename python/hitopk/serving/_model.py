@@ -1,0 +1,207 @@
+"""The compiled model, and loading one."""
+
+import copy
+import os
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from types import MappingProxyType
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hitopk import _core
+from hitopk._checks import Label, abridge, as_count, as_number
+from hitopk._decoder import Decoder
+from hitopk._outline import Outline
+from hitopk._taxonomy import Taxonomy
+from hitopk._topk import LabelTable, TopK, method_number
+from hitopk.serving._atomic import atomic_write
+from hitopk.serving._inputs import Batch, Inputs
+
+# The core reads these as they are, unless they hold something unusual.
+_DIRECT = frozenset({str, dict, list})
+
+
+class CompiledModel:
+    """A fitted pipeline as one Rust object. Get one from `compile` or `load`.
+
+    A model never changes. Threads and forked processes can share one, and it
+    pickles as the contents of its file.
+
+    Parameters
+    ----------
+    contents : bytes
+        What `save` writes, for a model that is kept somewhere other than a file.
+    """
+
+    __module__ = "hitopk.serving"
+
+    def __init__(self, contents: bytes) -> None:
+        if not isinstance(contents, bytes):
+            raise TypeError(
+                f"contents must be bytes, not {type(contents).__name__}. Get a model from "
+                "hitopk.compile or hitopk.load."
+            )
+        self._core = _core.Model(contents)
+        self._classes, dtype = self._core.classes()
+        try:
+            self._table = LabelTable(np.array(self._classes, dtype or object))
+        except OverflowError as error:
+            raise ValueError(f"the file is not a valid model: {error}") from None
+        self._width = len(self._classes)
+        self._inputs = Inputs(*self._core.inputs())
+        self._defers_loss = self._core.defers_loss()
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The label of each column, in the order of the estimator's `classes_`."""
+        return self._classes
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        """The taxonomy that the classes are nodes of."""
+        return self._decoder.taxonomy
+
+    @property
+    def decoder(self) -> Decoder:
+        """The decoder for `predict_proba`, with the model's costs or weights."""
+        return self._decoder
+
+    @property
+    def inputs(self) -> dict[Label, str]:
+        """The columns that the model reads, each "text", "category" or "number".
+
+        A key is the column's name or, where it has none, its position.
+        """
+        _, positions, names, kinds = self._inputs
+        return dict(zip(names or positions, kinds, strict=True))
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """The notes that were given to `compile`."""
+        return MappingProxyType(self._core.metadata())
+
+    def predict_topk(
+        self,
+        X: Any,
+        k: int,
+        *,
+        method: Literal["kh", "h_only", "k_only"] = "kh",
+        min_reward: float | None = None,
+        threads: int | None = None,
+    ) -> TopK:
+        """Return the best `k` classes for one row or for each of many, best first.
+
+        Parameters
+        ----------
+        X : one row, or n rows
+            A row is a str, a dict, or a sequence with a value for each column. Rows
+            come in a list, a data frame, or a dense or sparse array.
+        k : int
+            The number of picks. Above the number of classes, all are returned.
+        method, min_reward, threads
+            As in `Decoder.topk`.
+
+        Returns
+        -------
+        TopK
+            With arrays of shape (k,) for one row, and (n, k) for n rows.
+        """
+        # This is the whole path of a one-row call, so the usual arguments skip their checks.
+        if type(k) is not int or not 0 < k <= self._width:
+            k = min(as_count(k, "k"), self._width)
+        number = 0 if method == "kh" else method_number(method)
+        if min_reward is None:
+            floor, table = 0.0, self._table.full
+        else:
+            floor, table = as_number(min_reward, "min_reward"), self._table.padded
+        if threads is not None:
+            threads = _as_threads(threads)
+        if self._defers_loss and not number:
+            return TopK(self._topk_deferring_loss(X, threads, k, number, floor), table)
+        if type(X) in _DIRECT:
+            fields = self._core.topk(X, None, threads, k, number, floor, False)
+            if fields is not None:
+                return TopK(fields, table)
+        batch = self._inputs.convert(X)
+        return TopK(_run(self._core.topk, batch, threads, k, number, floor, False), table)
+
+    def predict_proba(self, X: Any, *, threads: int | None = None) -> NDArray[np.float64]:
+        """Return each class's probability, of shape (C,) or (n, C), in the order of `classes`.
+
+        This evaluates every node. Arguments are as in `predict_topk`.
+        """
+        threads = None if threads is None else _as_threads(threads)
+        return _run(self._core.proba, self._inputs.convert(X), threads)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one safetensors file. A save that fails leaves `path` as it was."""
+        with atomic_write(os.fspath(path)) as file:
+            file.write(self._core.contents())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledModel, (self._core.contents(),)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        models = self._core.gate_count()
+        return (
+            f"CompiledModel({self._width} classes, {models} linear model{'s' * (models != 1)}, "
+            f"inputs={abridge(self._inputs.names or self._inputs.kinds)})"
+        )
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        taxonomy = Taxonomy._from_outline(Outline(*self._core.outline()))
+        decoder = Decoder.__new__(Decoder)
+        decoder._restore(taxonomy, self._classes, *self._core.loss())
+        return decoder
+
+    def _topk_deferring_loss(self, X: Any, *options: Any) -> tuple[Any, ...]:
+        """Return the picks, with a callable for an expected loss that needs every node."""
+        batch = self._inputs.convert(X)
+        if isinstance(batch.rows, np.ndarray):
+            batch = copy.deepcopy(batch)  # The caller may reuse the array before then.
+        fields = _run(self._core.topk, batch, *options, False)
+        return (*fields[:3], partial(self._expected_loss, batch, *options), *fields[4:])
+
+    def _expected_loss(self, batch: Batch, *options: Any) -> Any:
+        return _run(self._core.topk, batch, *options, True)[3]
+
+
+def load(path: str | os.PathLike[str]) -> CompiledModel:
+    """Read a model that `CompiledModel.save` wrote. Loading runs no code from the file.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, corrupted, not a model, or in a newer format.
+
+    Examples
+    --------
+    >>> model = load("jobs.safetensors")  # doctest: +SKIP
+    >>> model.predict_topk("data science in big data", k=3)  # doctest: +SKIP
+    """
+    with open(os.fspath(path), "rb") as file:
+        contents = file.read()
+    try:
+        return CompiledModel(contents)
+    except ValueError as error:
+        raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from None
+
+
+def _as_threads(threads: Any) -> int:
+    return min(as_count(threads, "threads"), 2**16)
+
+
+def _run(call: Callable[..., Any], batch: Batch, *options: Any) -> Any:
+    result = call(*batch, *options)
+    if result is None:
+        raise TypeError("a sparse matrix needs 1-D data and int32 or int64 indices")
+    return result

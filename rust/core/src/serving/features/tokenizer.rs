@@ -1,0 +1,134 @@
+//! Cuts a text into the n-grams of scikit-learn's three analyzers.
+
+use serde::Deserialize;
+
+use super::alphabet::{Alphabet, SPACE, SPOILER, TOKEN};
+use super::vocabulary::Vocabulary;
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Analyzer {
+    Word,
+    Char,
+    /// Characters within each word, which gets a space on either side.
+    CharWb,
+}
+
+pub struct Tokenizer {
+    pub analyzer: Analyzer,
+    pub alphabet: Alphabet,
+    /// The least and the most units in an n-gram. The least is not 0.
+    pub ngrams: (usize, usize),
+    /// The fewest characters in a word. It is not 0.
+    pub min_length: usize,
+    pub stop_words: Vocabulary,
+}
+
+/// The *units* of a text, words or characters, laid out so that any n-gram is a slice.
+#[derive(Default)]
+pub struct Units {
+    text: String,
+    /// Where each unit starts, and then where another would.
+    starts: Vec<usize>,
+}
+
+impl Units {
+    fn clear(&mut self) {
+        self.text.clear();
+        self.starts.clear();
+        self.starts.push(0);
+    }
+
+    fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline]
+    fn push_char(&mut self, character: char) {
+        self.text.push(character);
+        self.starts.push(self.text.len());
+    }
+
+    /// Emits each run of `least..=most` units, less the `gap` bytes after its last.
+    #[inline]
+    fn ngrams(&self, (least, most): (usize, usize), gap: usize, emit: &mut impl FnMut(&[u8])) {
+        for n in least..=most.min(self.len()) {
+            for (&start, &next) in self.starts.iter().zip(&self.starts[n..]) {
+                emit(&self.text.as_bytes()[start..next - gap]);
+            }
+        }
+    }
+}
+
+impl Tokenizer {
+    /// Emits the n-grams of a `text` that is already folded.
+    #[inline]
+    pub fn cut(&self, text: &str, units: &mut Units, mut emit: impl FnMut(&[u8])) {
+        match self.analyzer {
+            Analyzer::Word => {
+                self.words(text, units);
+                units.ngrams(self.ngrams, 1, &mut emit);
+            }
+            Analyzer::Char => {
+                self.characters(text, units);
+                units.ngrams(self.ngrams, 0, &mut emit);
+            }
+            Analyzer::CharWb => {
+                for word in text.split(|c| self.is_space(c)).filter(|word| !word.is_empty()) {
+                    units.clear();
+                    units.push_char(' ');
+                    word.chars().for_each(|character| units.push_char(character));
+                    units.push_char(' ');
+                    if units.len() < self.ngrams.0 {
+                        // Too short for any n-gram, the word counts once as it is.
+                        emit(units.text.as_bytes());
+                    }
+                    units.ngrams(self.ngrams, 0, &mut emit);
+                }
+            }
+        }
+    }
+
+    /// Lays out the words that are not stop words, each with a space after it.
+    #[inline]
+    fn words(&self, text: &str, units: &mut Units) {
+        units.clear();
+        let mut keep = |word: &str, length: usize, flags: u8| {
+            let stopped = || self.stop_words.find(word.as_bytes()).is_some();
+            if length >= self.min_length && flags & SPOILER == 0 && !stopped() {
+                units.text.push_str(word);
+                units.push_char(' ');
+            }
+        };
+        let (mut start, mut length, mut seen) = (0, 0, 0);
+        for (at, character) in text.char_indices() {
+            let flags = self.alphabet.flags(character);
+            if flags & TOKEN == 0 {
+                keep(&text[start..at], length, seen);
+                (start, length, seen) = (at + character.len_utf8(), 0, 0);
+            } else {
+                (length, seen) = (length + 1, seen | flags);
+            }
+        }
+        keep(&text[start..], length, seen);
+    }
+
+    /// Lays out the characters. Two or more spaces of any kind become one plain space.
+    fn characters(&self, text: &str, units: &mut Units) {
+        units.clear();
+        let mut characters = text.chars().peekable();
+        while let Some(mut character) = characters.next() {
+            if self.is_space(character) {
+                while characters.next_if(|&next| self.is_space(next)).is_some() {
+                    character = ' ';
+                }
+            }
+            units.push_char(character);
+        }
+    }
+
+    #[inline]
+    fn is_space(&self, character: char) -> bool {
+        self.alphabet.flags(character) & SPACE != 0
+    }
+}
