@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from hitopk._decoder import Decoder
 from hitopk._topk import LabelTable, TopK
 from hitopk.estimators._rows import blocks, count_rows
 from hitopk.metrics._classes import make_decoder
@@ -19,7 +20,8 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
     """A classifier that decodes its own probabilities, a block of rows at a time.
 
     A subclass has the parameters `taxonomy`, `costs`, `weights` and `sep`. Its
-    `fit` calls `_set_classes`, and it defines `_check_features` and `_proba`.
+    `fit` starts with `_forget` and ends with `_set_classes`, and it defines
+    `_check_features` and `_proba`.
     """
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -82,12 +84,17 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "decoder_")
 
-    def _set_classes(self, classes: NDArray[Any]) -> None:
-        self.decoder_ = make_decoder(
+    def _forget(self) -> None:
+        """Count as unfitted, so that a fit that fails leaves no mix of two models."""
+        self.__dict__.pop("decoder_", None)
+
+    def _make_decoder(self, classes: NDArray[Any]) -> Decoder:
+        return make_decoder(
             classes, taxonomy=self.taxonomy, costs=self.costs, weights=self.weights, sep=self.sep
         )
-        self.taxonomy_ = self.decoder_.taxonomy
-        self.classes_ = classes
+
+    def _set_classes(self, classes: NDArray[Any], decoder: Decoder) -> None:
+        self.classes_, self.taxonomy_, self.decoder_ = classes, decoder.taxonomy, decoder
         self._labels = LabelTable(classes)
 
     def _proba_blocks(self, X: Any) -> Iterator[tuple[slice, NDArray[Any]]]:

@@ -86,9 +86,10 @@ class ConditionalLogitClassifier(TopKClassifier):
             Each row's true class, one of `classes`.
         sample_weight : array-like of shape (n,), optional
         """
+        self._forget()
         if as_number(self.C, "C") == 0:
             raise ValueError("C must be above zero")
-        labels = check_targets(self.classes, self.taxonomy, name="classes")
+        labels = check_targets(self.classes, self.taxonomy, sep=self.sep, name="classes")
         places: dict[Any, int] = {}
         for place, label in enumerate(labels.tolist()):
             if places.setdefault(label, place) != place:
@@ -106,7 +107,7 @@ class ConditionalLogitClassifier(TopKClassifier):
         self.coef_ = _fit(scores, chosen, row_weights(sample_weight, len(chosen)), self.C)
         classes, codes = encode(labels)
         self._order = np.argsort(codes)
-        self._set_classes(classes)
+        self._set_classes(classes, self._make_decoder(classes))
         return self
 
     def __sklearn_tags__(self) -> Any:

@@ -82,13 +82,15 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
             Labels of `taxonomy`, or path strings.
         sample_weight : array-like of shape (n,), optional
         """
+        self._forget()
         check_probabilistic(self.estimator)
-        y = check_targets(y, self.taxonomy)
+        y = check_targets(y, self.taxonomy, sep=self.sep)
         model = clone(self.estimator).fit(X, y, **weight_arguments(self.estimator, sample_weight))
         classes = np.asarray(model.classes_)
         self._order = np.argsort(classes)
-        self._set_classes(classes[self._order])
+        classes = classes[self._order]
         self.estimator_ = model
+        self._set_classes(classes, self._make_decoder(classes))
         return self
 
     @property

@@ -113,9 +113,10 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         sample_weight : array-like of shape (n,), optional
             A row of weight zero counts as absent.
         """
+        self._forget()
         if self.estimator is not None:
             check_probabilistic(self.estimator)
-        y = check_targets(y, self.taxonomy)
+        y = check_targets(y, self.taxonomy, sep=self.sep)
         if self.taxonomy is not None:
             require_tree(self.taxonomy, "HierarchicalClassifier, unlike FlatClassifier,")
         X = self._check_features(X, reset=True)
@@ -127,14 +128,15 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
                 X, y, sample_weight = take_rows(X, rows), y[rows], sample_weight[rows]
 
         classes, codes = encode(y)
-        self._set_classes(classes)
-        class_nodes = [self.taxonomy_._node(label, "y") for label in self.decoder_.classes]
-        every_task = plan(self.taxonomy_, class_nodes, codes)
+        decoder = self._make_decoder(classes)
+        class_nodes = [decoder.taxonomy._node(label, "y") for label in decoder.classes]
+        every_task = plan(decoder.taxonomy, class_nodes, codes)
         tasks = [task for task in every_task if len(task.model.outputs) > 1]
 
         results = self._fit_nodes(tasks, X, sample_weight)
         self.nodes_ = [task.model for task in every_task]
         self._product = PathProduct(self.nodes_, class_nodes, getattr(self, "n_features_in_", None))
+        self._set_classes(classes, decoder)
         warn_once(tasks, results)
         return self
 
@@ -169,7 +171,12 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
             floats = [np.float64, np.float32]
             return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=floats)
         # Any other model is the judge of its own features.
-        return validate_data(self, as_rows(X), reset=reset, skip_check_array=True)
+        X = as_rows(X)
+        if reset:
+            self.__dict__.pop("n_features_in_", None)  # Texts have none to replace it.
+        elif getattr(X, "ndim", 2) == 1 and hasattr(self, "n_features_in_"):
+            raise ValueError("X is 1-D. Reshape your data to (n, features), as it was in fit.")
+        return validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _least_block(self) -> int:
         return 64 if self._product.stacked else 2048

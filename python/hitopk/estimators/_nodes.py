@@ -128,7 +128,11 @@ def fit_tasks(
     with warnings.catch_warnings():
         if progress is None:
             return Parallel(n_jobs)(jobs)
-        return _track(Parallel(n_jobs, return_as="generator")(jobs), tasks, progress)
+        try:
+            parallel = Parallel(n_jobs, return_as="generator")
+        except ValueError:  # This backend reports nothing until every job is done.
+            parallel = Parallel(n_jobs)
+        return _track(parallel(jobs), tasks, progress)
 
 
 def warn_once(tasks: Sequence[Task], results: Sequence[Fitted]) -> None:

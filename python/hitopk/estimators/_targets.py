@@ -9,14 +9,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from hitopk._checks import Label
+from hitopk._outline import split_path
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import check_taxonomy
 from hitopk.estimators._levels import is_missing
 from hitopk.metrics._classes import plain_labels
 
 
-def check_targets(y: Any, taxonomy: Taxonomy | None, *, name: str = "y") -> NDArray[Any]:
-    """Return `y` as a 1-D array of labels of one type, all in `taxonomy` if there is one."""
+def check_targets(
+    y: Any, taxonomy: Taxonomy | None, *, sep: str | None = None, name: str = "y"
+) -> NDArray[Any]:
+    """Return `y` as a 1-D array of labels of one type, all in `taxonomy` if there is one.
+
+    Without a taxonomy but with `sep`, each string must be a path.
+    """
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
     # Objects keep a NaN among strings from turning into "nan", and long paths from being padded.
@@ -41,6 +47,9 @@ def check_targets(y: Any, taxonomy: Taxonomy | None, *, name: str = "y") -> NDAr
         rows = _first_rows(labels)
         for label, row in zip(plain_labels(rows), rows.values(), strict=True):
             taxonomy._node(label, f"{name}[{row}]")
+    elif sep and isinstance(sep, str) and labels.dtype.kind in "OUT":
+        for label, row in _first_rows(labels).items():
+            split_path(label, sep, f"{name}[{row}]")
     return labels
 
 
@@ -67,7 +76,7 @@ def _from_objects(labels: NDArray[Any], name: str) -> NDArray[Any]:
             raise ValueError(f"{name}[{row}] is {label!r}, and every row needs a label")
         if isinstance(label, str) != texts:
             raise TypeError(
-                f"{name}[0] is {labels[0]!r} and {name}[{row}] is {label!r}, and labels must be all "
-                "strings or all integers"
+                f"{name}[0] is {labels[0]!r} and {name}[{row}] is {label!r}, and labels must be "
+                "all strings or all integers"
             )
     return labels if texts else np.array(labels.tolist())

@@ -8,8 +8,8 @@ import numpy as np
 
 from hitopk._checks import as_count
 from hitopk._taxonomy import Taxonomy
-from hitopk._weights import NodeWeights
 from hitopk._topk import method_number
+from hitopk._weights import NodeWeights
 from hitopk.metrics._classes import make_decoder, row_losses
 from hitopk.metrics._loss import row_weights
 from hitopk.metrics._models import unwrap
