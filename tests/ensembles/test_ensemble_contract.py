@@ -98,11 +98,13 @@ def test_nodes_too_small_for_the_estimator_get_frequencies_and_one_warning():
         tree.set_params(estimator__n_neighbors=500).fit(X, y)
 
 
-def test_topk_reaches_through_a_pipeline():
-    pipeline = make_pipeline(StandardScaler(), BinaryTreeClassifier(random_state=0)).fit(X, y)
-    np.testing.assert_array_equal(
-        hitopk.predict_topk(pipeline, X, 2).labels[:, 0], pipeline.predict(X)
-    )
+@pytest.mark.parametrize("method", [None, "kh"])
+def test_topk_reaches_through_a_pipeline(method):
+    tree = BinaryTreeClassifier(split="balanced", threshold=0)
+    pipeline = make_pipeline(StandardScaler(), tree).fit(X, y)
+    expected = tree.decoder_.topk(pipeline.predict_proba(X), 2, method=method or "k_only")
+    top = hitopk.predict_topk(pipeline, X, 2, method=method)
+    np.testing.assert_array_equal(top.labels, expected.labels)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import sys
 from itertools import combinations
 
 import numpy as np
@@ -42,3 +43,9 @@ def test_the_picture_has_a_box_for_each_node_and_none_overlap(size):
     assert len(ax.lines) == 12
     boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_drawing_without_matplotlib_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ModuleNotFoundError, match=r"matplotlib.*'plot' extra"):
+        balanced(list("abc")).plot()

@@ -10,7 +10,7 @@ from hitopk.ensembles._base import LearnedHierarchy, follow
 from hitopk.ensembles._committee import Committee
 from hitopk.estimators._rows import count_rows, take_rows
 
-_MAX_CLASSES = 10
+MAX_CLASSES = 10
 
 
 class RootedDAGClassifier(LearnedHierarchy):
@@ -80,9 +80,9 @@ class RootedDAGClassifier(LearnedHierarchy):
         """
         trainer, classes, codes = self._begin_fit(X, y)
         count = len(classes)
-        if count > _MAX_CLASSES:
+        if count > MAX_CLASSES:
             raise ValueError(
-                f"y has {count} classes, and RootedDAGClassifier takes at most {_MAX_CLASSES}, "
+                f"y has {count} classes, and RootedDAGClassifier takes at most {MAX_CLASSES}, "
                 f"since it would need 2^{count} - {count + 1} classifiers. Use "
                 "BinaryTreeClassifier, which has no such limit."
             )

@@ -107,7 +107,7 @@ def draw(root: Shape, ax: Any) -> Any:
             left += spans[id(child)]
             ax.plot([x, centres[id(child)]], [depth, depth + 1], color="0.4", linewidth=scale)
         style, fill = (
-            ("square", "#e4edf7") if shape.groups else ("round,rounding_size=1", "#fdf0d5")
+            ("square", "#e4edf7") if shape.groups else ("round,rounding_size=0.6", "#fdf0d5")
         )
         ax.text(
             x,
