@@ -142,6 +142,11 @@ def test_the_layout_and_its_columns_override_the_guess(read):
     assert paths(read("a/b\na/c\n", sep="/")) == {("a", "b"), ("a", "c")}
 
 
+def test_a_tag_in_a_path_is_one_name(read):
+    taxonomy = read("<b>Age</b> > <script>\nAge <5 > Toys\n")
+    assert paths(taxonomy) == {("<b>Age</b>", "<script>"), ("Age <5", "Toys")}
+
+
 def test_two_parents_need_dag(read):
     text = "r a\nr b\na c\nb c\n"
     with pytest.raises(ValueError, match="lines 3 and 4: 'c' has two parents, 'a' and 'b'"):

@@ -1,6 +1,8 @@
 """Builds a taxonomy from what a file lists, with errors that name the file's lines."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from hitopk._outline import JOINER
@@ -9,6 +11,8 @@ from hitopk.io._names import SLIGHT, Names, contrast, fold, some, tidy, unify
 from hitopk.io._source import warn
 
 MAX_DEPTH = 200
+
+_TAG_OR_ARROW = re.compile(r"</?[A-Za-z][^<>]*(?<!\s)>|>")
 
 
 class Entry(NamedTuple):
@@ -29,8 +33,11 @@ class Link(NamedTuple):
 
 
 def split_names(text: str, sep: str) -> Names:
-    """Split a path string."""
-    return tuple(name.strip() for name in text.split(sep))
+    """Split a path string. The ">" that closes a tag, as in "<b>", is part of a name."""
+    if sep != ">" or "<" not in text:
+        return tuple(name.strip() for name in text.split(sep))
+    cuts = [match.start() for match in _TAG_OR_ARROW.finditer(text) if match[0] == ">"]
+    return tuple(text[a + 1 : b].strip() for a, b in pairwise([-1, *cuts, len(text)]))
 
 
 def check_depth(depth: int, where: str) -> None:

@@ -1,0 +1,61 @@
+"""`hitopk decode`: from another model's scores to picks."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from hitopk._decoder import Decoder
+from hitopk._taxonomy import Taxonomy
+from hitopk._topk import TopK
+from hitopk.cli._picking import Picking
+from hitopk.io._classes import read_classes
+from hitopk.io._labels import NodeFinder
+from hitopk.io._records import Row
+from hitopk.io._score_files import ScoreFile, open_scores
+from hitopk.io._source import warn
+from hitopk.io._table import Reading
+
+
+def run(
+    path: Path,
+    reading: Reading,
+    taxonomy: Taxonomy,
+    class_file: Path | None,
+    costs: list[float] | None,
+    picking: Picking,
+    *,
+    logits: bool,
+    gap: bool,
+) -> None:
+    """Decode a file of scores, a batch at a time."""
+    listed = (
+        read_classes(class_file, NodeFinder(taxonomy), reading.encoding) if class_file else None
+    )
+    labels, names = listed or (None, None)
+    with open_scores(path, NodeFinder(taxonomy), labels, reading) as scores:
+        decoder = Decoder(taxonomy, classes=scores.classes, costs=costs)
+        batches = _decoded(scores, decoder, picking, logits)
+        picking.write(batches, scores.columns, decoder, names=names, gap=gap)
+
+
+def _decoded(
+    scores: ScoreFile, decoder: Decoder, picking: Picking, logits: bool
+) -> Iterator[tuple[list[Row], TopK]]:
+    checking = not logits
+    for values, rows in scores.batches:
+        try:
+            top = decoder.topk(values, picking.k, logits=logits, **picking.options)
+        except ValueError as error:
+            # The decoder counts rows within the batch, and speaks of Python's keywords.
+            message = str(error).replace("logits=True", "--logits")
+            if place := re.match(r"proba\[(\d+)[^\]]*\] ", message):
+                row = f"{scores.unit} {rows[int(place[1])].line}"
+                message = f"{row}: the score {message[place.end() :]}"
+            raise ValueError(f"{scores.file}, {message}") from error
+        if checking and (over := (top.probabilities > 1.001).any(axis=1)).any():
+            checking = False
+            warn(
+                f"{scores.file}, {scores.unit} {rows[over.argmax()].line}: a score is above 1, and "
+                "was decoded as it is. If these are raw scores, pass --logits."
+            )
+        yield rows, top

@@ -1,0 +1,157 @@
+"""`hitopk fit`: from labelled rows to a saved model."""
+
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import hitopk
+from hitopk._decoder import Decoder
+from hitopk._taxonomy import Taxonomy
+from hitopk.cli._comparison import print_comparison, tell
+from hitopk.cli._console import progress
+from hitopk.cli._features import FeatureReader
+from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in
+from hitopk.cli._pipeline import is_usable, make_pipeline
+from hitopk.cli._saved import Notes
+from hitopk.io._labels import NodeFinder
+from hitopk.io._names import fold, unify
+from hitopk.io._score_files import batch_size
+from hitopk.io._source import warn
+from hitopk.io._table import Reading, open_table
+from hitopk.report._evaluation import Evaluation
+
+_LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 20_000
+_WORTH_WORKERS = 5000
+
+
+class Training(NamedTuple):
+    """How to train, and how to compare."""
+
+    taxonomy: Taxonomy | None
+    sep: str
+    costs: list[float] | None
+    k: int
+    holdout: float
+    jobs: int | None
+
+
+class Examples(NamedTuple):
+    """Labelled rows. `X` has a column for each of `kinds`."""
+
+    X: NDArray[Any]
+    y: NDArray[Any]
+    kinds: dict[str, str]
+    taxonomy: Taxonomy
+
+
+def run(
+    path: Path,
+    reading: Reading,
+    features: Mapping[str, list[str]],
+    labels: list[str],
+    training: Training,
+    output: Path,
+) -> None:
+    """Compare on held-out rows, then train on all of them and save the model."""
+    named = [*labels, *(name for names in features.values() for name in names)]
+    if len(named) == len(labels):
+        raise ValueError("name a column to learn from, with --text, --category or --number")
+    for name, count in Counter(map(fold, named)).items():
+        if count > 1:
+            raise ValueError(f"the column {name!r} is named twice, and it can have only one role")
+    if not training.sep:
+        raise ValueError("--sep cannot be empty")
+    kinds = {name: kind for kind, names in features.items() for name in names}
+    with progress(f"Reading {path.name}".replace("[", r"\[")):
+        examples = _read(path, reading, kinds, labels, training)
+    classes = list(dict.fromkeys(examples.y))
+    if len(classes) < 2:
+        raise ValueError(f"{path}: every row is {classes[0]!r}, so there is nothing to learn")
+    Decoder(examples.taxonomy, classes=classes, costs=training.costs)  # Wrong costs fail now.
+    if examples.taxonomy.depth == 1:
+        warn(
+            f"{path}: no label holds {training.sep!r}, so there is one level, and K-H is the plain "
+            "top-K. Pass --sep or --taxonomy, or a --label for each level."
+        )
+
+    evaluation = _compare(examples, training) if training.holdout else None
+    with progress(f"Training on all {len(examples.y):,} rows"):
+        pipeline = _train(examples, slice(None), training)
+        categories = {
+            name: sorted(set(column))
+            for (name, kind), column in zip(kinds.items(), examples.X.T, strict=True)
+            if kind == "category"
+        }
+        notes = Notes(labels, training.sep, categories).as_metadata()
+        hitopk.compile(pipeline, columns=list(kinds), metadata=notes).save(output)
+    tell(
+        f"Saved {output}: {len(classes):,} classes in a taxonomy of depth "
+        f"{examples.taxonomy.depth}, from {len(examples.y):,} rows."
+    )
+    if evaluation is not None:
+        rows = len(evaluation.losses["kh"])
+        heading = f"On {rows:,} held-out rows, by a model of the others, K = {evaluation.k}:"
+        print_comparison(heading, evaluation)
+
+
+def _read(
+    path: Path, reading: Reading, kinds: dict[str, str], labels: Sequence[str], training: Training
+) -> Examples:
+    with open_table(path, [*kinds, *labels], reading) as table:
+        features = FeatureReader(table, kinds, reading.decimal)
+        places = [table.find(name) for name in labels]
+        rows = labelled_rows(table, list(table.rows), places)
+    if training.taxonomy is None:
+        y, taxonomy = labels_as_paths(table.file, rows, places, training.sep)
+    else:
+        taxonomy = training.taxonomy
+        y = labels_in(NodeFinder(taxonomy, training.sep), table.file, rows, places)
+
+    columns, lines = features.columns(rows), [row.line for row in rows]
+    for name, kind in kinds.items():
+        if kind == "category":
+            spelled = unify([(x,) for x in columns[name]], lines, f"{table.file}, column {name!r}")
+            columns[name] = [value for (value,) in spelled]
+        if not is_usable(columns[name], kind):
+            raise ValueError(f"{table.file}: the column {name!r} is empty in every labelled row")
+    X = np.array(list(columns.values()), dtype=object).T
+    return Examples(X, np.array(y, dtype=object), kinds, taxonomy)
+
+
+def _train(examples: Examples, rows: Any, training: Training) -> Any:
+    jobs = training.jobs or (-1 if len(examples.y) >= _WORTH_WORKERS else 1)
+    classifier = hitopk.HierarchicalClassifier(
+        taxonomy=examples.taxonomy, costs=training.costs, n_jobs=jobs
+    )
+    X = examples.X[rows]
+    return make_pipeline(X, list(examples.kinds.values()), classifier).fit(X, examples.y[rows])
+
+
+def held_out(X: NDArray[Any], kinds: Sequence[str], share: float) -> NDArray[np.bool_]:
+    """Choose rows to compare on. Rows with one text go together, or the model would know them."""
+    texts = [place for place, kind in enumerate(kinds) if kind == "text"]
+    keys = [fold("\n".join(row)) if texts else "" for row in X[:, texts]]
+    hashes = [zlib.crc32((key or str(i)).encode(errors="replace")) for i, key in enumerate(keys)]
+    groups, places = np.unique(hashes, return_inverse=True)
+    share = min(share, _MOST_HELD_OUT / len(X))
+    return np.random.default_rng(0).permutation(len(groups))[places] < share * len(groups)
+
+
+def _compare(examples: Examples, training: Training) -> Evaluation | None:
+    kinds = list(examples.kinds.values())
+    test = held_out(examples.X, kinds, training.holdout)
+    usable = any(is_usable(x, kind) for x, kind in zip(examples.X[~test].T, kinds, strict=True))
+    if test.sum() < _LEAST_HELD_OUT or len(set(examples.y[~test])) < 2 or not usable:
+        warn(f"too few rows to compare methods on: fewer than {_LEAST_HELD_OUT} can be held out.")
+        return None
+    with progress(f"Training on {(~test).sum():,} rows, to compare on the rest"):
+        pipeline = _train(examples, ~test, training)
+        decoder, X = pipeline[-1].decoder_, examples.X[test]
+        size = batch_size(len(decoder.classes))
+        batches = (pipeline.predict_proba(X[i : i + size]) for i in range(0, len(X), size))
+        return Evaluation(examples.y[test], batches, training.k, decoder=decoder)

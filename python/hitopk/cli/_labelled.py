@@ -1,0 +1,69 @@
+"""Reads the true classes of a table's rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hitopk._taxonomy import Taxonomy
+from hitopk.io._labels import NodeFinder
+from hitopk.io._names import Names, some, unify
+from hitopk.io._nodes import check_path, path_label, split_names
+from hitopk.io._records import Row
+from hitopk.io._source import warn
+from hitopk.io._table import Table
+
+
+def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[Row]:
+    """Return the rows that have a label, and report the others."""
+    kept = [row for row in rows if any(row.cells[i] for i in places)]
+    if not kept:
+        names = ", ".join(repr(table.columns[i]) for i in places)
+        raise ValueError(f"{table.file} has no row with a label in {names}")
+    if len(kept) < len(rows):
+        lines = [str(row.line) for row in rows if not any(row.cells[i] for i in places)]
+        warn(f"{table.file}: left out the rows with no label, on lines {some(lines)}.")
+    return kept
+
+
+def read_paths(file: str, rows: Sequence[Row], places: Sequence[int], sep: str) -> list[Names]:
+    """Return each row's path, from one column of paths or from a column per level."""
+    known: dict[Names, Names] = {}
+    paths = []
+    for line, cells in rows:
+        given = tuple(cells[i] for i in places)
+        if given not in known:
+            names = given if len(given) > 1 else split_names(given[0], sep)
+            known[given] = check_path(names, f"{file}, line {line}")
+            if not known[given]:
+                raise ValueError(f"{file}, line {line}: the label {given[0]!r} has no name in it")
+        paths.append(known[given])
+    return paths
+
+
+def labels_as_paths(
+    file: str, rows: Sequence[Row], places: Sequence[int], sep: str
+) -> tuple[list[Any], Taxonomy]:
+    """Return each row's label, and the taxonomy that those labels make."""
+    paths = unify(read_paths(file, rows, places, sep), [row.line for row in rows], file)
+    labels = {path: path_label(path, sep) for path in dict.fromkeys(paths)}
+    taxonomy = Taxonomy.from_paths({label: path for path, label in labels.items()}, sep=sep)
+    return [labels[path] for path in paths], taxonomy
+
+
+def labels_in(
+    finder: NodeFinder, file: str, rows: Sequence[Row], places: Sequence[int], *, grow: bool = False
+) -> list[Any]:
+    """Return each row's label in a taxonomy. With `grow`, a path that it lacks is kept."""
+    known: dict[Names, Any] = {}
+    labels = []
+    for row in rows:
+        given = tuple(row.cells[i] for i in places)
+        if given not in known:
+            whole = len(given) == 1 and finder.find(given[0])
+            path = () if whole else read_paths(file, [row], places, finder.sep)[0]
+            if grow and path and finder.find(path) is None:
+                known[given] = finder.complete(path)
+            else:
+                known[given] = finder.label(given[0] if len(given) == 1 else path, file, row.line)
+        labels.append(known[given])
+    finder.report(file)
+    return labels

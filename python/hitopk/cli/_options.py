@@ -1,0 +1,77 @@
+"""The options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class Method(StrEnum):
+    kh = "kh"
+    h_only = "h_only"
+    k_only = "k_only"
+
+
+class Format(StrEnum):
+    csv = "csv"
+    tsv = "tsv"
+    jsonl = "jsonl"
+
+
+class Mark(StrEnum):
+    point = "."
+    comma = ","
+
+
+def parse_costs(text: str | None) -> list[float] | None:
+    """Read "100,20" as one cost per depth."""
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"--costs is {text!r}, and it must be numbers such as 100,20") from None
+
+
+_FILES, _TAXONOMY = "Reading files", "Reading the taxonomy"
+
+K = Annotated[int, Option("-k", min=1, help="The number of picks.")]
+Costs = Annotated[
+    str | None,
+    Option(help="The loss for going wrong at each depth, from the top, as in 100,20."),
+]
+MinReward = Annotated[
+    float | None,
+    Option(min=0, help="End a row before its first pick worth less than this. It may get none."),
+]
+Methods = Annotated[Method, Option(help="K-H, or a baseline: k_only is the plain top-K.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="Where to write, in place of standard output.")
+]
+Formats = Annotated[
+    Format | None, Option("--format", help="By default, what the output's name implies, or csv.")
+]
+Encoding = Annotated[
+    str | None,
+    Option(help="For text that is not UTF-8, UTF-16 or Windows-1252.", rich_help_panel=_FILES),
+]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.", rich_help_panel=_FILES)]
+Decimal = Annotated[
+    Mark | None,
+    Option(help="The decimal mark, where the numbers leave it open.", rich_help_panel=_FILES),
+]
+Sep = Annotated[str, Option(help="What separates the names in a path.", rich_help_panel=_TAXONOMY)]
+Layout = Annotated[
+    str | None,
+    Option(
+        help="paths, parents, levels, codes, edges, indented or json. By default it is worked out.",
+        rich_help_panel=_TAXONOMY,
+    ),
+]
+LayoutColumns = Annotated[
+    list[str] | None,
+    Option(
+        "--layout-column",
+        help="A column that the layout reads. Repeat it for each.",
+        rich_help_panel=_TAXONOMY,
+    ),
+]

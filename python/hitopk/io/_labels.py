@@ -1,0 +1,97 @@
+"""Finds the nodes that a file's cells name."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+
+from hitopk._checks import Label
+from hitopk._taxonomy import Path, Taxonomy
+from hitopk.io._names import SLIGHT, Names, contrast, fold, nearest, some, tidy
+from hitopk.io._nodes import split_names
+from hitopk.io._source import warn
+
+
+class NodeFinder:
+    """Looks nodes up by label or by path, and remembers where it had to overlook a spelling."""
+
+    def __init__(self, taxonomy: Taxonomy, sep: str | None = None) -> None:
+        self.taxonomy = taxonomy
+        self.sep = sep or taxonomy._state.sep or ">"
+        self._loose: dict[str, str] = {}
+
+    def find(self, text: str | Names) -> int | None:
+        """Return the node that a cell, or a cell per level, names."""
+        if isinstance(text, str):
+            node = self._labels.get(text, self._labels.get(re.sub(r"^(\d+)\.0$", r"\1", text)))
+            node = node or self._folded_labels.get(fold(text))
+            if node:
+                return node
+            text = split_names(text, self.sep)
+        node, depth = self._follow(text)
+        return node if depth == len(text) and node else None
+
+    def label(self, text: str | Names, where: str, line: int) -> Label | Path:
+        """Return the taxonomy's own label for what `find` finds. No match is an error."""
+        node = self.find(text)
+        shown = text if isinstance(text, str) else f" {self.sep} ".join(text)
+        if node is None:
+            paths = isinstance(text, tuple) or self.sep in text
+            known = map(self._path_text, self.taxonomy._parents) if paths else self._labels
+            padded = [label for label in self._labels if label.lstrip("0") == shown]
+            hint = f" Has {padded[0]!r} lost its leading zero?" if padded else nearest(shown, known)
+            raise ValueError(f"{where}, line {line}: {shown!r} is not in the taxonomy.{hint}")
+        key = self.taxonomy._key(node)
+        for own in (str(key), self._path_text(node)):
+            if split_names(shown, self.sep) == split_names(own, self.sep):
+                return key
+        if fold(shown) in (fold(str(key)), fold(self._path_text(node))):
+            self._loose.setdefault(shown, f"{contrast(shown, str(key))} (line {line}) as {key!r}")
+        return key
+
+    def complete(self, path: Names) -> Path:
+        """Spell the part of a path that the taxonomy has as the taxonomy does."""
+        node, depth = self._follow(path)
+        return (*self.taxonomy._path(node), *map(tidy, path[depth:]))
+
+    def report(self, file: str) -> None:
+        """Warn of the labels that `label` matched in spite of their spelling."""
+        if self._loose:
+            warn(
+                f"{file}: labels differ from the taxonomy's by {SLIGHT}. "
+                f"Read {some(list(self._loose.values()))}."
+            )
+
+    def _follow(self, path: Names) -> tuple[int, int]:
+        """Return the last node along a path that exists, and its depth."""
+        node = 0
+        for depth, name in enumerate(path):
+            child = self.taxonomy._by_step.get((node, name)) or self._steps.get((node, fold(name)))
+            if child is None:
+                return node, depth
+            node = child
+        return node, len(path)
+
+    def _path_text(self, node: int) -> str:
+        return f" {self.sep} ".join(map(str, self.taxonomy._path(node)))
+
+    @cached_property
+    def _labels(self) -> dict[str, int]:
+        return {str(label): node for label, node in self.taxonomy._by_label.items() if node}
+
+    @cached_property
+    def _folded_labels(self) -> dict[str, int | None]:
+        found: dict[str, int | None] = {}
+        for label, node in self._labels.items():
+            found[fold(label)] = None if fold(label) in found else node
+        return found
+
+    @cached_property
+    def _steps(self) -> Mapping[tuple[int, str], int | None]:
+        """The child that a name or an id leads to: None where it could be either of two."""
+        outline = self.taxonomy._state
+        steps: dict[tuple[int, str], int | None] = {}
+        for parent, child in outline.edges:
+            for name in {outline.names[child], outline.labels[child]} - {None}:
+                step = (parent, fold(str(name)))
+                steps[step] = child if steps.get(step, child) == child else None
+        return steps

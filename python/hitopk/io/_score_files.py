@@ -1,0 +1,181 @@
+"""Streams a model's scores from a numpy file or a table."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hitopk.io._labels import NodeFinder
+from hitopk.io._numbers import NumberReader, is_number
+from hitopk.io._records import Row
+from hitopk.io._source import Source, StrPath, open_source, warn
+from hitopk.io._table import Reading, Records, Table, read_records, with_header
+
+_BATCH_CELLS = 2**20
+_BATCH_ROWS = 1024
+
+
+class Batch(NamedTuple):
+    """Some rows' scores, with the other cells of those rows."""
+
+    values: Any
+    rows: list[Row]
+
+
+class ScoreFile(NamedTuple):
+    """An open file of scores."""
+
+    file: str
+    classes: list[Any]
+    columns: list[str]
+    """The columns that are not scores."""
+    batches: Iterator[Batch]
+    unit: str
+    """What a row's number counts, in a message."""
+
+
+@contextmanager
+def open_scores(
+    path: StrPath, finder: NodeFinder, classes: list[Any] | None, reading: Reading
+) -> Iterator[ScoreFile]:
+    """Open scores whose columns are `classes`, or the classes that a header names."""
+    with open_source(path) as source:
+        if source.kind not in ("npy", "sparse"):
+            yield _from_table(read_records(source, (), reading), finder, classes, reading)
+        elif classes is None:
+            raise ValueError(
+                f"{source.name} does not say which class each column is, and a wrong order "
+                "cannot be detected. List them, in order, in a file for --classes."
+            )
+        else:
+            rows, width = _load(source).shape
+            _check_width(source.name, width, classes)
+            yield ScoreFile(source.name, classes, [], _array_batches(source, rows, width), "row")
+
+
+def batch_size(width: int) -> int:
+    """Return how many rows of `width` scores to hold at once."""
+    return max(1, min(_BATCH_ROWS, _BATCH_CELLS // width))
+
+
+def _load(source: Source) -> Any:
+    try:
+        if source.kind == "sparse":
+            from scipy.sparse import load_npz
+
+            return load_npz(source.path).tocsr()
+        values = np.load(str(source.path), mmap_mode="r", allow_pickle=False)
+    except (ValueError, KeyError, OverflowError) as error:
+        raise ValueError(f"{source.name} is not a whole array of numbers: {error}") from error
+    if values.ndim not in (1, 2) or values.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{source.name} holds {values.dtype} in the shape {values.shape}, and scores are "
+            "numbers in the shape (rows, classes)"
+        )
+    return np.atleast_2d(values)
+
+
+def _array_batches(source: Source, rows: int, width: int) -> Iterator[Batch]:
+    held = _load(source) if source.kind == "sparse" else None
+    size = batch_size(width) if held is None else _BATCH_ROWS
+    for start in range(0, rows, size):
+        # A map of its own for each batch lets go of the pages that were read.
+        values = (_load(source) if held is None else held)[start : start + size]
+        yield Batch(values, [Row(start + i + 1, []) for i in range(values.shape[0])])
+
+
+def _check_width(where: str, width: int, classes: list[Any]) -> None:
+    if width != len(classes):
+        raise ValueError(f"{where} has {width} columns, and --classes lists {len(classes)}")
+
+
+def _from_table(
+    records: Records, finder: NodeFinder, classes: list[Any] | None, reading: Reading
+) -> ScoreFile:
+    file, head = records.file, list(islice(records.rows, 20))
+    if not head:
+        raise ValueError(f"{file} is empty")
+    counts = [len({finder.find(cell) for cell in row.cells} - {None}) for row in head]
+    top = 0 if records.keyed else counts.index(max(counts))
+    header = head[top]
+    named = counts[top] > 1 and (records.keyed or not _could_be_scores(header.cells))
+
+    if named:
+        rest = chain(head[top:], records.rows)
+        table = with_header(records._replace(rows=rest, keyed=True), ())
+        found: dict[Any, int] = {}
+        for place, name in enumerate(table.columns):
+            if finder.find(name):
+                label = finder.label(name, file, header.line)
+                if found.setdefault(label, place) != place:
+                    raise ValueError(f"{file} has two columns for the class {label!r}")
+        for label in classes or ():
+            if label not in found:
+                raise ValueError(f"{file} names its columns, and none is the class {label!r}")
+        finder.report(file)
+        classes = classes or list(found)
+        places = [found[label] for label in classes]
+    elif classes is None:
+        raise ValueError(
+            f"{file} has no header of classes that are in the taxonomy. List the class of each "
+            "column, in order, in a file for --classes."
+        )
+    else:
+        table = _by_position(records, head, classes)
+        places = list(range(len(classes)))
+    others = sorted(set(range(len(table.columns))) - set(places))
+    batches = _table_batches(table, places, others, reading.decimal)
+    return ScoreFile(file, classes, [table.columns[i] for i in others], batches, "line")
+
+
+def _could_be_scores(cells: list[str]) -> bool:
+    """Whether a row that holds numeric ids is rather a row of numbers."""
+    cells = list(filter(None, cells))
+    distinct_ids = len(set(cells)) == len(cells) and not any(x.startswith("0.") for x in cells)
+    return all(map(is_number, cells)) and not distinct_ids
+
+
+def _by_position(records: Records, head: list[Row], classes: list[Any]) -> Table:
+    """Skip a title, and headings that name no class, such as pandas's 0, 1, 2."""
+    numbering = list(map(str, range(len(classes))))
+    start = int(records.keyed)
+    while start < len(head) and (
+        head[start].cells == numbering or not any(map(is_number, head[start].cells))
+    ):
+        start += 1
+
+    def checked(rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
+            width = max((i + 1 for i, cell in enumerate(row.cells) if cell), default=0)
+            _check_width(f"{records.file}, line {row.line},", width, classes)
+            yield row
+
+    return Table(records, list(map(str, classes)), checked(chain(head[start:], records.rows)))
+
+
+def _table_batches(
+    table: Table, places: list[int], others: list[int], decimal: str | None
+) -> Iterator[Batch]:
+    numbers = NumberReader(table.file, table.separator, decimal)
+    plain = decimal == "." or (decimal is None and table.separator != ";")
+    for count, rows in enumerate(table.batches(batch_size(8 * len(places)))):
+        if count == 0:
+            _report_unused(table, rows[0], others)
+        try:
+            values = np.array([[row.cells[i] for i in places] for row in rows] * plain, float)
+        except ValueError:
+            values = np.empty(0)
+        if not values.size:
+            cells = [(line, table.columns[i], cells[i]) for line, cells in rows for i in places]
+            values = np.reshape(numbers.read(cells), (len(rows), -1))
+        yield Batch(values, [Row(line, [cells[i] for i in others]) for line, cells in rows])
+
+
+def _report_unused(table: Table, row: Row, others: list[int]) -> None:
+    """A mistyped class would otherwise pass as one of the columns that are only copied."""
+    fractions = [i for i in others if is_number(row.cells[i]) and not row.cells[i].isdigit()]
+    if fractions:
+        names = [table.columns[i] for i in fractions[:5]]
+        warn(f"{table.file}: {names} hold numbers but name no class, so they are only copied.")

@@ -1,0 +1,132 @@
+"""Plots of an evaluation. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from typing import Any
+
+import numpy as np
+
+from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation, bootstrap
+from hitopk.report._style import COLOURS, MARKERS, axes, matplotlib, shorten
+
+_BRANCHES = 10
+
+
+def plot_loss_by_k(evaluation: Evaluation, *, ax: Any = None) -> Any:
+    """Plot each method's loss against K, with 95% bootstrap intervals.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+    ax : matplotlib Axes, optional
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    ax, estimate = axes(ax), evaluation._by_k
+    _curves(ax, np.arange(1, estimate.mean.shape[1] + 1), estimate)
+    ax.axvline(evaluation.k, color="0.75", linestyle=":", zorder=0)
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.set(xlabel="Number of picks, K", ylabel="Mean loss")
+    return ax
+
+
+def plot_cost_sweep(evaluation: Evaluation, *, ax: Any = None) -> Any:
+    """Plot each method's loss under other costs, with K-H's change from the plain top-K.
+
+    The cost at depth d is r ** (d - 1). At r = 1 every miss costs the same, and
+    K-H is the plain top-K. Arguments are as in `plot_loss_by_k`.
+    """
+    ax, estimate = axes(ax), bootstrap(evaluation._sweep)
+    _curves(ax, RATIOS, estimate)
+    for ratio, (own, _, plain), low in zip(RATIOS, estimate.mean.T, estimate.low[0], strict=True):
+        if plain and own != plain:
+            ax.annotate(
+                f"{own / plain - 1:+.0%}",
+                (ratio, low),
+                xytext=(0, -13),
+                textcoords="offset points",
+                ha="center",
+                color=COLOURS["kh"],
+            )
+    ax.set(xticks=RATIOS, xlim=(1.05, 0.15), ylabel=f"Mean loss at K = {evaluation.k}")
+    ax.set_xlabel("Cost of a miss, as a share of one a level higher")
+    return ax
+
+
+def plot_matches_by_depth(evaluation: Evaluation, *, ax: Any = None) -> Any:
+    """Plot the share of rows whose nearest pick matches to each depth and no further.
+
+    Arguments are as in `plot_loss_by_k`.
+    """
+    ax, depth = axes(ax), evaluation._taxonomy.depth
+    for place, method in enumerate(TITLES):
+        ax.bar(
+            np.arange(depth + 1) + 0.27 * (place - 1),
+            evaluation._match_rates(method),
+            width=0.27,
+            color=COLOURS[method],
+            label=TITLES[method],
+        )
+    ax.set_xticks(range(depth + 1), ["none", *map(str, range(1, depth)), "exact"])
+    ax.yaxis.set_major_formatter(matplotlib("ticker").PercentFormatter(1, decimals=0))
+    ax.set(xlabel="Levels of the true path that the nearest pick matches", ylabel="Rows")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_expected_loss(evaluation: Evaluation, *, ax: Any = None) -> Any:
+    """Plot K-H's actual loss against its expected loss, in ten groups of rows.
+
+    Points above the diagonal mean that the model is too sure of itself.
+    Arguments are as in `plot_loss_by_k`.
+    """
+    ax, order = axes(ax), np.argsort(evaluation._expected, kind="stable")
+    groups = np.array_split(order, np.clip(len(order) // 20, 1, 10))
+    expected = [evaluation._expected[rows].mean() for rows in groups]
+    mean, low, high = np.array([bootstrap(evaluation.losses["kh"][rows]) for rows in groups]).T
+    ax.axline((0, 0), slope=1, color="0.75", linestyle="--", label="As expected")
+    ax.vlines(expected, low, high, color=COLOURS["kh"])
+    ax.plot(expected, mean, "o", markersize=5, color=COLOURS["kh"], label="K-H")
+    end = 1.05 * max(*expected, *high) or 1
+    ax.set(xlim=(0, end), ylim=(0, end), xlabel="Expected loss", ylabel="Actual loss")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_costliest_branches(evaluation: Evaluation, *, ax: Any = None) -> Any:
+    """Plot the ten top branches whose rows add most to K-H's mean loss.
+
+    Arguments are as in `plot_loss_by_k`.
+    """
+    ax, taxonomy = axes(ax), evaluation._taxonomy
+    trunk = 0
+    while len(taxonomy._children[trunk]) == 1 and taxonomy._children[taxonomy._children[trunk][0]]:
+        (trunk,) = taxonomy._children[trunk]
+    tops = list(range(len(taxonomy._top_down)))
+    for node in taxonomy._top_down[1:]:
+        if (parent := taxonomy._parents[node]) != trunk and trunk not in (node, tops[parent]):
+            tops[node] = tops[parent]
+    branches, places = np.unique(np.array(tops)[evaluation._truths], return_inverse=True)
+    shares = {m: np.bincount(places, evaluation.losses[m]) / len(places) for m in ("kh", "k_only")}
+    worst = np.argsort(-shares["kh"], kind="stable")[:_BRANCHES]
+
+    for offset, (method, share) in zip((-0.19, 0.19), shares.items(), strict=True):
+        rows = np.arange(len(worst)) + offset
+        ax.barh(rows, share[worst], height=0.38, color=COLOURS[method], label=TITLES[method])
+    sizes = np.bincount(places)
+    names = [f"{shorten(taxonomy._state.names[branches[i]], 44)} ({sizes[i]:,})" for i in worst]
+    ax.set_yticks(range(len(worst)), names, parse_math=False)
+    ax.invert_yaxis()
+    ax.set_xlabel("Part of the mean loss")
+    ax.legend(frameon=False)
+    return ax
+
+
+def _curves(ax: Any, x: Any, estimate: Estimate) -> None:
+    for method, mean, low, high in zip(TITLES, *estimate, strict=True):
+        style = {"color": COLOURS[method], "zorder": 3 if method == "kh" else 2}
+        ax.plot(x, mean, marker=MARKERS[method], markersize=4, label=TITLES[method], **style)
+        ax.fill_between(x, low, high, alpha=0.18, linewidth=0, **style)
+    ax.set_ylim(bottom=0)
+    ax.legend(frameon=False)

@@ -1,0 +1,62 @@
+"""The comparison in words and figures, for the terminal and for the page."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hitopk.report._evaluation import TITLES, Evaluation, bootstrap
+
+
+class Summary(NamedTuple):
+    """A verdict, a table of the three methods, and what to bear in mind."""
+
+    verdict: str
+    header: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+    notes: list[str]
+
+
+def summarize(evaluation: Evaluation) -> Summary:
+    """Compare the methods. A difference counts only if its paired interval leaves out 0."""
+    losses, k = evaluation.losses, evaluation.k
+    mean, low, high = bootstrap(np.array([*losses.values(), losses["k_only"] - losses["kh"]]).T)
+    rates = {method: evaluation._match_rates(method) for method in losses}
+    rows: list[tuple[str, ...]] = [
+        (
+            TITLES[method],
+            f"{mean[i]:#.4g}",
+            f"{low[i]:#.4g} to {high[i]:#.4g}",
+            f"{rates[method][-1]:.1%}",
+            f"{rates[method][0]:.1%}",
+        )
+        for i, method in enumerate(losses)
+    ]
+
+    plain = mean[2]
+    if np.array_equal(losses["kh"], losses["k_only"]):
+        verdict = f"K-H and the plain top-{k} have the same loss on every row."
+    elif low[3] <= 0 <= high[3] or len(losses["kh"]) < 2:
+        verdict = f"These rows show no clear difference between K-H and the plain top-{k}."
+    elif not plain:
+        verdict = f"K-H's loss is higher than the plain top-{k}'s, which is 0."
+    else:
+        least, most = sorted(abs(end) / plain for end in (low[3], high[3]))
+        verdict = (
+            f"K-H's loss is {abs(mean[3]) / plain:.1%} {'lower' if mean[3] > 0 else 'higher'} "
+            f"than the plain top-{k}'s (95% interval: {least:.1%} to {most:.1%})."
+        )
+
+    notes = [f"The model expected a loss of {evaluation._expected.mean():#.4g} for K-H."]
+    if evaluation._min_reward is not None:
+        counts = (evaluation._picks["kh"][:, :k] >= 0).sum(axis=1)
+        notes.append(
+            f"With a least reward of {evaluation._min_reward:g}, rows got {counts.mean():.2f} "
+            f"picks on average, and {np.mean(counts == 0):.1%} got none. In each row, the "
+            "baselines got as many picks as K-H."
+        )
+    if unseen := int(np.isin(evaluation._truths, evaluation._class_nodes, invert=True).sum()):
+        notes.append(
+            f"The model never saw the class of {unseen:,} of the rows, so it can only come near."
+        )
+    header = ("Method", "Loss", "95% interval", "Exact hits", "Complete misses")
+    return Summary(verdict, header, rows, notes)
