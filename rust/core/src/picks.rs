@@ -68,6 +68,11 @@ pub(crate) struct Pick {
     pub reward: f64,
 }
 
+impl Pick {
+    /// Worth less than any `min_reward`, so it ends a row.
+    pub const NONE: Self = Self { column: 0, probability: 0.0, reward: f64::NEG_INFINITY };
+}
+
 impl PicksMut<'_> {
     /// Sets the gaps to what `method` proves on a tree.
     pub(crate) fn reset_gaps(&mut self, method: Method) {

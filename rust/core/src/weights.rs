@@ -64,11 +64,14 @@ impl Weights {
         Ok(Self { node, below, level })
     }
 
-    /// These weights with `nodes` at 0. Classes at inner nodes keep theirs.
-    pub(crate) fn without(&self, nodes: impl Iterator<Item = u32>) -> Self {
-        let mut rest = Self { level: false, ..self.clone() };
-        nodes.for_each(|node| rest.node[node as usize] = 0.0);
-        rest
+    /// These weights on nodes numbered one higher, with those that `drop` marks
+    /// at 0. The new root's `below` bounds any sum of the old weights.
+    pub(crate) fn under_new_root(&self, drop: &[bool]) -> Self {
+        let kept =
+            self.node.iter().zip(drop).map(|(&weight, &drop)| if drop { 0.0 } else { weight });
+        let total = (self.node.iter().sum::<f64>() + self.below[0]).min(f64::MAX);
+        let below = [&[total], &self.below[..]].concat();
+        Self { node: std::iter::once(0.0).chain(kept).collect(), below, level: false }
     }
 
     /// w(`node`): 0 at the root.

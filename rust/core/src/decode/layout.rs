@@ -284,12 +284,6 @@ impl Layout {
             Some(offset) => Child::Group(self.subgroups[children.subgroups().start + offset]),
         }
     }
-
-    /// The position of `column` in `columns`.
-    pub fn leaf_of(&self, column: u32) -> usize {
-        let mut siblings = self.groups[self.column_parent[column as usize] as usize].leaves();
-        siblings.find(|&leaf| self.columns[leaf] == column).expect("a column is in its group")
-    }
 }
 
 /// Covers the columns outside runs with stretches of `WIDTH` columns.

@@ -21,12 +21,14 @@ mod vector;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use dag::{Cover, Shared};
+use dag::{Block, Cover, Greedy, Trunk};
 pub use float::Float;
 use layout::Layout;
+use marginal::Covered;
 pub use scores::{Csr, Indices, Scores};
-use search::{Memory, Search};
+use search::{Frontier, Search};
 use sweep::{Plan, Swept};
+use ties::Champions;
 use totals::Totals;
 
 use crate::parallel::{self, Split};
@@ -65,29 +67,31 @@ pub struct Decoder {
     layout: Layout,
     totals: Totals,
     /// What the layout, which is a tree, leaves out of a DAG.
-    dag: Option<(Cover, Shared)>,
+    dag: Option<(Cover, Trunk)>,
+}
+
+/// What the searches keep from row to row, so as not to allocate.
+#[derive(Default)]
+struct Memory<T> {
+    frontier: Frontier,
+    champions: Champions,
+    covered: Covered,
+    greedy: Greedy<T>,
 }
 
 impl Decoder {
     /// A decoder for rows whose column `j` scores the node `classes[j]`.
     pub fn new(taxonomy: Arc<Taxonomy>, weights: &Weights, classes: &[u32]) -> Result<Self> {
         let columns = taxonomy.columns_of(classes)?;
-        let mut is_piece = vec![false; taxonomy.node_count()];
-        let (layout, totals, dag);
-        if taxonomy.is_tree() {
-            layout = Layout::new(&taxonomy, weights, &columns, &is_piece).0;
-            (totals, dag) = (Totals::new(&taxonomy, weights, classes), None);
+        let (layout, totals, dag) = if taxonomy.is_tree() {
+            let (layout, _) =
+                Layout::new(&taxonomy, weights, &columns, &vec![false; columns.len()]);
+            (layout, Totals::new(&taxonomy, weights, classes), None)
         } else {
             let cover = Cover::new(&taxonomy, &columns);
-            for &piece in cover.shared.iter().flat_map(|(_, pieces)| pieces) {
-                is_piece[piece as usize] = true;
-            }
-            let unshared = weights.without(cover.shared.iter().map(|&(node, _)| node));
-            let groups;
-            (layout, groups) = Layout::new(&cover.tree, &unshared, &columns, &is_piece);
-            let shared = Shared::new(&cover, weights, &layout, &groups);
-            (totals, dag) = (Totals::new(&cover.tree, &unshared, classes), Some((cover, shared)));
-        }
+            let (trunk, layout, totals) = Trunk::new(&cover, weights, classes, &columns);
+            (layout, totals, Some((cover, trunk)))
+        };
         Ok(Self { taxonomy, classes: classes.to_vec(), layout, totals, dag })
     }
 
@@ -124,31 +128,34 @@ impl Decoder {
             Method::Kh | Method::HOnly => weighted,
         };
         out.reset_gaps(method);
-        let extra = 50 * out.k;
-        if let Some((_, shared)) = &self.dag {
-            let extra = 5 * (extra + layout.groups.len());
-            return self.for_each(
+        let (k, extra) = (out.k, 50 * out.k);
+        if let Some((_, trunk)) = &self.dag {
+            let extra = extra + 5 * k * trunk.joints.len();
+            return self.for_blocks(
                 ranking,
                 scores,
                 threads,
                 extra,
                 out,
-                |out, row, swept, memory| {
-                    let loss = self.totals.loss_with_no_picks(swept, layout.root());
-                    shared.topk([weighted, ranking], swept, options, memory, loss, out, row);
+                |out, first, rows, memory| {
+                    let block = Block { trunk, weighted, ranking, rows, k, options };
+                    self.write_greedy(block, &mut memory.greedy, out, first);
                 },
             );
         }
-        self.for_each(ranking, scores, threads, extra, out, |out, row, swept, memory| {
+        self.for_rows(ranking, scores, threads, extra, out, |out, row, swept, memory| {
+            let Memory { frontier, champions, covered, .. } = memory;
+            frontier.start(layout.root(), k, method == Method::HOnly);
+            champions.clear();
             if method != Method::Kh {
-                memory.covered.reset(layout.groups.len());
+                covered.reset(layout.groups.len());
             }
-            let mut search = Search::new(ranking, swept, memory, out.k, method == Method::HOnly);
+            let mut search = Search { plan: ranking, swept, frontier, champions };
             let loss = self.totals.loss_with_no_picks(swept, layout.root());
             out.fill(row, loss, min_reward, || {
                 let (leaf, mut reward) = search.next();
                 if method != Method::Kh {
-                    reward = search.memory.covered.cover(weighted, swept, leaf);
+                    reward = covered.cover(weighted, swept, leaf);
                 }
                 let column = layout.columns[leaf];
                 let probability = swept.row[column as usize].into();
@@ -157,7 +164,31 @@ impl Decoder {
         })
     }
 
-    /// Writes K-H's reward for every class of each row, row after row.
+    /// Writes a block's picks on a DAG to the rows of `out` from `first` on.
+    fn write_greedy<T: Float>(
+        &self,
+        block: Block<'_, T>,
+        greedy: &mut Greedy<T>,
+        out: &mut PicksMut<'_>,
+        first: usize,
+    ) {
+        greedy.run(block);
+        let trunk_loss = greedy.trunk_loss();
+        let wanted = block.options.method == Method::Kh && !out.gaps.is_empty();
+        let gaps = wanted.then(|| greedy.gaps(block));
+        for (lane, &swept) in block.rows.iter().enumerate() {
+            let bundle_loss = self.totals.loss_with_no_picks(swept, self.layout.root());
+            let (row, loss) = (first + lane, bundle_loss + trunk_loss[lane] * self.layout.scale);
+            let mut picks = greedy.picks(lane).iter().copied();
+            out.fill(row, loss, 0.0, || picks.next().unwrap_or(Pick::NONE));
+            if let Some(gaps) = gaps {
+                out.gaps[row] = gaps[lane].min(out.expected_loss[row]);
+            }
+        }
+    }
+
+    /// Writes K-H's reward for every class of each row, row after row. On a DAG,
+    /// that is what the class adds when the greedy order reaches it.
     ///
     /// # Panics
     /// If `out` is too short.
@@ -169,18 +200,44 @@ impl Decoder {
     ) -> Result<()> {
         let (plan, layout, width) = (self.plan::<T>(), &self.layout, self.classes.len());
         let out = Table { width, values: out };
-        self.for_each(plan, scores, threads, 5 * width, out, |out, row, swept, memory| {
+        if let Some((_, trunk)) = &self.dag {
+            let options = Options { min_reward: f64::MIN_POSITIVE, ..Options::default() };
+            let extra = width * trunk.joints.len();
+            return self.for_blocks(
+                plan,
+                scores,
+                threads,
+                extra,
+                out,
+                |out, first, rows, memory| {
+                    memory.greedy.run(Block {
+                        trunk,
+                        weighted: plan,
+                        ranking: plan,
+                        rows,
+                        k: width,
+                        options,
+                    });
+                    for lane in 0..rows.len() {
+                        let rewards = out.row(first + lane);
+                        rewards.fill(0.0);
+                        for pick in memory.greedy.picks(lane) {
+                            rewards[pick.column as usize] = pick.reward;
+                        }
+                    }
+                },
+            );
+        }
+        self.for_rows(plan, scores, threads, 5 * width, out, |out, row, swept, memory| {
             let rewards = out.row(row);
-            if let Some((_, shared)) = &self.dag {
-                return shared.rewards(plan, swept, memory, rewards);
-            }
+
             for (&column, &weight) in layout.columns.iter().zip(&plan.weights.leaf) {
                 let reward = swept.row[column as usize] * weight;
                 rewards[column as usize] = reward.into() * layout.scale;
             }
             memory.champions.clear();
             for group in 0..=layout.root() {
-                let champion = memory.champions.of(layout, &(plan, swept), group);
+                let champion = memory.champions.of(plan, swept, group);
                 rewards[champion as usize] = swept.best(group).into() * layout.scale;
             }
         })
@@ -203,7 +260,7 @@ impl Decoder {
         let width = tree.node_count() - 1;
 
         let out = Table { width, values: out };
-        self.for_each(self.plan(), scores, threads, 3 * width, out, |out, row, swept, _| {
+        self.for_rows(self.plan(), scores, threads, 3 * width, out, |out, row, swept, _| {
             let masses = out.row(row);
             masses.fill(0.0);
             for (&node, &value) in self.classes.iter().zip(swept.row).filter(|&(&v, _)| v > 0) {
@@ -226,16 +283,33 @@ impl Decoder {
         Plan { layout: &self.layout, weights: T::select(&self.layout.weighted) }
     }
 
-    /// Sweeps each row and calls `write` with a part of `out` and the row's
-    /// place in that part. `extra_nanos` is a rough cost of `write`.
-    fn for_each<T: Float, O: Split>(
+    /// Like `for_blocks`, a row at a time.
+    fn for_rows<T: Float, O: Split>(
         &self,
         plan: Plan<'_, T>,
         scores: Scores<'_, T>,
         threads: Option<NonZeroUsize>,
         extra_nanos: usize,
         out: O,
-        write: impl Fn(&mut O, usize, Swept<'_, T>, &mut Memory) + Sync,
+        write: impl Fn(&mut O, usize, Swept<'_, T>, &mut Memory<T>) + Sync,
+    ) -> Result<()> {
+        self.for_blocks(plan, scores, threads, extra_nanos, out, |out, first, rows, memory| {
+            for (row, &swept) in (first..).zip(rows) {
+                write(out, row, swept, memory);
+            }
+        })
+    }
+
+    /// Sweeps the rows, and calls `write` with a part of `out`, a block of rows
+    /// and its place in that part. `extra_nanos` is a rough cost of writing a row.
+    fn for_blocks<T: Float, O: Split>(
+        &self,
+        plan: Plan<'_, T>,
+        scores: Scores<'_, T>,
+        threads: Option<NonZeroUsize>,
+        extra_nanos: usize,
+        out: O,
+        write: impl Fn(&mut O, usize, &[Swept<'_, T>], &mut Memory<T>) + Sync,
     ) -> Result<()> {
         let (rows, width) = scores.shape();
         if width != self.classes.len() {

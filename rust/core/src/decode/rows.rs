@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, s};
 
+use super::Memory;
 use super::float::Real;
 use super::scores::{Csr, Scores};
-use super::search;
 use super::softmax::softmax;
 use super::sweep::{Plan, Swept, cells_len};
 use super::vector::{Portable, Vector, WIDTH};
@@ -23,7 +23,7 @@ pub struct Scratch<T> {
     tile: Vec<T>,
     cells: Vec<T>,
     sparse: SparseScratch<T>,
-    search: search::Memory,
+    memory: Memory<T>,
 }
 
 /// A dense image of one sparse row.
@@ -39,11 +39,11 @@ struct SparseScratch<T> {
     touched: Vec<u32>,
 }
 
-/// What to do with each swept row, given its number in the batch.
-pub type Visitor<'a, T> = &'a mut dyn FnMut(usize, Swept<'_, T>, &mut search::Memory);
+/// What to do with each block of swept rows, given the number of its first.
+pub(super) type Visitor<'a, T> = &'a mut dyn FnMut(usize, &[Swept<'_, T>], &mut Memory<T>);
 
-/// Validates and sweeps `rows` of `scores`, and shows each to `visitor` in order.
-pub fn visit<T: Real>(
+/// Validates and sweeps `rows` of `scores`, and shows them to `visitor` in order.
+pub(super) fn visit<T: Real>(
     plan: Plan<'_, T>,
     scores: Scores<'_, T>,
     rows: Range<usize>,
@@ -72,20 +72,20 @@ fn visit_avx2<T: Real>(
 }
 
 #[inline(always)]
-pub fn visit_with<T: Real, V: Vector<T>>(
+pub(super) fn visit_with<T: Real, V: Vector<T>>(
     plan: Plan<'_, T>,
     scores: Scores<'_, T>,
     rows: Range<usize>,
     scratch: &mut Scratch<T>,
     visitor: Visitor<'_, T>,
 ) -> Result<()> {
-    let Scratch { staged, tile, cells, sparse, search } = scratch;
+    let Scratch { staged, tile, cells, sparse, memory } = scratch;
     let (view, logits) = match scores {
         Scores::Proba(view) => (view, false),
         Scores::Logits(view) => (view, true),
         Scores::Sparse(csr) => {
             for row in rows {
-                visitor(row, sparse.sweep::<V>(plan, &csr, row)?, search);
+                visitor(row, &[sparse.sweep::<V>(plan, &csr, row)?], memory);
             }
             return Ok(());
         }
@@ -130,11 +130,12 @@ pub fn visit_with<T: Real, V: Vector<T>>(
             let ahead = &next[..next.len().min(WIDTH * width)];
             plan.sweep_block::<V>(block, ahead, aligned(tile, width * WIDTH), cells)
         };
-        for (lane, &row) in block[..count].iter().enumerate() {
-            let swept = Swept { row, support: None, cells: &cells[lane..], lanes };
-            check(swept, layout.root(), low, first + lane)?;
-            visitor(first + lane, swept, search);
+        let mut swept = [Swept { row: block[0], support: None, cells, lanes }; WIDTH];
+        for lane in 0..count {
+            (swept[lane].row, swept[lane].cells) = (block[lane], &cells[lane..]);
+            check(swept[lane], layout.root(), low, first + lane)?;
         }
+        visitor(first, &swept[..count], memory);
         first += count;
     }
     Ok(())
@@ -171,7 +172,8 @@ fn aligned<T: Real>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
 /// Reads the sweep's verdict on a row. `low` may speak for its whole block.
 #[inline(always)]
 fn check<T: Real>(swept: Swept<'_, T>, root: u32, low: T, row: usize) -> Result<()> {
-    let finite = swept.mass(root) < T::INFINITY && swept.best(root) < T::INFINITY;
+    // Scaled weights sum to under 2, so this leaves room for any reward.
+    let finite = swept.mass(root) * T::narrow(4.0) < T::INFINITY;
     if finite && low >= T::ZERO { Ok(()) } else { find_fault(swept.row, finite, row) }
 }
 

@@ -11,21 +11,32 @@ use std::hint::select_unpredictable;
 use super::float::Real;
 use super::layout::Child;
 use super::sweep::{Plan, Swept};
-use super::ties::{Champions, Rewards, TieKey};
+use super::ties::{Champions, TieKey, tie_key};
 
 /// Up to this many picks, scanning the heads beats keeping them in a heap.
 const MAX_SCAN: usize = 32;
 /// The rank of nothing, below every real one.
-pub const NONE: i64 = -1;
+const NONE: i64 = -1;
 
-/// A search's working memory, reused from row to row.
+/// Where a search stands. Its memory is reused from row to row.
 #[derive(Default)]
-pub struct Memory {
+pub struct Frontier {
     forks: Vec<Fork>,
     heap: BinaryHeap<(i64, TieKey, usize)>,
-    pub champions: Champions,
-    pub covered: super::marginal::Covered,
-    pub dag: super::dag::Memory,
+    root: u32,
+    /// Whether a group's reward goes to every leaf below it, as in H-only.
+    inherit: bool,
+    use_heap: bool,
+}
+
+impl Frontier {
+    /// Starts a search under `root` that will be asked for about `k` picks.
+    #[inline]
+    pub fn start(&mut self, root: u32, k: usize, inherit: bool) {
+        self.forks.clear();
+        self.heap.clear();
+        (self.root, self.inherit, self.use_heap) = (root, inherit, k > MAX_SCAN);
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -40,17 +51,17 @@ struct Fork {
 
 /// The highest of some ranks, found without a branch.
 #[derive(Clone, Copy)]
-pub struct Lead {
-    pub position: usize,
-    pub first: i64,
-    pub second: i64,
+struct Lead {
+    position: usize,
+    first: i64,
+    second: i64,
 }
 
 impl Lead {
-    pub const EMPTY: Self = Self { position: 0, first: NONE, second: NONE };
+    const EMPTY: Self = Self { position: 0, first: NONE, second: NONE };
 
     #[inline(always)]
-    pub fn offer(&mut self, position: usize, rank: i64) {
+    fn offer(&mut self, position: usize, rank: i64) {
         let leads = rank > self.first;
         let loser = select_unpredictable(leads, self.first, rank);
         self.second = select_unpredictable(loser > self.second, loser, self.second);
@@ -61,46 +72,29 @@ impl Lead {
 
 /// The ranking of one row, produced a pick at a time.
 pub struct Search<'a, T> {
-    plan: Plan<'a, T>,
-    swept: Swept<'a, T>,
-    pub memory: &'a mut Memory,
-    /// Whether a group's reward goes to every leaf below it, as in H-only.
-    inherit: bool,
-    use_heap: bool,
+    pub plan: Plan<'a, T>,
+    pub swept: Swept<'a, T>,
+    pub frontier: &'a mut Frontier,
+    pub champions: &'a mut Champions,
 }
 
-impl<'a, T: Real> Search<'a, T> {
-    /// Starts a search that will be asked for about `k` picks.
-    #[inline]
-    pub fn new(
-        plan: Plan<'a, T>,
-        swept: Swept<'a, T>,
-        memory: &'a mut Memory,
-        k: usize,
-        inherit: bool,
-    ) -> Self {
-        memory.forks.clear();
-        memory.heap.clear();
-        memory.champions.clear();
-        Self { plan, swept, memory, inherit, use_heap: k > MAX_SCAN }
-    }
-
+impl<T: Real> Search<'_, T> {
     /// The next leaf, as a position in `Layout::columns`, and its score. Must
     /// not be called more often than there are leaves.
     #[inline]
     pub fn next(&mut self) -> (usize, T) {
         let layout = self.plan.layout;
         let (mut fork, mut position, score);
-        if self.memory.forks.is_empty() {
-            (fork, position) = self.open(layout.root(), T::ZERO);
-            score = self.swept.best(layout.root());
+        if self.frontier.forks.is_empty() {
+            (fork, position) = self.open(self.frontier.root, T::ZERO);
+            score = self.swept.best(self.frontier.root);
         } else {
             let number = self.best_fork();
-            fork = self.memory.forks[number];
+            fork = self.frontier.forks[number];
             score = T::from_rank(fork.head);
             let lead = self.lead(fork);
             position = lead.position;
-            self.memory.forks[number] = self.take(fork, lead, number);
+            self.frontier.forks[number] = self.take(fork, lead, number);
         }
         loop {
             (fork, position) = match layout.child(fork.group, position) {
@@ -114,7 +108,7 @@ impl<'a, T: Real> Search<'a, T> {
     #[inline(always)]
     fn open(&mut self, group: u32, mut inherited: T) -> (Fork, usize) {
         let Plan { layout, weights } = self.plan;
-        if self.inherit {
+        if self.frontier.inherit {
             inherited = inherited + self.swept.mass(group) * weights.group[group as usize];
         }
         let fork = Fork { group, taken: 0, head: NONE, inherited: inherited.rank() };
@@ -125,8 +119,8 @@ impl<'a, T: Real> Search<'a, T> {
             }
             _ => self.lead(fork),
         };
-        let rest = self.take(fork, lead, self.memory.forks.len());
-        self.memory.forks.push(rest);
+        let rest = self.take(fork, lead, self.frontier.forks.len());
+        self.frontier.forks.push(rest);
         (fork, lead.position)
     }
 
@@ -135,10 +129,10 @@ impl<'a, T: Real> Search<'a, T> {
     fn take(&mut self, mut fork: Fork, lead: Lead, number: usize) -> Fork {
         fork.taken |= 1 << lead.position;
         fork.head = lead.second;
-        if self.inherit && fork.head != NONE {
+        if self.frontier.inherit && fork.head != NONE {
             fork.head = (T::from_rank(fork.head) + T::from_rank(fork.inherited)).rank();
         }
-        if self.use_heap && fork.head != NONE {
+        if self.frontier.use_heap && fork.head != NONE {
             self.enqueue(fork, number);
         }
         fork
@@ -147,16 +141,16 @@ impl<'a, T: Real> Search<'a, T> {
     #[cold]
     fn enqueue(&mut self, fork: Fork, number: usize) {
         let entry = (fork.head, self.head_key(fork), number);
-        self.memory.heap.push(entry);
+        self.frontier.heap.push(entry);
     }
 
     #[inline(always)]
     fn best_fork(&mut self) -> usize {
-        if self.use_heap {
-            return self.memory.heap.pop().expect("a leaf is left").2;
+        if self.frontier.use_heap {
+            return self.frontier.heap.pop().expect("a leaf is left").2;
         }
         let mut lead = Lead::EMPTY;
-        for (number, fork) in self.memory.forks.iter().enumerate() {
+        for (number, fork) in self.frontier.forks.iter().enumerate() {
             lead.offer(number, fork.head);
         }
         if lead.first == lead.second { self.untie_forks(lead.first) } else { lead.position }
@@ -208,8 +202,8 @@ impl<'a, T: Real> Search<'a, T> {
 
     #[cold]
     fn untie_forks(&mut self, head: i64) -> usize {
-        let keys = (0..self.memory.forks.len()).filter_map(|number| {
-            let fork = self.memory.forks[number];
+        let keys = (0..self.frontier.forks.len()).filter_map(|number| {
+            let fork = self.frontier.forks[number];
             (fork.head == head).then(|| (self.head_key(fork), number))
         });
         keys.max().expect("a tie").1
@@ -222,10 +216,13 @@ impl<'a, T: Real> Search<'a, T> {
     }
 
     fn child_key(&mut self, group: u32, position: usize) -> TieKey {
-        let (layout, rewards) = (self.plan.layout, (self.plan, self.swept));
-        rewards.tie_key(match layout.child(group, position) {
-            Child::Leaf(leaf) => layout.columns[leaf],
-            Child::Group(subgroup) => self.memory.champions.of(layout, &rewards, subgroup),
-        })
+        let layout = self.plan.layout;
+        tie_key(
+            self.swept,
+            match layout.child(group, position) {
+                Child::Leaf(leaf) => layout.columns[leaf],
+                Child::Group(subgroup) => self.champions.of(self.plan, self.swept, subgroup),
+            },
+        )
     }
 }

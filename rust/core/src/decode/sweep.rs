@@ -12,7 +12,7 @@
 
 use super::float::Real;
 use super::layout::{Coefficients, Layout};
-use super::vector::{Lanes, Scalar, Vector, WIDTH, prefetch};
+use super::vector::{Lanes, Scalar, Vector, WIDTH, by_lane, prefetch};
 
 /// How far ahead of its reads a sweep asks for a row, in bytes.
 const PREFETCH_DISTANCE: usize = 448;
@@ -56,6 +56,17 @@ impl<T: Real> Swept<'_, T> {
         self.cells[(2 * group as usize + 1) * self.lanes]
     }
 
+    /// A group's masses and bests in the block that this row starts. A lone
+    /// row fills every lane.
+    #[inline(always)]
+    pub fn block_cell(&self, group: u32) -> ([T; WIDTH], [T; WIDTH]) {
+        if self.lanes == 1 {
+            return ([self.mass(group); WIDTH], [self.best(group); WIDTH]);
+        }
+        let (cells, _) = self.cells.as_chunks();
+        (cells[2 * group as usize], cells[2 * group as usize + 1])
+    }
+
     /// The position of the best child of `group` and the reward of the next
     /// best, if the sweep noted them and they do not tie.
     #[inline(always)]
@@ -69,18 +80,24 @@ impl<T: Real> Swept<'_, T> {
     }
 }
 
-/// The two best rewards among a group's children so far, lane by lane.
-struct Race<L> {
-    best: L,
-    second: L,
-    /// The best child's position, counted from 1, as a float's bits.
-    winner: L,
+/// The two best rewards among some entrants so far, lane by lane.
+pub struct Race<L> {
+    pub best: L,
+    pub second: L,
+    /// The best entrant's position, counted from 1, as a float's bits.
+    pub winner: L,
     entrants: i64,
 }
 
-impl<L> Race<L> {
+impl<L: Copy> Race<L> {
+    /// A race that any reward above `floor` leads.
     #[inline(always)]
-    fn enter<T: Real>(&mut self, reward: L)
+    pub fn new(floor: L) -> Self {
+        Self { best: floor, second: floor, winner: floor, entrants: 0 }
+    }
+
+    #[inline(always)]
+    pub fn enter<T: Real>(&mut self, reward: L)
     where
         L: Lanes<T>,
     {
@@ -118,7 +135,8 @@ impl<T: Real> Plan<'_, T> {
             unsafe {
                 if group < layout.runs {
                     let (sums, tops) = self.read_run(group, row.as_ptr(), &mut lows);
-                    let (sums, tops) = (sums.to_array().map(Scalar), tops.to_array().map(Scalar));
+                    let (sums, tops) = (sums.to_array(), tops.to_array());
+                    let (sums, tops) = (by_lane(|i| Scalar(sums[i])), by_lane(|i| Scalar(tops[i])));
                     self.close_run(group, sums, tops, cells.as_mut_ptr());
                 } else {
                     low = low.smaller(self.reduce(group, row.as_ptr(), cells.as_mut_ptr()));
@@ -211,7 +229,7 @@ impl<T: Real> Plan<'_, T> {
     ) -> L {
         let zero = L::splat(T::ZERO);
         let (mut mass, mut low) = (zero, zero);
-        let mut race = Race { best: zero, second: zero, winner: zero, entrants: 0 };
+        let mut race = Race::new(zero);
         // SAFETY: the caller's contract and the invariants of `Layout`.
         unsafe {
             let children = *self.layout.groups.get_unchecked(group);

@@ -94,10 +94,10 @@ fn picks_and_rewards_equal_the_oracle_ties_included() {
 /// or on the portable one.
 fn cells<T: Float>(decoder: &Decoder, scores: Scores<'_, T>, portable: bool) -> Vec<(f64, f64)> {
     let (mut cells, rows) = (vec![], 0..scores.shape().0);
-    let mut record = |_: usize, swept: Swept<'_, T>, _: &mut Memory| {
-        cells.extend(
-            (0..=decoder.layout.root()).map(|g| (swept.mass(g).into(), swept.best(g).into())),
-        );
+    let mut record = |_: usize, block: &[Swept<'_, T>], _: &mut Memory<T>| {
+        for (swept, groups) in block.iter().zip(std::iter::repeat(0..=decoder.layout.root())) {
+            cells.extend(groups.map(|group| (swept.mass(group).into(), swept.best(group).into())));
+        }
     };
     if portable {
         let scratch = &mut Scratch::default();

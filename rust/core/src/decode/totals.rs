@@ -2,7 +2,7 @@
 
 use super::float::Real;
 use super::sweep::Swept;
-use super::vector::WIDTH;
+use super::vector::{WIDTH, by_lane};
 use crate::{Taxonomy, Weights};
 
 /// What each class costs when no pick covers any of it.
@@ -37,10 +37,13 @@ impl Totals {
                 sums[column % WIDTH] += totals[column] * swept.row[column].into();
             }
         } else {
-            for (totals, values) in totals.chunks(WIDTH).zip(swept.row.chunks(WIDTH)) {
-                for ((sum, total), &value) in sums.iter_mut().zip(totals).zip(values) {
-                    *sum += total * value.into();
-                }
+            let (totals, last_totals) = totals.as_chunks::<WIDTH>();
+            let (values, last_values) = swept.row.as_chunks::<WIDTH>();
+            for (totals, values) in totals.iter().zip(values) {
+                sums = by_lane(|i| sums[i] + totals[i] * values[i].into());
+            }
+            for ((sum, total), &value) in sums.iter_mut().zip(last_totals).zip(last_values) {
+                *sum += total * value.into();
             }
         }
         sums.iter().sum()

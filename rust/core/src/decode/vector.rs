@@ -8,6 +8,16 @@ use super::float::Real;
 /// Values in a vector, and so rows in a block.
 pub const WIDTH: usize = 8;
 
+/// `array::from_fn` as a plain loop, which is sure to be inlined and vectorised.
+#[inline(always)]
+pub fn by_lane<X: Copy>(value: impl Fn(usize) -> X) -> [X; WIDTH] {
+    let mut values = [value(0); WIDTH];
+    for (lane, slot) in values.iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+    values
+}
+
 /// One value for each of `LANES` rows. A plain float is the one-row case.
 pub trait Lanes<T>: Copy {
     const LANES: usize;
@@ -88,13 +98,13 @@ impl<T: Real> Lanes<T> for Scalar<T> {
 
 /// An array, which the compiler maps to the target's baseline: SSE2 or NEON.
 #[derive(Clone, Copy)]
-pub struct Portable<T>([T; WIDTH]);
+pub struct Portable<T>(pub [T; WIDTH]);
 
 macro_rules! lane_by_lane {
     ($($name:ident),*) => {$(
         #[inline(always)]
         fn $name(self, other: Self) -> Self {
-            Self(std::array::from_fn(|i| Scalar(self.0[i]).$name(Scalar(other.0[i])).0))
+            Self(by_lane(|i| Scalar(self.0[i]).$name(Scalar(other.0[i])).0))
         }
     )*};
 }
@@ -119,14 +129,14 @@ impl<T: Real> Lanes<T> for Portable<T> {
     lane_by_lane!(plus, times, larger, smaller);
     #[inline(always)]
     fn if_above(self, other: Self, yes: Self, no: Self) -> Self {
-        Self(std::array::from_fn(|i| if self.0[i] > other.0[i] { yes.0[i] } else { no.0[i] }))
+        Self(by_lane(|i| if self.0[i] > other.0[i] { yes.0[i] } else { no.0[i] }))
     }
 }
 
 impl<T: Real> Vector<T> for Portable<T> {
     #[inline(always)]
     fn transpose(rows: [Self; WIDTH]) -> [Self; WIDTH] {
-        std::array::from_fn(|i| Self(std::array::from_fn(|j| rows[j].0[i])))
+        by_lane(|i| Self(by_lane(|j| rows[j].0[i])))
     }
 }
 

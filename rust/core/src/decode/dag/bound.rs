@@ -1,79 +1,104 @@
 //! A proven limit on what any K picks can save, by Lagrangian relaxation.
 //!
-//! Split a shared node's reward z into a *prepaid* part λ, granted whatever the
-//! picks, and z − λ, paid at every covered piece. With h pieces covered, that
-//! pays λ + h·(z − λ), and the true loss pays z·min(h, 1), which is no more. But
-//! the relaxed problem is a tree, so K-H finds its optimum exactly. Every λ
-//! between 0 and z thus gives an upper bound, and a few subgradient steps look
-//! for a low one.
+//! Split a term's reward z into a *prepaid* part λ, granted whatever the picks,
+//! and z − λ, paid at every covered piece. With h pieces covered that pays
+//! λ + h·(z − λ), and the true loss pays z·min(h, 1), which is no more. But the
+//! relaxed problem is a tree, where greedy picks are optimal. So every λ from 0
+//! to z gives an upper bound, and subgradient steps look for a low one.
 
-use super::board::{Board, Game};
+use super::board::reset;
+use super::{Block, Greedy, Lanes};
 use crate::decode::float::Real;
+use crate::decode::vector::{WIDTH, by_lane};
 
 /// The most relaxations to solve for one row.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 8;
+/// From the third round on, a gap below this share of the savings is left as it is.
+const GOOD_ENOUGH: f64 = 0.03;
+/// Overshooting the step that would close the gap converges faster.
+const OVERSHOOT: f64 = 1.5;
 
 #[derive(Default)]
-pub struct Memory {
-    prepaid: Vec<f64>,
+pub struct Memory<T> {
+    /// Each term's z − λ.
+    offers: Vec<Lanes<T>>,
+    /// How many of each term's pieces the relaxed picks cover.
+    hits: Vec<Lanes<u32>>,
 }
 
-impl Memory {
-    /// Bounds how much more than `saved` any `count` picks can save. `greedy` is
-    /// `start` after the picks that saved it.
-    pub fn gap<T: Real>(
-        &mut self,
-        game: Game<'_, T>,
-        start: &Board,
-        greedy: &Board,
-        relaxed: &mut Board,
-        count: usize,
-        saved: f64,
-    ) -> f64 {
-        if count < 2 {
-            return 0.0;
-        }
-        let full = start.shared_rewards();
-        // With this split the greedy picks are paid exactly what they save.
-        self.prepaid.clear();
-        self.prepaid
-            .extend(full.iter().zip(greedy.hits()).map(|(&z, &h)| if h > 1 { z } else { 0.0 }));
+impl<T: Real> Greedy<T> {
+    /// After `run`, bounds how much more than each row's picks as many others can save.
+    pub fn gaps(&mut self, block: Block<'_, T>) -> Lanes<f64> {
+        let Self { board, streams, picks, full, unpaid, bound: Memory { offers, hits }, .. } = self;
+        let (trunk, scale, rows) = (block.trunk, block.weighted.layout.scale, block.rows.len());
+        let split = trunk.split_terms;
+        let saved: Lanes<f64> =
+            by_lane(|i| picks[i].iter().map(|pick| pick.reward).sum::<f64>() / scale);
+        // One greedy pick is optimal.
+        let mut gaps =
+            by_lane(|i| if i < rows && picks[i].len() > 1 { f64::INFINITY } else { 0.0 });
 
-        let mut gap = f64::INFINITY;
-        for _ in 0..ROUNDS {
-            relaxed.copy_from(start);
-            let mut excess = -saved;
-            for (node, &prepaid) in self.prepaid.iter().enumerate().filter(|(_, l)| **l > 0.0) {
-                relaxed.set_reward(game, node as u32, full[node] - prepaid);
-                excess += prepaid;
+        // First prepay what the greedy picks cover, which pays them just what they save.
+        offers.clone_from(full);
+        offers[..split].copy_from_slice(&unpaid[..split]);
+        for round in 1..=ROUNDS {
+            let enough = if round > 2 { GOOD_ENOUGH * scale } else { 0.0 };
+            let counts = by_lane(|i| if gaps[i] > enough * saved[i] { picks[i].len() } else { 0 });
+            let Some(steps @ 1..) = counts.into_iter().max() else { break };
+            let mut excess = saved.map(|saved| -saved);
+            for (full, offer) in full.iter().zip(&offers[..split]) {
+                excess = by_lane(|i| excess[i] + (full[i].into() - offer[i].into()));
             }
-            for _ in 0..count {
-                excess += relaxed.pick(game, relaxed.best_leaf(game, None), false);
-            }
-            // The two totals were summed in different orders.
-            if excess <= 2.0 * T::EPSILON * saved {
-                return 0.0;
-            }
-            gap = gap.min(excess);
 
-            // Prepay more where pieces were paid twice, and less where none was
-            // reached, by the step that would close the gap.
-            let slope = |node: usize, prepaid: f64| match relaxed.hits()[node] {
-                0 if prepaid > 0.0 => -1.0,
-                hits @ 2.. if prepaid < full[node] => f64::from(hits - 1),
-                _ => 0.0,
-            };
-            let slopes =
-                self.prepaid.iter().enumerate().map(|(node, &prepaid)| slope(node, prepaid));
-            let norm: f64 = slopes.map(|slope| slope * slope).sum();
-            if norm == 0.0 {
-                break;
+            board.restart();
+            board.offer(trunk, offers);
+            reset(hits, full.len(), [0; WIDTH]);
+            for step in 0..steps {
+                let race = board.race(trunk);
+                for lane in (0..rows).filter(|&lane| step < counts[lane]) {
+                    let joint = race.any_winner(lane);
+                    excess[lane] += race.best[lane].into();
+                    board.take(block, lane, &mut streams[lane], joint);
+                    board.withdraw(trunk, lane, joint);
+                    board.cover(trunk, lane, joint, |term| hits[term][lane] += 1);
+                }
             }
-            for (node, prepaid) in self.prepaid.iter_mut().enumerate() {
-                *prepaid =
-                    (*prepaid + slope(node, *prepaid) * excess / norm).clamp(0.0, full[node]);
+
+            for lane in (0..rows).filter(|&lane| counts[lane] > 0) {
+                // The two totals were summed in different orders.
+                let proven = excess[lane] <= 4.0 * T::EPSILON * saved[lane];
+                gaps[lane] = if proven { 0.0 } else { gaps[lane].min(excess[lane] * scale) };
+                if !proven && round < ROUNDS {
+                    descend(&mut offers[..split], full, hits, lane, excess[lane]);
+                }
             }
         }
-        gap
+        gaps
+    }
+}
+
+/// Offers less where a term was paid twice, and more where it was not reached,
+/// each in proportion to its reward.
+fn descend<T: Real>(
+    offers: &mut [Lanes<T>],
+    full: &[Lanes<T>],
+    hits: &[Lanes<u32>],
+    lane: usize,
+    excess: f64,
+) {
+    let slope = |term: usize, offer: T| match hits[term][lane] {
+        0 if offer < full[term][lane] => -1.0,
+        hits @ 2.. if offer > T::ZERO => f64::from(hits - 1),
+        _ => 0.0,
+    };
+    let squares =
+        offers.iter().enumerate().map(|(t, o)| slope(t, o[lane]).powi(2) * full[t][lane].into());
+    let norm: f64 = squares.sum();
+    for (term, offer) in offers.iter_mut().map(|offer| &mut offer[lane]).enumerate() {
+        let (slope, most) = (slope(term, *offer), full[term][lane].into());
+        if slope != 0.0 {
+            let step = OVERSHOOT * excess * slope * (most / norm);
+            *offer = T::narrow(((*offer).into() - step).clamp(0.0, most));
+        }
     }
 }

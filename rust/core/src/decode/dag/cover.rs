@@ -7,6 +7,8 @@ use crate::Taxonomy;
 pub struct Cover {
     /// Each node keeps its deepest parent, so it keeps its depth.
     pub tree: Taxonomy,
+    /// The number of classes in each node's subtree.
+    pub counts: Vec<u32>,
     /// Each shared node, from the top down, with the roots of its pieces. Every
     /// piece holds a class, and none lies in another.
     pub shared: Vec<(u32, Vec<u32>)>,
@@ -21,11 +23,11 @@ impl Cover {
         let tree = Taxonomy::new(nodes, &edges).expect("one parent each makes a tree of a DAG");
 
         // Number the classes so that a subtree's are `first..first + count`.
-        let own = |v: u32| usize::from(columns[v as usize].is_some());
+        let own = |v: u32| u32::from(columns[v as usize].is_some());
         let (mut first, mut count) = (vec![0; nodes], vec![0; nodes]);
         for &v in dag.top_down().iter().rev() {
             count[v as usize] =
-                own(v) + tree.children(v).iter().map(|&c| count[c as usize]).sum::<usize>();
+                own(v) + tree.children(v).iter().map(|&c| count[c as usize]).sum::<u32>();
         }
         for &v in dag.top_down() {
             let mut next = first[v as usize] + own(v);
@@ -49,6 +51,6 @@ impl Cover {
         }
         let lists = dag.top_down().iter().map(|&v| (v, std::mem::take(&mut pieces[v as usize])));
         let shared = lists.filter(|(v, list)| list.iter().any(|u| u != v)).collect();
-        Self { tree, shared }
+        Self { tree, counts: count, shared }
     }
 }

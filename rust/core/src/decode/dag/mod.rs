@@ -1,140 +1,121 @@
 //! Decoding on a DAG, where choosing K classes is weighted maximum coverage.
 //!
-//! Real DAGs are nearly trees, so the kernel sweeps a spanning tree. A node
-//! whose classes are just its subtree's needs nothing more. The classes of any
-//! other node, a *shared* one, are a union of disjoint subtrees, its *pieces*.
-//! Its reward w(v)·p(v) waits at every piece and goes to the first pick in any
-//! of them. [`board`] picks greedily under that rule, and [`bound`] proves how
-//! close to optimal that is.
+//! Real DAGs are nearly trees. [`cover`] finds a spanning tree, in which the
+//! classes of any node are a few disjoint subtrees, its *pieces*. A node's
+//! reward w(v)·p(v) waits at each piece and goes to the first pick in any.
+//!
+//! Only a small [`trunk`] at the top of the tree lies above pieces of a node
+//! with several. What hangs from it are plain trees, the *bundles*: the kernel
+//! sweeps them, and [`streams`] ranks each lazily by exact K-H. Each greedy step
+//! on the [`board`] then adds the trunk's rewards to the bundles' best, for a
+//! block of rows at once, and [`bound`] proves how near optimal the picks are.
 
 mod board;
 mod bound;
 mod cover;
+mod streams;
+mod trunk;
 
 pub use cover::Cover;
+pub use trunk::Trunk;
 
-use self::board::{Board, Game};
+use self::board::Board;
+use self::streams::Streams;
 use super::float::Real;
-use super::layout::Layout;
-use super::search::{self, Search};
+use super::marginal::Covered;
 use super::sweep::{Plan, Swept};
+use super::vector::{WIDTH, by_lane};
 use super::{Method, Options};
 use crate::picks::Pick;
-use crate::taxonomy::Lists;
-use crate::{PicksMut, Weights};
 
-/// The shared nodes, in terms of the spanning tree's layout.
-#[derive(Debug)]
-pub struct Shared {
-    /// Each shared node's weight, divided by `Layout::scale`.
-    weights: Vec<f64>,
-    /// The groups that are each shared node's pieces.
-    pieces: Lists,
-    /// The shared nodes that each group is a piece of.
-    owners: Lists,
-    /// The groups at or above a piece, in rising order.
-    core: Vec<u32>,
+/// One value for each row of a block.
+type Lanes<T> = [T; WIDTH];
+
+/// A block of swept rows, and what they are to be ranked by.
+#[derive(Clone, Copy)]
+pub struct Block<'a, T> {
+    pub trunk: &'a Trunk,
+    /// The loss's own weights.
+    pub weighted: Plan<'a, T>,
+    /// The weights that the rows were swept with.
+    pub ranking: Plan<'a, T>,
+    pub rows: &'a [Swept<'a, T>],
+    pub k: usize,
+    pub options: Options,
 }
 
-/// Working memory, reused from row to row.
+/// The greedy picks of one block. Its memory is reused for the next.
 #[derive(Default)]
-pub struct Memory {
-    start: Board,
-    board: Board,
-    spare: Board,
-    bound: bound::Memory,
+pub struct Greedy<T> {
+    board: Board<T>,
+    streams: Lanes<Streams<T>>,
+    covered: Lanes<Covered>,
+    picks: Lanes<Vec<Pick>>,
+    /// Each term's reward w(v)·p(v), and what is left of it.
+    full: Vec<Lanes<T>>,
+    unpaid: Vec<Lanes<T>>,
+    bound: bound::Memory<T>,
 }
 
-impl Shared {
-    /// `groups` has the layout's group for each node that is a piece.
-    pub fn new(cover: &Cover, weights: &Weights, layout: &Layout, groups: &[u32]) -> Self {
-        // Nodes with the same classes are covered together, so they count as one.
-        let mut merged = std::collections::BTreeMap::<Vec<u32>, f64>::new();
-        for (node, pieces) in cover.shared.iter().filter(|(node, _)| weights.of(*node) > 0.0) {
-            let pieces = pieces.iter().map(|&piece| groups[piece as usize]).collect();
-            *merged.entry(pieces).or_default() += weights.of(*node) / layout.scale;
+impl<T: Real> Greedy<T> {
+    /// Picks for every row, until `k` or a reward below `min_reward`.
+    pub fn run(&mut self, block: Block<'_, T>) {
+        let Block { trunk, weighted, rows, options: Options { method, min_reward, .. }, .. } =
+            block;
+        let Self { board, streams, covered, picks, full, unpaid, .. } = self;
+        let layout = weighted.layout;
+        board.set_up(block, full);
+        unpaid.clone_from(full);
+        for lane in 0..rows.len() {
+            streams[lane].reset(trunk);
+            covered[lane].reset(layout.groups.len());
+            picks[lane].clear();
         }
-        let pairs =
-            merged.keys().zip(0..).flat_map(|(list, node)| list.iter().map(move |&g| (node, g)));
-        let mut is_core = vec![false; layout.groups.len()];
-        for (_, mut group) in pairs.clone() {
-            while !std::mem::replace(&mut is_core[group as usize], true) {
-                group = layout.group_parent[group as usize];
+
+        for step in 0..block.k {
+            if picks[..rows.len()].iter().all(|picks| picks.len() < step) {
+                break;
+            }
+            match method {
+                Method::Kh => board.offer(trunk, unpaid),
+                Method::HOnly if step == 0 => board.offer(trunk, full),
+                Method::KOnly if step == 0 => board.offer(trunk, &[]),
+                _ => {}
+            }
+            let race = board.race(trunk);
+            for (lane, &swept) in rows.iter().enumerate() {
+                if picks[lane].len() < step {
+                    continue;
+                }
+                let streams = &mut streams[lane];
+                let joint =
+                    race.winner(lane).unwrap_or_else(|| board.untie(block, lane, streams, &race));
+                let (leaf, mut reward) = board.take(block, lane, streams, joint);
+                if method != Method::Kh {
+                    reward = covered[lane].cover(weighted, swept, leaf);
+                }
+                let mut reward: f64 = reward.into();
+                board.cover(trunk, lane, joint, |term| {
+                    reward += std::mem::take(&mut unpaid[term][lane]).into();
+                });
+
+                let (column, reward) = (layout.columns[leaf], reward * layout.scale);
+                if reward >= min_reward {
+                    let probability = swept.row[column as usize].into();
+                    picks[lane].push(Pick { column, probability, reward });
+                }
             }
         }
-        Self {
-            weights: merged.values().copied().collect(),
-            pieces: Lists::new(merged.len(), pairs.clone()),
-            owners: Lists::new(layout.groups.len(), pairs.map(|(node, group)| (group, node))),
-            core: (0..=layout.root()).filter(|&group| is_core[group as usize]).collect(),
-        }
     }
 
-    /// Writes one row's picks and their gap. `plans` are the loss's own and the
-    /// one that the row was swept with, and `loss` leaves out the shared nodes.
-    #[allow(clippy::too_many_arguments)]
-    pub fn topk<T: Real>(
-        &self,
-        [plan, ranking]: [Plan<'_, T>; 2],
-        swept: Swept<'_, T>,
-        Options { method, min_reward, .. }: Options,
-        memory: &mut search::Memory,
-        loss: f64,
-        out: &mut PicksMut<'_>,
-        row: usize,
-    ) {
-        let (game, scale) = (Game { shared: self, plan, swept }, plan.layout.scale);
-        let mut own = std::mem::take(&mut memory.dag);
-        let Memory { start, board, spare, bound } = &mut own;
-        start.set_up(game);
-        board.copy_from(start);
-        if method == Method::HOnly {
-            spare.copy_from(start);
-        }
-
-        let loss = loss + start.shared_rewards().iter().sum::<f64>() * scale;
-        let mut search = Search::new(ranking, swept, memory, out.k, false);
-        out.fill(row, loss, min_reward, || {
-            let champions = Some(&mut search.memory.champions);
-            let leaf = match method {
-                Method::Kh => board.best_leaf(game, champions),
-                Method::KOnly => search.next().0,
-                Method::HOnly => {
-                    let leaf = spare.best_leaf(game, champions);
-                    spare.remove(game, leaf);
-                    leaf
-                }
-            };
-            let column = plan.layout.columns[leaf];
-            let probability = swept.row[column as usize].into();
-            Pick { column, probability, reward: board.pick(game, leaf, true) * scale }
-        });
-
-        if method == Method::Kh && !out.gaps.is_empty() {
-            let slots = row * out.k..(row + 1) * out.k;
-            let count = out.columns[slots.clone()].iter().filter(|&&column| column >= 0).count();
-            let saved = out.rewards[slots].iter().sum::<f64>() / scale;
-            let gap = bound.gap(game, start, board, spare, count, saved) * scale;
-            out.gaps[row] = gap.min(out.expected_loss[row]);
-        }
-        memory.dag = own;
+    /// A row's picks, in order.
+    pub fn picks(&self, lane: usize) -> &[Pick] {
+        &self.picks[lane]
     }
 
-    /// Writes what each class adds when the greedy order reaches it.
-    pub fn rewards<T: Real>(
-        &self,
-        plan: Plan<'_, T>,
-        swept: Swept<'_, T>,
-        memory: &mut search::Memory,
-        out: &mut [f64],
-    ) {
-        let (game, board) = (Game { shared: self, plan, swept }, &mut memory.dag.board);
-        board.set_up(game);
-        out.fill(0.0);
-        while board.best_reward() > 0.0 {
-            let leaf = board.best_leaf(game, Some(&mut memory.champions));
-            out[plan.layout.columns[leaf] as usize] =
-                board.pick(game, leaf, true) * plan.layout.scale;
-        }
+    /// The trunk's share of each row's expected loss with no picks, in the layout's scale.
+    pub fn trunk_loss(&self) -> Lanes<f64> {
+        let add = |sums: Lanes<f64>, term: &Lanes<T>| by_lane(|i| sums[i] + term[i].into());
+        self.full.iter().fold([0.0; WIDTH], add)
     }
 }
