@@ -58,6 +58,11 @@ def test_scores_in_a_table(run, text):
     assert picks(run(LISTED.format("scores.csv"))) == PICKS
 
 
+def test_a_first_row_of_nan_is_no_header(run):
+    result = run(LISTED.format("-"), "nan,nan,nan\n0.5,0.25,0.25\n")
+    assert "line 1: the score (class '011') is nan" in result.err
+
+
 def test_scores_in_numpy_files(run):
     np.save("fortran.npy", np.asfortranarray(PROBA, ">f4"))
     np.savez_compressed("one.npz", PROBA)
@@ -111,6 +116,7 @@ def test_a_dag_needs_the_flag_and_gets_a_gap(run):
     rows = run(command + " --dag").rows
     assert [row["pick_1"] for row in rows] == top.labels[:, 0].tolist()
     assert [float(row["gap"]) for row in rows] == pytest.approx(top.gap)
+    assert run(command + " --dag --method k_only --format jsonl").records[0]["gap"] is None
 
 
 def test_a_late_fault_names_its_row_and_leaves_the_earlier_output(run):
@@ -169,6 +175,7 @@ def test_the_outputs_name_gives_its_format(run):
         (LISTED.format("scores.npy") + " -o codes.csv", "", "is one of the inputs"),
         (LISTED.format("scores.npy") + " -o no/out.csv", "", "there is no folder"),
         (LISTED.format("scores.npy") + " -o out.xlsx", "", "not as .xlsx"),
+        (LISTED.format("scores.npy") + " --taxonomy-encoding hex", "", "is not an encoding"),
         (LISTED.format("scores.npy") + " --costs a", "011\n", "numbers such as 100,20"),
     ],
 )

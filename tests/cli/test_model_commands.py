@@ -52,8 +52,8 @@ def test_fit_ends_with_a_comparison_and_a_typo_finds_its_class(run):
     assert "5 classes" in out
     assert re.search(r"On 12 held-out rows.*K-H +\d.*Plain top-K +\d", out, re.DOTALL)
     rows = run("predict model -k 1", "aples\nPECHES, ripe\n\nvouchers\n").rows
-    assert [row["title"] for row in rows] == ["aples", "PECHES, ripe", "", "vouchers"]
-    assert [rows[i]["pick_1"] for i in (0, 1, 3)] == ["Fruit > Apple", "Fruit > Pêche", "'=1+1"]
+    assert [row["title"] for row in rows] == ["aples", "PECHES, ripe", "vouchers"]
+    assert [row["pick_1"] for row in rows] == ["Fruit > Apple", "Fruit > Pêche", "'=1+1"]
 
 
 def test_levels_give_the_same_picks_as_paths(run):
@@ -147,6 +147,18 @@ def test_a_model_made_in_python_takes_lines_and_other_costs(run):
     best = pipeline.predict_proba(["big apple"]).max()
     assert float(row["expected_loss"]) == pytest.approx(7 * (1 - best), abs=1e-4)
     assert "--label" in run("evaluate model train.csv").err
+
+
+def test_standard_input_is_a_table_only_if_it_has_the_column(run):
+    run(f"{FIT} --label path")
+
+    def titles(text):
+        result = run("predict model", text)
+        return [row["title"] for row in result.rows], "looks like a table" in result.err
+
+    assert titles("Stock\n\nid;title\n1;apple\n2;nut\n") == (["apple", "nut"], False)
+    assert titles("Clerk, title\napple\nnut\n") == (["Clerk, title", "apple", "nut"], False)
+    assert titles("id,name\n1,apple\n2,nut\n") == (["id,name", "1,apple", "2,nut"], True)
 
 
 def test_a_table_with_no_rows_gives_a_header(run):

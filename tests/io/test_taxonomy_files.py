@@ -155,7 +155,7 @@ def test_two_parents_need_dag(read):
 
 
 def test_names_that_differ_by_case_or_form_are_merged_and_reported(read):
-    with pytest.warns(UserWarning, match=r"'Cafe\\u0301' \(line 3\).*'CAFÉ' \(line 4\)"):
+    with pytest.warns(UserWarning, match=r"'CAFÉ' \(line 4\).*'Cafe\\u0301' \(line 3\)"):
         taxonomy = read("Café > a\nCafé > b\nCafe\u0301 > c\nCAFÉ > d\n")
     assert paths(taxonomy) == {("Café", leaf) for leaf in "abcd"}
 

@@ -43,25 +43,37 @@ def fit(
     table: Annotated[Path, Argument(help="Labelled rows: CSV, TSV, xlsx, Parquet or JSON Lines.")],
     label: Annotated[
         list[str],
-        Option(help="A column of paths, or of ids with --taxonomy. Or repeat it for each level."),
+        Option(
+            metavar="COLUMN",
+            help="A column of paths, or of ids with --taxonomy. Or repeat it for each level.",
+        ),
     ],
     output: Annotated[Path, Option("--output", "-o", help="Where to write the model.")],
-    text: Annotated[Columns, Option(help="A column of text. Repeat it for more.")] = None,
-    category: Annotated[Columns, Option(help="A column of categories.")] = None,
-    number: Annotated[Columns, Option(help="A column of numbers.")] = None,
+    text: Annotated[
+        Columns, Option(metavar="COLUMN", help="A column of text. Repeat it for more.")
+    ] = None,
+    category: Annotated[Columns, Option(metavar="COLUMN", help="A column of categories.")] = None,
+    number: Annotated[Columns, Option(metavar="COLUMN", help="A column of numbers.")] = None,
     taxonomy: Annotated[Path | None, Option(help="The file that the labels are ids of.")] = None,
     costs: opt.Costs = None,
-    k: Annotated[int, Option("-k", min=1, help="The number of picks in the comparison.")] = 5,
+    k: Annotated[
+        int, Option("-k", min=1, metavar="K", help="The number of picks in the comparison.")
+    ] = 5,
     holdout: Annotated[
         float,
-        Option(min=0, max=0.5, help="The share of rows held out to compare on. 0 halves the time."),
+        Option(min=0, max=0.5, metavar="SHARE", help="Rows held out to compare on. 0 skips that."),
     ] = 0.2,
     jobs: Annotated[
-        int | None, Option(min=1, help="How many cores to train on. By default all, on large data.")
+        int | None,
+        Option(
+            min=1, metavar="N", help="How many cores to train on. By default all, on large data."
+        ),
     ] = None,
     sep: opt.Sep = ">",
     layout: opt.Layout = None,
     layout_column: opt.LayoutColumns = None,
+    taxonomy_sheet: opt.TaxonomySheet = None,
+    taxonomy_encoding: opt.TaxonomyEncoding = None,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
     decimal: opt.Decimal = None,
@@ -71,7 +83,8 @@ def fit(
     from hitopk.cli._fit import Training, run
 
     features = {"text": text or [], "category": category or [], "number": number or []}
-    tree = _read_taxonomy(taxonomy, layout, layout_column, sep, encoding) if taxonomy else None
+    saved = Reading(taxonomy_encoding, taxonomy_sheet)
+    tree = _read_taxonomy(taxonomy, saved, layout, layout_column, sep) if taxonomy else None
     training = Training(tree, sep, opt.parse_costs(costs), k, holdout, jobs)
     run(table, Reading(encoding, sheet, decimal), features, label, training, output)
 
@@ -107,7 +120,11 @@ def evaluate(
     k: opt.K = 5,
     report: Annotated[Path | None, Option(help="Where to write a report, as HTML.")] = None,
     label: Annotated[
-        Columns, Option(help="As in `fit`. By default, the columns that the model was fitted on.")
+        Columns,
+        Option(
+            metavar="COLUMN",
+            help="As in `fit`. By default, the columns that the model was fitted on.",
+        ),
     ] = None,
     costs: opt.Costs = None,
     min_reward: opt.MinReward = None,
@@ -145,6 +162,8 @@ def decode(
     sep: opt.Sep = ">",
     layout: opt.Layout = None,
     layout_column: opt.LayoutColumns = None,
+    taxonomy_sheet: opt.TaxonomySheet = None,
+    taxonomy_encoding: opt.TaxonomyEncoding = None,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
     decimal: opt.Decimal = None,
@@ -154,7 +173,8 @@ def decode(
     from hitopk.cli._decode import run
 
     picking = _picking(k, method, min_reward, output, form)
-    tree = _read_taxonomy(taxonomy, layout, layout_column, sep, encoding, dag)
+    saved = Reading(taxonomy_encoding, taxonomy_sheet)
+    tree = _read_taxonomy(taxonomy, saved, layout, layout_column, sep, dag)
     reading = Reading(encoding, sheet, decimal)
     run(scores, reading, tree, classes, opt.parse_costs(costs), picking, logits=logits, gap=dag)
 
@@ -178,10 +198,16 @@ def _picking(
 
 
 def _read_taxonomy(
-    path: Path, layout: Any, columns: Columns, sep: str, encoding: str | None, dag: bool = False
+    path: Path, saved: Reading, layout: Any, columns: Columns, sep: str, dag: bool = False
 ) -> hitopk.Taxonomy:
     return hitopk.read_taxonomy(
-        path, layout=layout, columns=columns or None, sep=sep, dag=dag, encoding=encoding
+        path,
+        layout=layout,
+        columns=columns or None,
+        sep=sep,
+        dag=dag,
+        encoding=saved.encoding,
+        sheet=saved.sheet,
     )
 
 

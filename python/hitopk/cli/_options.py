@@ -34,7 +34,7 @@ def parse_costs(text: str | None) -> list[float] | None:
 
 _FILES, _TAXONOMY = "Reading files", "Reading the taxonomy"
 
-K = Annotated[int, Option("-k", min=1, help="The number of picks.")]
+K = Annotated[int, Option("-k", min=1, metavar="K", help="The number of picks.")]
 Costs = Annotated[
     str | None,
     Option(help="The loss for going wrong at each depth, from the top, as in 100,20."),
@@ -67,10 +67,17 @@ Layout = Annotated[
         rich_help_panel=_TAXONOMY,
     ),
 ]
+TaxonomySheet = Annotated[
+    str | None, Option(help="As --sheet, for the taxonomy.", rich_help_panel=_TAXONOMY)
+]
+TaxonomyEncoding = Annotated[
+    str | None, Option(help="As --encoding, for the taxonomy.", rich_help_panel=_TAXONOMY)
+]
 LayoutColumns = Annotated[
     list[str] | None,
     Option(
         "--layout-column",
+        metavar="COLUMN",
         help="A column that the layout reads. Repeat it for each.",
         rich_help_panel=_TAXONOMY,
     ),

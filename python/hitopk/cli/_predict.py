@@ -16,7 +16,7 @@ def run(
     """Write each row with its picks, a batch at a time."""
     model = SavedModel(model_path, costs)
     one_text = list(model.kinds.values()) == ["text"]
-    typed = str(path) == STDIN and sys.stdin.isatty()
+    typed = one_text and str(path) == STDIN and sys.stdin.isatty()
     size = 1 if typed else batch_size(len(model.decoder.classes))
     with open_table(path, list(model.kinds), reading, bare_lines=one_text) as table:
         features = model.reader(table, reading)

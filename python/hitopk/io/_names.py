@@ -57,11 +57,17 @@ def unify(paths: Sequence[Names], lines: Sequence[int], file: str) -> list[Names
             places.setdefault((node, name), first_line[path])
             routes[path].append(node)
 
-    chosen = [tidy(counts.most_common(1)[0][0]) for counts in spellings]
+    ranked = [
+        sorted(
+            counts, key=lambda name: (-counts[name], not unicodedata.is_normalized("NFKC", name))
+        )
+        for counts in spellings
+    ]
+    chosen = [tidy(names[0]) for names in ranked]
     merged = [
         f"{contrast(name, chosen[node])} (line {places[node, name]}) as {chosen[node]!r}"
-        for node, counts in enumerate(spellings)
-        for name, _ in counts.most_common()[1:]
+        for node, names in enumerate(ranked)
+        for name in names[1:]
     ]
     if merged:
         warn(f"{file}: names differ only by {SLIGHT}. Read {some(merged)}.")

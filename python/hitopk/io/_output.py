@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import lzma
+import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -133,8 +134,9 @@ class PickWriter:
         self._stream.flush()
 
 
-def _round(value: float) -> float:
-    return float(f"{value:.6g}")
+def _round(value: float) -> float | None:
+    """Keep six digits. A baseline has no gap, and JSON no NaN."""
+    return float(f"{value:.6g}") if math.isfinite(value) else None
 
 
 def _distinct(columns: Sequence[str]) -> list[str]:

@@ -18,6 +18,8 @@ HEAD = 200
 """How many rows are looked at to find the separator and the header."""
 ONE_COLUMN = "\x1f"
 """A separator that no text holds."""
+ASIDE = re.compile(r"\s*(// |```\w*$)")
+"""A comment, or the fence around text that was copied from Markdown."""
 
 _SEPARATORS = "\t;,|"
 
@@ -126,6 +128,7 @@ def parse_json(text: str, file: str, line: int = 1, **options: Any) -> Any:
 
 def json_rows(lines: Iterable[str], file: str) -> Iterator[Row]:
     """Yield the keys and then the rows of JSON Lines, or of one array of objects."""
+    lines = ("\n" if ASIDE.match(line) else line for line in lines)
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     first = next(filled)
     if first[1].lstrip().startswith("["):

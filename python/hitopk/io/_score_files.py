@@ -137,13 +137,16 @@ def _could_be_scores(cells: list[str]) -> bool:
     return all(map(is_number, cells)) and not distinct_ids
 
 
+def _are_words(cells: list[str]) -> bool:
+    """Whether a row is headings or a title. A row of NaN is scores, and faulty ones."""
+    return not any(is_number(cell) or cell.lower() in ("nan", "na") for cell in cells)
+
+
 def _by_position(records: Records, head: list[Row], classes: list[Any]) -> Table:
     """Skip a title, and headings that name no class, such as pandas's 0, 1, 2."""
     numbering = list(map(str, range(len(classes))))
     start = int(records.keyed)
-    while start < len(head) and (
-        head[start].cells == numbering or not any(map(is_number, head[start].cells))
-    ):
+    while start < len(head) and (head[start].cells == numbering or _are_words(head[start].cells)):
         start += 1
 
     def checked(rows: Iterable[Row]) -> Iterator[Row]:

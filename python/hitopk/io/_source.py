@@ -133,7 +133,7 @@ def read_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
     marked = next((name for mark, name in _ENCODINGS.items() if re.match(mark, start)), None)
     chosen = encoding or marked or "utf-8"
     try:
-        codecs.lookup(chosen)
+        "a".encode(chosen)
     except LookupError:
         raise ValueError(f"{chosen!r} is not an encoding. Try utf-8, cp1251 or gbk.") from None
     errors = "strict" if encoding or marked else "surrogateescape"

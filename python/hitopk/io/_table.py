@@ -78,23 +78,44 @@ def open_table(
 ) -> Iterator[Table]:
     """Open a table whose header is the row that names the `wanted` columns.
 
-    With `bare_lines`, standard input or a .txt file whose first line is no such
-    header holds one value of the only wanted column on each line.
+    With `bare_lines`, standard input or a .txt file that has no such header
+    holds one value of the only wanted column on each line.
     """
     with open_source(path) as source:
         listed = str(path) == STDIN or re.search(r"\.txt(\.\w+)?$", str(path), re.IGNORECASE)
         if bare_lines and listed and source.kind == "text":
             lines = read_lines(source, reading.encoding)
-            first = list(islice(lines, 1))
-            lines = chain(first, lines)
-            if not count_named(re.split(r'[\t;,|"]', "".join(first)), wanted):
-                rows = (Row(number, [line.strip()]) for number, line in enumerate(lines, 1))
+            head = [] if source.stream.isatty() else _first_lines(lines)
+            lines = chain(head, lines)
+            if not _is_headed(head, wanted, source.name):
+                texts = enumerate(map(str.strip, lines), 1)
+                rows = (Row(number, [text]) for number, text in texts if text)
                 yield Table(Records(source.name, rows), list(wanted), rows)
                 return
             records = text_records(lines, source.name, wanted)
         else:
             records = read_records(source, wanted, reading)
         yield with_header(records, wanted)
+
+
+def _is_headed(head: list[str], wanted: Sequence[str], file: str) -> bool:
+    """Whether lines are a table with the wanted column, rather than that column's values."""
+    if _is_json(head) or count_named([line.strip().strip('"') for line in head[:1]], wanted):
+        return True
+    separator = _records.find_separator(head)
+    cells = [
+        [cell.strip('" \n') for cell in line.split(separator)] for line in head if line.strip()
+    ]
+    if separator != _records.ONE_COLUMN and any(count_named(row, wanted) for row in cells[:20]):
+        return True
+    if len(cells) > 2 and all(len(row) > 1 for row in cells):
+        warn(f"{file} looks like a table, but has no column {wanted[0]!r}. Each line is one text.")
+    return False
+
+
+def _is_json(head: list[str]) -> bool:
+    start = "".join(line for line in head[:20] if not _records.ASIDE.match(line))
+    return bool(re.match(r'\s*(\[\s*)?\{\s*["}]', start))
 
 
 def read_records(source: Source, wanted: Sequence[str], reading: Reading) -> Records:
@@ -112,7 +133,7 @@ def text_records(lines: Iterable[str], file: str, wanted: Sequence[str] = ()) ->
     """Start reading JSON Lines or delimited text."""
     lines = iter(lines)
     head = _first_lines(lines)
-    if re.match(r'\s*(\[\s*)?\{\s*["}]', "".join(head[:20])):
+    if _is_json(head):
         return Records(file, _records.json_rows(chain(head, lines), file), keyed=True)
     separator = _records.find_separator(head, wanted)
     return Records(file, _records.delimited_rows(chain(head, lines), separator, file), separator)

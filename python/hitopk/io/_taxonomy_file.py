@@ -10,7 +10,7 @@ from hitopk._taxonomy import Taxonomy
 from hitopk.io._codes import looks_coded
 from hitopk.io._grid import Grid, is_heading
 from hitopk.io._nodes import from_outline
-from hitopk.io._records import HEAD, ONE_COLUMN, Row, find_separator, object_rows, parse_json
+from hitopk.io._records import ASIDE, HEAD, ONE_COLUMN, Row, find_separator, object_rows, parse_json
 from hitopk.io._source import StrPath, open_source, read_lines
 from hitopk.io._table import Reading, Records, read_records, text_records
 from hitopk.io._taxonomy_json import from_json, is_class_index, is_nested, without_repeats
@@ -159,7 +159,7 @@ def _is_comment(line: str, sep: str) -> bool:
     text = line.strip()
     if text.startswith("#"):
         return text[1:2] in " #" or not re.search(rf"[,;\t]|{re.escape(sep)}", text)
-    return bool(re.match(r"// |```\w*$", text))
+    return bool(ASIDE.match(text))
 
 
 def _is_header(cells: list[str]) -> bool:

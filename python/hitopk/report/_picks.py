@@ -89,7 +89,7 @@ def plot_picks(
         style = {"ha": "center", "va": "center", "fontsize": 9, "color": "0.15"}
         ax.text(place, -1, title, weight="bold", **style)
         ax.text(place, end, f"{tops[method].expected_loss:.3g}", **style)
-    ax.set(xlim=(0, 1), ylim=(end + 0.6, -1.6))
+    ax.set(xlim=(-0.01, 1), ylim=(end + 0.6, -1.6))
     ax.set_axis_off()
     return ax
 
