@@ -4,6 +4,7 @@ Run as `python -m benches.expertise`. The paper's own expertise data is private.
 """
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -23,13 +24,15 @@ def per_parent(texts, y, test_texts, y_test, taxonomy):
     return y_test, model.predict_proba(words.transform(test_texts)), model.classes_
 
 
-def conditional_logit(texts, y, test_texts, y_test, taxonomy):
+def conditional_logit(texts, y, test_texts, y_test, taxonomy, log_demand=False):
     """Return the same from two scores: similarity to a class's name, and its demand."""
     classes = taxonomy.classes
     words = TfidfVectorizer().fit(texts)
     names = words.transform([taxonomy.path(label)[-1] for label in classes])
     counts = Counter(y)
     demand = np.array([counts[label] / len(y) for label in classes])
+    if log_demand:  # A prior adds its logarithm to a logit. One more row each keeps it finite.
+        demand = np.log(demand + 1 / len(y))
     rng = np.random.default_rng(0)
 
     def sample(texts, labels):
@@ -40,6 +43,13 @@ def conditional_logit(texts, y, test_texts, y_test, taxonomy):
     model = ConditionalLogitClassifier(classes, taxonomy=taxonomy).fit(*sample(texts, y))
     X_test, y_test = sample(test_texts, y_test)
     return y_test, model.predict_proba(X_test), model.classes_
+
+
+MODELS = {
+    "One model per parent": per_parent,
+    "Conditional logit": conditional_logit,
+    "Conditional logit, with the logarithm of demand": partial(conditional_logit, log_demand=True),
+}
 
 
 def sweep(y_true, proba, classes, taxonomy):
@@ -58,8 +68,8 @@ def sweep(y_true, proba, classes, taxonomy):
 def main():
     texts, y, test_texts, y_test = job_titles(levels=slice(1, None, 2))
     taxonomy = Taxonomy.from_paths([*y, *y_test])
-    for model in (per_parent, conditional_logit):
-        print(f"\n{model.__name__}\n")
+    for title, model in MODELS.items():
+        print(f"\n### {title}\n")
         sweep(*model(texts, y, test_texts, y_test, taxonomy), taxonomy)
 
 

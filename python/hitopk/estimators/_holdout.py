@@ -79,6 +79,8 @@ def _fingerprints(X: Any) -> NDArray[np.uint64]:
     rows = X if sparse.issparse(X) or isinstance(X, list) else np.asarray(X)
     if not isinstance(rows, list) and rows.ndim == 2 and rows.dtype.kind in "biuf":
         direction = np.random.default_rng(0).standard_normal(rows.shape[1])
+        if not sparse.issparse(rows) and np.isnan(rows).any():
+            rows = np.where(np.isnan(rows), np.pi, rows)  # NaN would make such rows all equal.
         # Dropping the low bits hides the order in which the product was summed.
         return (rows @ direction).astype(np.float64).view(np.uint64) >> np.uint64(24)
     items = rows if isinstance(rows, list) else rows.tolist()

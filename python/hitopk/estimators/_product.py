@@ -93,5 +93,6 @@ def _stack(models: Sequence[NodeModel], features: int) -> tuple[Any, NDArray[np.
             coef = sparse.csr_array((part.data, columns, part.indptr), (len(coef), features))
         coefs.append(coef)
         intercepts.append(intercept)
-    whole = sparse.vstack(coefs).T.tocsr() if sparse.issparse(coefs[0]) else np.vstack(coefs).T
-    return whole, np.concatenate(intercepts)
+    if sparse.issparse(coefs[0]):
+        return sparse.vstack(coefs).T.tocsr(), np.concatenate(intercepts)
+    return np.ascontiguousarray(np.vstack(coefs).T), np.concatenate(intercepts)

@@ -1,12 +1,14 @@
 """How good a set of picks turned out to be."""
 
 from hitopk.metrics._compare import Comparison, MethodScore, compare_methods
+from hitopk.metrics._conformal import calibrate_min_reward
 from hitopk.metrics._loss import match_rates, topk_hierarchical_loss
 from hitopk.metrics._scorer import topk_scorer
 
 __all__ = [
     "Comparison",
     "MethodScore",
+    "calibrate_min_reward",
     "compare_methods",
     "match_rates",
     "topk_hierarchical_loss",
