@@ -39,6 +39,8 @@ RECORDS = [
 NAMED = {
     "paths": "# v1\nFood, fresh > Fruit > Café\n\nFood, fresh>Fruit>NA\nToys > Balls\n",
     "path column": 'path\n"Food, fresh > Fruit > Café"\n"Food, fresh > Fruit > NA"\nToys > Balls',
+    "titled paths": "Our list\n\nCategory\nFood, fresh > Fruit > Café\nFood, fresh > Fruit > NA\n"
+    "Toys > Balls\n",
     "levels": 'L1,L2,L3\n"Food, fresh",Fruit,Café\n"Food, fresh",Fruit,NA\nToys,Balls,\n',
     "bare levels": "Food, fresh;Fruit;Café\nFood, fresh;Fruit;NA\nToys;Balls;\n",
     "merged cells": "Level 1\tLevel 2\tLevel 3\nFood, fresh\tFruit\tCafé\n\t\tNA\nToys\tBalls\n",
@@ -54,6 +56,12 @@ NAMED = {
 CODED = {
     "id paths": "0110 - Food, fresh > Fruit > Café\n0112 - Food, fresh > Fruit > NA\n"
     "021 - Toys > Balls\n",
+    "titled id paths": "Our list\n0110 - Food, fresh > Fruit > Café\n"
+    "0112 - Food, fresh > Fruit > NA\n021 - Toys > Balls\n",
+    "quoted cells": '"0110","Food, fresh > Fruit > Café"\n"0112","Food, fresh > Fruit > NA"\n'
+    '"021","Toys > Balls"\n',
+    "german headings": "Pfad;Nummer\nFood, fresh > Fruit > Café;0110\n"
+    "Food, fresh > Fruit > NA;0112\nToys > Balls;021\n",
     "id and path": "path;id\nFood, fresh > Fruit > Café;0110\nFood, fresh > Fruit > NA;0112\n"
     "Toys > Balls;021\n",
     "parents": "Name;Parent ID;ID\nFood, fresh;0;01\nFruit;01;011\nCafé;011;0110\nNA;011;0112\n"
@@ -145,6 +153,20 @@ def test_the_layout_and_its_columns_override_the_guess(read):
 def test_a_tag_in_a_path_is_one_name(read):
     taxonomy = read("<b>Age</b> > <script>\nAge <5 > Toys\n")
     assert paths(taxonomy) == {("<b>Age</b>", "<script>"), ("Age <5", "Toys")}
+
+
+def test_a_title_above_edges_is_skipped(read):
+    assert paths(read("Nouns and kinds\n\nn1 n2\nn2 n3\nn2 n4\n")) == {("n2", "n3"), ("n2", "n4")}
+
+
+def test_a_title_above_paths_is_skipped_and_reported(read):
+    with pytest.warns(UserWarning, match="line 1: 'Our list' was read as a title"):
+        assert paths(read("Our list\n\nA > b\nA > c\n")) == {("A", "b"), ("A", "c")}
+
+
+@pytest.mark.parametrize("text", [" r a\n a b\n a c\n", "r,a\n a,b\n a,c\n"])
+def test_stray_spaces_before_edges_are_no_indentation(read, text):
+    assert paths(read(text)) == {("a", "b"), ("a", "c")}
 
 
 def test_two_parents_need_dag(read):

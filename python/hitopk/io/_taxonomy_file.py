@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import dropwhile
 from typing import Literal, TypeAlias, TypeVar, get_args
 
 from hitopk._checks import as_list
@@ -11,7 +12,7 @@ from hitopk.io._codes import looks_coded
 from hitopk.io._grid import Grid, is_heading
 from hitopk.io._nodes import from_outline
 from hitopk.io._records import ASIDE, HEAD, ONE_COLUMN, Row, find_separator, object_rows, parse_json
-from hitopk.io._source import StrPath, open_source, read_lines
+from hitopk.io._source import StrPath, open_source, read_lines, warn
 from hitopk.io._table import Reading, Records, read_records, text_records
 from hitopk.io._taxonomy_json import from_json, is_class_index, is_nested, without_repeats
 from hitopk.io._taxonomy_table import TableReader
@@ -139,16 +140,19 @@ def _read_text(
     separator = find_separator(lines[:HEAD], wanted)
     headed = wanted or any(_is_header(text.split(separator)) for text in texts[:20])
     has_paths = sum(sep in text for text in texts) >= len(texts) / 3
-    if layout == "indented" or not (layout or headed or has_paths or not _is_indented(texts)):
+    if layout == "indented" or not (
+        layout or headed or has_paths or not _is_indented(texts, separator)
+    ):
         return _read_indented(filled, file, sep, dag)
-    if headed:
+    if headed or (has_paths and _is_delimited(texts, separator, sep)):
         return text_records(lines, file, wanted)
     if layout == "paths" or (layout is None and has_paths):
-        return _path_records(filled, file)
+        return _path_records(filled, file, sep)
     if separator == ONE_COLUMN or _all_split(texts, _CODE_FIRST, separator):
-        pairs = [text.split() for text in texts]
-        if all(len(pair) == 2 for pair in pairs):
-            return Records(file, map(Row, (number for number, _ in filled), pairs))
+        pairs = [Row(number, text.split()) for number, text in filled]
+        pairs = list(dropwhile(_is_title, pairs))
+        if len(pairs) > len(filled) / 2 and all(len(row.cells) == 2 for row in pairs):
+            return Records(file, iter(pairs))
         if _all_split(texts, _CODE_FIRST, separator):
             return Records(file, iter(_split(filled, _CODE_FIRST, file)))
     return text_records(lines, file)
@@ -167,10 +171,23 @@ def _is_header(cells: list[str]) -> bool:
     return len(cells) > 1 and sum(map(is_heading, cells)) > len(cells) / 2
 
 
-def _is_indented(texts: list[str]) -> bool:
+def _is_title(row: Row) -> bool:
+    return len(row.cells) != 2 and not looks_coded(row.cells[:1])
+
+
+def _is_delimited(texts: list[str], separator: str, sep: str) -> bool:
+    """Whether every path has a cell beside it. A comma in a name has a space after it."""
+    beside = re.compile(r',(?! )|", ' if separator == "," else re.escape(separator))
+    paths = [text.rstrip(",;") for text in texts if sep in text]
+    return separator != sep and all(map(beside.search, paths))
+
+
+def _is_indented(texts: list[str], separator: str) -> bool:
     """Whether lines are indented as an outline's are, and not by a stray space."""
-    indented = sum(text[0].isspace() or text[0] in "│├└" for text in texts)
-    return indented >= len(texts) / 3 and not any("\t" in text.strip() for text in texts)
+    if any("\t" in text.strip() for text in texts) or all(separator in x.strip() for x in texts):
+        return False
+    indents = [len(text) - len(_INDENT.sub("", text, count=1)) for text in texts]
+    return len(texts) - indents.count(min(indents)) >= len(texts) / 3
 
 
 def _all_split(texts: list[str], pattern: re.Pattern[str], separator: str = ONE_COLUMN) -> bool:
@@ -193,17 +210,31 @@ def _unquoted(text: str) -> str:
     return text[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', text) else text
 
 
-def _path_records(lines: list[Line], file: str) -> Records:
+def _path_records(lines: list[Line], file: str, sep: str) -> Records:
     """Return path lines as a table. They are not CSV, since names hold bare commas."""
     lines = [(number, _unquoted(text.strip().rstrip(",;"))) for number, text in lines]
-    first = lines[0][1]
-    if is_heading(first) and not any(first in text for _, text in lines[1:]):
-        lines = lines[1:]
+    lines = lines[_count_title_lines(lines, file, sep) :]
     if _all_split([text for _, text in lines], _ID_FIRST):
+        lines = list(dropwhile(lambda x: sep not in x[1] and not _ID_FIRST.fullmatch(x[1]), lines))
         rows = [Row(0, ["id", "path"]), *_split(lines, _ID_FIRST, file)]
     else:
         rows = [Row(0, ["path"]), *(Row(number, [text]) for number, text in lines)]
     return Records(file, iter(rows), keyed=True)
+
+
+def _count_title_lines(lines: list[Line], file: str, sep: str) -> int:
+    """Count the lines above a list of paths: down to a heading, or a title set apart."""
+    for place, (_, text) in enumerate(lines[:5]):
+        if sep in text or any(other.startswith(text) for _, other in lines[place + 1 :]):
+            break
+        if is_heading(text):
+            return place + 1
+    if len(lines) > 2 and lines[1][0] - lines[0][0] > 1 == lines[2][0] - lines[1][0]:
+        number, text = lines[0]
+        if sep not in text and not _ID_FIRST.fullmatch(text) and not lines[1][1].startswith(text):
+            warn(f"{file}, line {number}: {text!r} was read as a title, not as a class.")
+            return 1
+    return 0
 
 
 def _read_indented(lines: list[Line], file: str, sep: str, dag: bool) -> Taxonomy:

@@ -121,8 +121,10 @@ class TableReader:
         path = counts.index(max(counts))
         if not forced and counts[path] < len(grid.lines) / 3:
             return []
-        coded = [i for i in grid.places if not grid.header and looks_coded(grid.columns[i])]
-        return [path, *[i for i in grid.named(ID) or coded if i != path][:1]]
+        others = [i for i in grid.places if i != path and i not in grid.named(NOTE)]
+        distinct = [i for i in others if len(set(grid.filled(i))) == len(grid.lines)]
+        coded = [i for i in distinct if looks_coded(grid.columns[i])]
+        return [path, *([i for i in grid.named(ID) if i != path] or coded)[:1]]
 
     def _read_paths(self, path: int, code: int | None = None) -> Taxonomy:
         grid = self.grid
