@@ -91,6 +91,17 @@ def test_on_a_dag_the_loss_is_exact_and_the_gap_holds(seed):
         assert_array_equal(actual, case.losses(top.indices))
 
 
+@pytest.mark.parametrize("min_reward", [None, 1.5])
+@pytest.mark.parametrize("seed", range(5))
+def test_on_a_dag_a_row_does_not_depend_on_its_batch(seed, min_reward):
+    case = Case(seed, 80, parents=3)
+    proba = case.rows(21).astype(np.float32)
+    batch = case.decoder.topk(proba, 6, min_reward=min_reward)
+    alone = [case.decoder.topk(row, 6, min_reward=min_reward) for row in proba]
+    for field in ("indices", "rewards", "expected_loss", "gap"):
+        assert_array_equal(getattr(batch, field), [getattr(top, field) for top in alone])
+
+
 def test_the_gap_is_the_true_excess_where_greedy_is_lured_away():
     # "both" looks best alone, but "left" and "right" together cover more.
     edges = [(None, v) for v in "abcd"] + [("a", "left"), ("b", "left"), ("c", "right")]

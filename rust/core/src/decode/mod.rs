@@ -7,6 +7,7 @@ mod dag;
 mod float;
 mod layout;
 mod marginal;
+mod narrow;
 mod rows;
 mod scores;
 mod search;
@@ -25,6 +26,7 @@ use dag::{Block, Cover, Greedy, Trunk};
 pub use float::Float;
 use layout::Layout;
 use marginal::Covered;
+use narrow::Scan;
 pub use scores::{Csr, Indices, Scores};
 use search::{Frontier, Search};
 use sweep::{Plan, Swept};
@@ -76,6 +78,7 @@ struct Memory<T> {
     frontier: Frontier,
     champions: Champions,
     covered: Covered,
+    scan: Scan<T>,
     greedy: Greedy<T>,
 }
 
@@ -143,24 +146,35 @@ impl Decoder {
                 },
             );
         }
-        self.for_rows(ranking, scores, threads, extra, out, |out, row, swept, memory| {
-            let Memory { frontier, champions, covered, .. } = memory;
-            frontier.start(layout.root(), k, method == Method::HOnly);
-            champions.clear();
-            if method != Method::Kh {
-                covered.reset(layout.groups.len());
+        self.for_blocks(ranking, scores, threads, extra, out, |out, first, rows, memory| {
+            let Memory { frontier, champions, covered, scan, .. } = memory;
+            let scanned = method == Method::Kh && rows.len() > 1 && narrow::suits(layout, k);
+            if scanned {
+                scan.run(weighted, rows[0], k);
             }
-            let mut search = Search { plan: ranking, swept, frontier, champions };
-            let loss = self.totals.loss_with_no_picks(swept, layout.root());
-            out.fill(row, loss, min_reward, || {
-                let (leaf, mut reward) = search.next();
-                if method != Method::Kh {
-                    reward = covered.cover(weighted, swept, leaf);
+            for (lane, &swept) in rows.iter().enumerate() {
+                let (row, loss) =
+                    (first + lane, self.totals.loss_with_no_picks(swept, layout.root()));
+                if let Some(picks) = scan.picks(lane).filter(|_| scanned) {
+                    let mut picks =
+                        picks.iter().map(|&(leaf, reward)| swept.pick(layout, leaf, reward.into()));
+                    out.fill(row, loss, min_reward, || picks.next().unwrap_or(Pick::NONE));
+                    continue;
                 }
-                let column = layout.columns[leaf];
-                let probability = swept.row[column as usize].into();
-                Pick { column, probability, reward: reward.into() * layout.scale }
-            });
+                frontier.start(layout.root(), k, method == Method::HOnly);
+                champions.clear();
+                if method != Method::Kh {
+                    covered.reset(layout.groups.len());
+                }
+                let mut search = Search { plan: ranking, swept, frontier, champions };
+                out.fill(row, loss, min_reward, || {
+                    let (leaf, mut reward) = search.next();
+                    if method != Method::Kh {
+                        reward = covered.cover(weighted, swept, leaf);
+                    }
+                    swept.pick(layout, leaf, reward.into())
+                });
+            }
         })
     }
 

@@ -123,14 +123,15 @@ pub(super) fn visit_with<T: Real, V: Vector<T>>(
 
         let lanes = if count == 1 { 1 } else { WIDTH };
         let cells = aligned(cells, cells_len(layout, lanes));
+        let tile = if count == 1 { &mut [] } else { aligned(tile, width * WIDTH) };
         let low = if count == 1 {
             plan.sweep_row::<V>(block[0], 0..layout.groups.len(), cells)
         } else {
             let next = whole.get((first + WIDTH) * width..rows.end * width).unwrap_or_default();
             let ahead = &next[..next.len().min(WIDTH * width)];
-            plan.sweep_block::<V>(block, ahead, aligned(tile, width * WIDTH), cells)
+            plan.sweep_block::<V>(block, ahead, tile, cells)
         };
-        let mut swept = [Swept { row: block[0], support: None, cells, lanes }; WIDTH];
+        let mut swept = [Swept { row: block[0], support: None, cells, lanes, tile }; WIDTH];
         for lane in 0..count {
             (swept[lane].row, swept[lane].cells) = (block[lane], &cells[lane..]);
             check(swept[lane], layout.root(), low, first + lane)?;
@@ -227,7 +228,7 @@ impl<T: Real> SparseScratch<T> {
 
         let row = &row[..csr.width];
         let low = plan.sweep_row::<V>(row, touched.iter().map(|&group| group as usize), cells);
-        let swept = Swept { row, support: Some(support), cells, lanes: 1 };
+        let swept = Swept { row, support: Some(support), cells, lanes: 1, tile: &[] };
         check(swept, layout.root(), low, number)?;
         Ok(swept)
     }

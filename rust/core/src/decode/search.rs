@@ -81,7 +81,7 @@ pub struct Search<'a, T> {
 impl<T: Real> Search<'_, T> {
     /// The next leaf, as a position in `Layout::columns`, and its score. Must
     /// not be called more often than there are leaves.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> (usize, T) {
         let layout = self.plan.layout;
         let (mut fork, mut position, score);

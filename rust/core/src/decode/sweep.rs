@@ -13,6 +13,7 @@
 use super::float::Real;
 use super::layout::{Coefficients, Layout};
 use super::vector::{Lanes, Scalar, Vector, WIDTH, by_lane, prefetch};
+use crate::picks::Pick;
 
 /// How far ahead of its reads a sweep asks for a row, in bytes.
 const PREFETCH_DISTANCE: usize = 448;
@@ -43,6 +44,8 @@ pub struct Swept<'a, T> {
     /// The cells, from this row's lane on.
     pub cells: &'a [T],
     pub lanes: usize,
+    /// The block's transposed columns, but for runs. Empty for a lone row.
+    pub tile: &'a [T],
 }
 
 impl<T: Real> Swept<'_, T> {
@@ -54,6 +57,17 @@ impl<T: Real> Swept<'_, T> {
     #[inline(always)]
     pub fn best(&self, group: u32) -> T {
         self.cells[(2 * group as usize + 1) * self.lanes]
+    }
+
+    /// `leaf` as a pick, given its reward in the layout's scale.
+    #[inline(always)]
+    pub fn pick(&self, layout: &Layout, leaf: usize, reward: f64) -> Pick {
+        let column = layout.columns[leaf];
+        Pick {
+            column,
+            probability: self.row[column as usize].into(),
+            reward: reward * layout.scale,
+        }
     }
 
     /// A group's masses and bests in the block that this row starts. A lone

@@ -42,6 +42,12 @@ pub trait Vector<T>: Lanes<T> {
     fn transpose(rows: [Self; WIDTH]) -> [Self; WIDTH];
 
     #[inline(always)]
+    fn from_array(values: &[T; WIDTH]) -> Self {
+        // SAFETY: the array has one value per lane.
+        unsafe { Self::load(values.as_ptr()) }
+    }
+
+    #[inline(always)]
     fn to_array(self) -> [T; WIDTH]
     where
         T: Real,
@@ -155,8 +161,8 @@ pub fn prefetch<T>(address: *const T) {
 
 /// 256-bit vectors.
 ///
-/// Contract: these types are used only under `rows::visit_avx2`, which runs
-/// after AVX2 is detected. That is what makes each intrinsic here sound.
+/// Contract: these types are used only in functions that enable AVX2 and run
+/// after it is detected. That is what makes each intrinsic here sound.
 #[cfg(target_arch = "x86_64")]
 #[allow(clippy::undocumented_unsafe_blocks, reason = "the module's contract covers them all")]
 pub mod avx {

@@ -99,11 +99,8 @@ impl<T: Real> Greedy<T> {
                     reward += std::mem::take(&mut unpaid[term][lane]).into();
                 });
 
-                let (column, reward) = (layout.columns[leaf], reward * layout.scale);
-                if reward >= min_reward {
-                    let probability = swept.row[column as usize].into();
-                    picks[lane].push(Pick { column, probability, reward });
-                }
+                let pick = swept.pick(layout, leaf, reward);
+                picks[lane].extend((pick.reward >= min_reward).then_some(pick));
             }
         }
     }
