@@ -1,6 +1,6 @@
 """Decodes a pretrained ImageNet model's logits over WordNet.
 
-    pip install timm scikit-image
+    pip install scikit-image torch torchvision transformers
     python examples/imagenet.py imagenet1k-tree.txt imagenet_class_index.json
 
 docs/imagenet.md says where the two files come from.
@@ -11,10 +11,9 @@ import sys
 from pathlib import Path
 
 import skimage.data
-import timm
 import torch
-from PIL import Image
 from sklearn.datasets import load_sample_image
+from transformers import AutoImageProcessor, AutoModelForImageClassification
 
 from hitopk import Decoder, Taxonomy
 
@@ -22,14 +21,19 @@ edges_file, index_file = map(Path, sys.argv[1:])
 index = json.loads(index_file.read_text())
 names = dict(index[str(column)] for column in range(len(index)))  # Synset to name, by column.
 taxonomy = Taxonomy.from_edges(line.split() for line in edges_file.read_text().splitlines())
-decoder = Decoder(taxonomy, classes=list(names))
+decoder = Decoder(taxonomy, classes=list(names), weights="height")
 
 photos = {name: load_sample_image(f"{name}.jpg") for name in ("china", "flower")}
-photos |= {name: getattr(skimage.data, name)() for name in ("chelsea", "coffee", "rocket")}
-model = timm.create_model("resnet50.a1_in1k", pretrained=True).eval()
-prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+photos |= {
+    name: getattr(skimage.data, name)() for name in ("astronaut", "chelsea", "coffee", "rocket")
+}
+checkpoint = "google/vit-base-patch16-224"
+model = AutoModelForImageClassification.from_pretrained(checkpoint)
+prepare = AutoImageProcessor.from_pretrained(checkpoint)
 with torch.no_grad():
-    logits = model(torch.stack([prepare(Image.fromarray(photo)) for photo in photos.values()]))
+    logits = model(
+        **prepare([photo.copy() for photo in photos.values()], return_tensors="pt")
+    ).logits
 
 best = decoder.topk(logits, k=3, logits=True)
 plain = decoder.topk(logits, k=3, logits=True, method="k_only")
@@ -37,7 +41,7 @@ plain = decoder.topk(logits, k=3, logits=True, method="k_only")
 print("| photograph | K-H | expected loss | plain top-3 | expected loss |\n|---|---|--:|---|--:|")
 for row, photo in enumerate(photos):
     cells = [
-        f"{', '.join(names[synset] for synset in top.labels[row])} | {top.expected_loss[row]:.4f}"
+        f"{', '.join(names[synset] for synset in top.labels[row])} | {top.expected_loss[row]:.2f}"
         for top in (best, plain)
     ]
     print(f"| {photo} | {' | '.join(cells)} |")
