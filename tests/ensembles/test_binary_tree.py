@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.stats import norm
 from sklearn.datasets import make_blobs
 from sklearn.naive_bayes import GaussianNB
@@ -8,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benches import uci
 from hitopk import BinaryTreeClassifier, Decoder
-from hitopk.ensembles._split import CLUSTERERS
+from hitopk.ensembles._split import CLUSTERERS, as_points, cluster
 
 SPLITS = ["kmeans", "divisive", "balanced"]
 BARE = {"stop": False, "reroute": False, "prune": False}
@@ -248,6 +250,21 @@ def test_one_far_outlier_does_not_stop_the_root(split, far):
     X[0] = far
     assert tree.fit(X, y).score(X_test, y_test) > clean - 0.02
     assert_sound(tree, X)
+
+
+@pytest.mark.parametrize("split", ["kmeans", "divisive"])
+@pytest.mark.parametrize("offset", [1e12, -1e12])
+def test_a_sparse_column_far_from_zero_is_clustered_by_its_spread(split, offset):
+    groups = np.arange(40) % 2
+    X = sparse.csr_array(offset + groups[:, None])
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    sides = cluster(as_points(X), CLUSTERERS[split], 5, np.random.RandomState(0))
+    np.testing.assert_array_equal(sides != sides[0], groups)
+
+
+def test_numbers_declared_as_categories_are_clustered_one_hot():
+    frame = pd.DataFrame({"zip": pd.Categorical([10, 20, 90]), "size": [1, 2, 3]})
+    np.testing.assert_array_equal(as_points(frame), np.c_[[1, 2, 3], np.eye(3)])
 
 
 def test_a_small_far_class_is_not_taken_for_outliers():

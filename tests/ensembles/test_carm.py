@@ -1,4 +1,5 @@
 from collections import Counter
+from decimal import Decimal
 from fractions import Fraction
 from itertools import combinations, product
 
@@ -119,6 +120,29 @@ def test_a_frame_can_mix_its_types():
         }
     )
     assert CARMClassifier().fit(frame, list("abcd")).predict(frame).tolist() == list("abcd")
+
+
+def test_numbers_declared_as_categories_are_not_binned():
+    codes = [10, 20, 30, 40, 50, 60]
+    carm = CARMClassifier().fit(pd.DataFrame({"zip": pd.Categorical(codes)}), list("ababab"))
+    assert carm.rules_[0].conditions == ("zip = 10",)
+    assert carm.predict(pd.DataFrame({"zip": codes})).tolist() == list("ababab")
+    assert carm.predict(pd.DataFrame({"zip": [10, None, 30]})).tolist() == list("aba")
+
+
+def test_a_category_is_met_as_an_int_or_a_float():
+    carm = CARMClassifier().fit([[2], [4], ["more"]], list("abc"))
+    assert carm.predict(np.array([[2.0], [4.0]])).tolist() == ["a", "b"]
+
+
+def test_decimals_are_numbers():
+    carm = CARMClassifier().fit([[Decimal("1.5")], [Decimal("2.5")]], list("ab"))
+    assert carm.predict([[Decimal("1.6")], [Decimal("2.4")]]).tolist() == ["a", "b"]
+
+
+def test_rules_show_every_digit_of_a_long_cut():
+    carm = CARMClassifier().fit(1_700_000_000_000 + np.array([[0], [2], [3]]), list("abc"))
+    assert carm.rules_[1].conditions == ("1700000000001 < x0 <= 1700000000002.5",)
 
 
 def test_a_wide_table_stops_at_the_limit():

@@ -8,9 +8,11 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import FitFailedWarning, NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, RidgeClassifier
-from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -82,7 +84,9 @@ def test_node_models_get_a_frame_with_its_names_text_and_gaps(model):
 
 
 @hierarchies
-@pytest.mark.parametrize("estimator", [RidgeClassifier(), SVC(decision_function_shape="ovo")])
+@pytest.mark.parametrize(
+    "estimator", [RidgeClassifier(class_weight="balanced"), SVC(decision_function_shape="ovo")]
+)
 def test_a_classifier_without_probabilities_will_do(model, estimator):
     assert using(model, make_pipeline(StandardScaler(), estimator)).fit(X, y).score(X, y) > 0.8
 
@@ -115,6 +119,15 @@ def test_topk_reaches_through_a_pipeline(method):
         (BinaryTreeClassifier(bagging=0), ValueError, "bagging must be at least 1"),
         (BinaryTreeClassifier(LinearRegression()), TypeError, "must be a scikit-learn classifier"),
         (BinaryTreeClassifier(GaussianNB), TypeError, "must be a scikit-learn classifier"),
+        (BinaryTreeClassifier(FrozenEstimator(GaussianNB().fit(X, y))), TypeError, "frozen"),
+        (BinaryTreeClassifier(SVC(kernel="precomputed")), ValueError, "Pass the features"),
+        (BinaryTreeClassifier(SVC(class_weight={0: 9})), ValueError, "estimator__class_weight"),
+        (BinaryTreeClassifier(GaussianNB(priors=[0.9, 0.1])), ValueError, "estimator__priors"),
+        (
+            RootedDAGClassifier(make_pipeline(MultinomialNB(class_prior=[0.25] * 4))),
+            ValueError,
+            "estimator__multinomialnb__class_prior",
+        ),
         (RootedDAGClassifier(strategy="all"), ValueError, "strategy must be one of"),
         (RootedDAGClassifier(threshold=10), ValueError, "threshold is 10.*between 0 and 1"),
         (CARMClassifier(min_support=5), ValueError, "min_support is 5"),
@@ -125,6 +138,55 @@ def test_topk_reaches_through_a_pipeline(method):
 def test_bad_options_are_named(model, error, message):
     with pytest.raises(error, match=message):
         model.fit(X, y)
+
+
+@hierarchies
+def test_categorical_naive_bayes_takes_categories_that_a_node_never_saw(model):
+    codes = np.digitize(X, [18, 22, 26, 30, 34])
+    model = clone(model).set_params(threshold=0)
+    expected = using(model, CategoricalNB(min_categories=codes.max(axis=0) + 1)).fit(codes, y)
+    found = using(model, CategoricalNB()).fit(codes, y)
+    np.testing.assert_array_equal(found.predict_proba(codes), expected.predict_proba(codes))
+
+
+def test_a_node_that_fails_on_an_unseen_value_says_why():
+    strict = make_pipeline(OneHotEncoder(), MultinomialNB())
+    tree = BinaryTreeClassifier(strict, split="balanced", threshold=0).fit(y[:, None], y)
+    with pytest.raises(ValueError, match=r"(?s)unknown categories.*node with 120 training rows"):
+        tree.predict(y[:, None])
+
+
+def test_carm_nodes_take_text_in_a_column_that_was_all_gaps_for_them():
+    frame = pd.DataFrame({"size": [0, 0, 1, 1, 2, 2], "kind": [None] * 4 + ["x"] * 2})
+    tree = BinaryTreeClassifier(CARMClassifier(), split="balanced").fit(frame, list("aabbcc"))
+    assert tree.predict(pd.DataFrame({"size": [0, 1], "kind": "y"})).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("form", [list, np.array, pd.Series])
+def test_a_pipeline_takes_texts_unless_the_rows_are_clustered(form):
+    texts = form(["red apple", "green pear", "ripe plum", "red plum"])
+    labels = ["apple", "pear", "plum", "plum"]
+    reader = make_pipeline(CountVectorizer(), MultinomialNB(fit_prior=False))
+    for model in (BinaryTreeClassifier(split="balanced"), RootedDAGClassifier()):
+        model.fit(pd.DataFrame(X, columns=list("abcd")), y).set_params(estimator=reader)
+        assert model.fit(texts, labels).predict(texts).tolist() == labels
+        assert not hasattr(model, "n_features_in_")
+    with pytest.raises(ValueError, match="vectorizer before the tree"):
+        BinaryTreeClassifier(reader).fit(texts, labels)
+
+
+@pytest.mark.parametrize("model", [BinaryTreeClassifier(), RootedDAGClassifier(), CARMClassifier()])
+def test_a_failed_fit_leaves_no_mix_of_two_models(model):
+    model.fit(X, y)
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        model.fit(X, list("wxyz"))
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def test_labels_of_another_type_are_named():
+    with pytest.raises(TypeError, match=r"y\[0\] is .*a str or an int"):
+        BinaryTreeClassifier().fit(X, y.astype("datetime64[D]"))
 
 
 def test_showing_needs_a_fit():

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import MetaEstimatorMixin, is_classifier
+from sklearn.base import MetaEstimatorMixin
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state, get_tags
@@ -15,12 +15,13 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from hitopk._checks import as_count
+from hitopk._checks import as_count, as_label
 from hitopk._decoder import Decoder
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import LabelTable, TopK
-from hitopk.ensembles._columns import is_frame, keep_types
+from hitopk.ensembles._columns import is_frame, is_texts, keep_types
 from hitopk.ensembles._committee import Trainer
+from hitopk.ensembles._node_model import check_node_model
 from hitopk.ensembles._options import as_fraction, check_choice
 from hitopk.estimators._base import TopKClassifier, inherit_input_tags
 from hitopk.estimators._rows import as_rows
@@ -101,15 +102,14 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
 
     def _begin_fit(self, X: Any, y: Any) -> tuple[Trainer, NDArray[Any], NDArray[np.intp]]:
         """Check the inputs. Return a trainer on X, the classes, and each row's place in them."""
+        self._forget()
         estimator = self._node_estimator()
-        if isinstance(estimator, type) or not (
-            hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)
-        ):
-            raise TypeError(f"estimator must be a scikit-learn classifier, not {estimator!r}")
+        check_node_model(estimator)
         self._threshold()
         bagging = as_count(self.bagging, "bagging")
         X = self._check_features(X, reset=True)
         classes, codes = encode(check_targets(y, None))
+        as_label(plain_labels(classes)[codes[0]], "y[0]")
         check_consistent_length(X, codes)
         return Trainer(estimator, X, bagging, check_random_state(self.random_state)), classes, codes
 
@@ -126,7 +126,12 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
         tags = get_tags(estimator).input_tags
         # A pipeline's tags do not say whether it fills gaps or encodes text.
         parts = [estimator, *estimator.get_params().values()]
-        if tags.allow_nan or tags.string or any(isinstance(part, Pipeline) for part in parts):
+        piped = any(isinstance(part, Pipeline) for part in parts)
+        if piped and is_texts(X) and (reset or not hasattr(self, "n_features_in_")):
+            if reset:
+                self.__dict__.pop("n_features_in_", None)  # Texts have none to replace it.
+            return validate_data(self, np.asarray(X, object), reset=reset, skip_check_array=True)
+        if tags.allow_nan or tags.string or piped:
             if is_frame(X) and 0 not in X.shape:
                 return validate_data(self, X, reset=reset, skip_check_array=True)
             options = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}

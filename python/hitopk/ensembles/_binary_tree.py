@@ -25,7 +25,8 @@ class BinaryTreeClassifier(LearnedHierarchy):
     ----------
     estimator : classifier, optional
         The model to clone at each node. The default is `GaussianNB()`. Without
-        `predict_proba`, its prediction counts as certain.
+        `predict_proba`, its prediction counts as certain. Its targets are groups
+        of classes, so it can have no weights or priors by class.
     split : {"kmeans", "divisive", "balanced"}, default="kmeans"
         The first two cluster a node's rows, so a class can end at several
         leaves. "balanced" cuts the sorted classes in half, which takes N - 1
@@ -37,6 +38,7 @@ class BinaryTreeClassifier(LearnedHierarchy):
         "single" follows the best branch. "multiple" also follows a branch whose
         probability is above `threshold`. Both can be changed after `fit`.
     threshold : float, default=0.1
+        From 0, which follows every branch, to 1.
     stop : bool, default=True
         Whether to end in one multi-class model under 50 rows, at depth
         ceil(log2 N) + 2, or where a side would have under 5 rows.
@@ -105,7 +107,8 @@ class BinaryTreeClassifier(LearnedHierarchy):
         ----------
         X : array-like, sparse matrix or data frame of shape (n, n_features)
             In any of these forms that `estimator` takes. Clustering works on a
-            scaled copy, with text one-hot and gaps filled.
+            scaled copy, with text one-hot and gaps filled. Under "balanced", a
+            pipeline can also take a list of texts.
         y : array-like of shape (n,)
         """
         check_choice(self.split, "split", ("kmeans", "divisive", "balanced"))

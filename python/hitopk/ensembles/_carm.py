@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from hitopk._checks import as_count
-from hitopk.ensembles._columns import as_floats, find_categories, keep_types
+from hitopk.ensembles._columns import as_floats, categorical_columns, find_categories, keep_types
 from hitopk.ensembles._mining import Items, mine, select
 from hitopk.ensembles._options import as_fraction
 from hitopk.estimators._targets import check_targets, encode
@@ -44,13 +44,14 @@ class CARMClassifier(ClassifierMixin, BaseEstimator):
     if it is right about a training row that no earlier rule took. A row gets the
     class of the first rule that it meets, or else that of the default rule.
 
-    Numeric columns are binned, and any other column is read as categories. A
-    missing value or a new category meets no condition.
+    Numeric columns are binned. Any other column is read as categories, as is one
+    of pandas' "category" type. A missing value or a new category meets no condition.
 
     Parameters
     ----------
     min_support : float, default=0.01
-        The least share of all rows that meet a rule and have its class.
+        The least share of all rows that meet a rule and have its class. A
+        class rarer than this gets no rule.
     min_confidence : float, default=0.5
         The least share of the rows that meet a rule that have its class.
     max_length : int, default=3
@@ -99,6 +100,7 @@ class CARMClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Mine the rules from `X` of shape (n, n_features) and `y` of shape (n,)."""
+        self.__dict__.pop("_counts", None)  # A fit that fails must leave no mix of two models.
         min_support = as_fraction(self.min_support, "min_support")
         min_confidence = as_fraction(self.min_confidence, "min_confidence")
         max_length = as_count(self.max_length, "max_length")
@@ -108,7 +110,7 @@ class CARMClassifier(ClassifierMixin, BaseEstimator):
         table = self._table(X, reset=True)
         self.classes_, y = encode(check_targets(y, None))
         check_consistent_length(table, y)
-        self._categories = find_categories(table)
+        self._categories = find_categories(table, categorical_columns(X))
         values = as_floats(table, self._categories).T
         self._cuts = _find_cuts(values, self.n_bins)
 
@@ -172,6 +174,9 @@ class CARMClassifier(ClassifierMixin, BaseEstimator):
         """Return the rules in order, one a line."""
         return "\n".join(map(str, self.rules_))
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_counts")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
@@ -212,8 +217,17 @@ class CARMClassifier(ClassifierMixin, BaseEstimator):
             return f"{name} = {self._categories[column][value]}"
         low, high = [-np.inf, *self._cuts[column], np.inf][value : value + 2]
         if high == np.inf:
-            return f"{name} is present" if low == -np.inf else f"{name} > {low:.12g}"
-        return f"{name} <= {high:.12g}" if low == -np.inf else f"{low:.12g} < {name} <= {high:.12g}"
+            return f"{name} is present" if low == -np.inf else f"{name} > {_show(low)}"
+        return (
+            f"{name} <= {_show(high)}"
+            if low == -np.inf
+            else f"{_show(low)} < {name} <= {_show(high)}"
+        )
+
+
+def _show(cut: float) -> str:
+    """Hide the rounding error of a midpoint, but no digit of a number as long as a timestamp."""
+    return f"{cut:.12g}" if abs(cut) < 1e6 else repr(float(cut)).removesuffix(".0")
 
 
 def _find_cuts(values: NDArray[np.float64], n_bins: int) -> NDArray[np.float64]:

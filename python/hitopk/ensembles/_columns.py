@@ -1,10 +1,12 @@
 """Reads a table of numbers, text and gaps as floats, for clustering and for binning."""
 
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from hitopk.estimators._levels import is_missing
 
@@ -12,6 +14,18 @@ from hitopk.estimators._levels import is_missing
 def is_frame(X: Any) -> bool:
     """Whether `X` is a data frame, of whichever library."""
     return hasattr(X, "columns") and hasattr(X, "shape")
+
+
+def is_texts(X: Any) -> bool:
+    """Whether `X` is a list or a column of texts, one for each row."""
+    flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
+    return flat and not sparse.issparse(X) and isinstance(next(iter(X), None), str)
+
+
+def categorical_columns(X: Any) -> list[int]:
+    """Return the columns that a pandas frame declares to be categories, even of numbers."""
+    dtypes = X.dtypes if is_frame(X) and hasattr(X, "iloc") else ()
+    return [column for column, dtype in enumerate(dtypes) if dtype.name == "category"]
 
 
 def keep_types(X: Any) -> Any:
@@ -22,18 +36,27 @@ def keep_types(X: Any) -> Any:
 
 
 def _is_number(cell: object) -> bool:
-    return isinstance(cell, Real | np.bool_)
+    return isinstance(cell, Real | Decimal | np.bool_)
 
 
-def find_categories(table: NDArray[Any]) -> dict[int, list[str]]:
-    """Return the sorted values of each column that holds anything but numbers and gaps."""
-    if table.dtype.kind in "biuf":
+def _category(cell: object) -> str:
+    """Name a category. One gap turns a column's 7 into 7.0, so the two are the same."""
+    whole = isinstance(cell, float | np.floating) and cell.is_integer()
+    return f"{cell:.0f}" if whole else str(cell)
+
+
+def find_categories(table: NDArray[Any], declared: list[int]) -> dict[int, list[str]]:
+    """Return the sorted values of each column that is `declared`, or not known to be numeric.
+
+    A column of objects that are all gaps may hold text in other rows.
+    """
+    if table.dtype.kind in "biuf" and not declared:
         return {}
     categories = {}
     for column, cells in enumerate(table.T):
         present = [cell for cell in cells if not is_missing(cell)]
-        if not all(map(_is_number, present)):
-            categories[column] = sorted(set(map(str, present)))
+        if column in declared or not present or not all(map(_is_number, present)):
+            categories[column] = sorted(set(map(_category, present)))
     return categories
 
 
@@ -49,7 +72,7 @@ def as_floats(table: NDArray[Any], categories: dict[int, list[str]]) -> NDArray[
                 if is_missing(cell):
                     continue
                 if column in categories:
-                    values[row, column] = codes.get(str(cell), np.nan)
+                    values[row, column] = codes.get(_category(cell), np.nan)
                 elif _is_number(cell):
                     values[row, column] = cell
                 else:

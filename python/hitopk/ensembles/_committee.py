@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 
+from hitopk.ensembles._node_model import explain_failure, prepare
 from hitopk.estimators._rows import count_rows, take_rows
 
 
@@ -34,7 +35,7 @@ class Committee:
         """Return rows that sum to 1, in shape (n, m)."""
         total = np.zeros((count_rows(X), len(self.counts)))
         for model, targets in self.members:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), explain_failure(int(self.counts.sum())):
                 proba = _proba(model, X, len(targets))
                 proba = proba / proba.sum(axis=1, keepdims=True)
             # A member that has no answer for a row abstains.
@@ -64,13 +65,7 @@ class Trainer:
     def __init__(self, estimator: Any, X: Any, bagging: int, rng: RandomState) -> None:
         self.X, self.rng = X, rng
         self._bagging = bagging
-        self._estimator = clone(estimator)
-        unseeded = [
-            name
-            for name, value in sorted(self._estimator.get_params().items())
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        self._estimator.set_params(**{name: rng.randint(2**31 - 1) for name in unseeded})
+        self._estimator = prepare(estimator, X, rng)
         self._proven = False
         self._refusals: list[str] = []
 

@@ -30,6 +30,7 @@ class RootedDAGClassifier(LearnedHierarchy):
         "single" follows the best branch. "multiple" also follows any branch whose
         probability is above `threshold`. Both can be changed after `fit`.
     threshold : float, default=0.1
+        From 0, which follows every branch, to 1.
     random_state : int or RandomState, optional
         Seeds the partitions and an unseeded `estimator`.
 

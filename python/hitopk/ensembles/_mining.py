@@ -112,7 +112,7 @@ def mine(items: Items, *, min_confidence: float, max_length: int, max_candidates
                 f"Rules of {length + 1} conditions have more than max_candidates="
                 f"{max_candidates:,} candidates, so mining stopped at {length}. Raise min_support "
                 "or max_candidates, lower max_length, or use fewer columns.",
-                stacklevel=2,
+                stacklevel=3,
             )
             break
         left = np.repeat(np.arange(len(itemsets)), partners)

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from hitopk.ensembles._columns import as_floats, find_categories
+from hitopk.ensembles._columns import as_floats, categorical_columns, find_categories
 
 Sides: TypeAlias = NDArray[np.intp]
 Clusterer: TypeAlias = Callable[[Any, RandomState], Sides]
@@ -32,10 +32,16 @@ def as_points(X: Any) -> Any:
         points = sparse.csr_array(X, dtype=float, copy=True)
         points.sum_duplicates()
         points.data[~np.isfinite(points.data)] = 0
-        points.indices, points.indptr = sparse.safely_cast_index_arrays(points)
-        return points
+        # KMeans needs 32-bit indices, and csr_matrix narrows them where they fit.
+        parts = (points.data, points.indices, points.indptr)
+        return sparse.csr_array(sparse.csr_matrix(parts, shape=points.shape))
     table = np.asarray(X)
-    categories = find_categories(table)
+    if table.ndim == 1:
+        raise ValueError(
+            "X holds texts, and clustering needs columns. Put the vectorizer before the tree in a "
+            "pipeline, or use split='balanced'."
+        )
+    categories = find_categories(table, categorical_columns(X))
     values = as_floats(table, categories)
     numbers = np.delete(values, list(categories), axis=1)
     for column in numbers.T:
@@ -88,7 +94,9 @@ def _standardize(points: Any) -> Any:
     # Dividing by the largest value first keeps the squares finite.
     points, reach = points[:, varying], np.maximum(-low, high)[varying]
     if sparse.issparse(points):
-        points.data /= reach[points.indices]
+        # A column with no zeros can move to 0, or else its offset would drown its spread.
+        offset = np.clip(0, low, high)[varying]
+        points.data = (points.data - offset[points.indices]) / reach[points.indices]
         points.data /= np.sqrt(mean_variance_axis(points, axis=0)[1])[points.indices]
         return points
     points = points / reach
