@@ -18,8 +18,14 @@ const PREFIX: usize = 8;
 /// A type that a tensor holds, in little-endian order.
 pub trait Element: Copy {
     const DTYPE: Dtype;
+
+    /// Reads the bytes of exactly one element.
+    fn from_bytes(bytes: &[u8]) -> Self;
+
     /// Reads as many whole elements as `bytes` holds, at any alignment.
-    fn read(bytes: &[u8]) -> impl ExactSizeIterator<Item = Self>;
+    fn read(bytes: &[u8]) -> impl ExactSizeIterator<Item = Self> {
+        bytes.chunks_exact(size_of::<Self>()).map(Self::from_bytes)
+    }
 }
 
 macro_rules! elements {
@@ -27,8 +33,8 @@ macro_rules! elements {
         impl Element for $type {
             const DTYPE: Dtype = Dtype::$dtype;
             #[inline(always)]
-            fn read(bytes: &[u8]) -> impl ExactSizeIterator<Item = Self> {
-                bytes.as_chunks().0.iter().map(|&chunk| Self::from_le_bytes(chunk))
+            fn from_bytes(bytes: &[u8]) -> Self {
+                Self::from_le_bytes(bytes.try_into().expect("the bytes of one element"))
             }
         }
     )*};

@@ -2,14 +2,19 @@
 //!
 //! A per-parent model has a gate at each parent, and a flat model has one in all.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use safetensors::Dtype;
 
 use super::Result;
+use super::blocks::Blocks;
 use super::error::ensure;
 use super::features::Feature;
 use super::file::{Element, File, Starts};
+use super::lanes::{self, Chunk, LANES, chunk, exp_negative};
+
+const PREFETCHED_FEATURES: usize = 16;
 
 /// From an output's score to its share, before the shares are scaled to sum to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,27 +25,24 @@ enum Link {
     Logistic,
 }
 
-/// One feature's weights at one gate: one for each of the gate's outputs.
-#[derive(Clone, Copy, Debug)]
-struct Block {
-    gate: u32,
-    /// The position of the first among all the weights.
-    offset: u32,
+#[derive(Clone, Debug)]
+struct Gate {
+    /// Its place among the chunks of all the gates.
+    chunks: Range<usize>,
+    link: Link,
+    power: f64,
 }
 
 /// Every gate of a model.
 ///
-/// Invariant: a feature's blocks are sorted by gate and lie together, as do their
-/// weights. A rare word then costs a few cache lines however many gates look it
-/// up, and a gate that never saw it stores nothing.
+/// Invariant: each gate's outputs are padded to whole chunks by lanes with an intercept
+/// of -inf. Whatever finite weight is added to such a lane, its share is 0.
 #[derive(Debug)]
 pub struct Gates {
+    gates: Vec<Gate>,
     outputs: Starts,
-    links: Vec<Link>,
-    powers: Vec<f64>,
-    intercepts: Vec<f64>,
-    features: Starts,
-    blocks: Vec<Block>,
+    intercepts: Vec<Chunk>,
+    blocks: Blocks,
     /// Where the weights are in the file. They are most of it, so they stay there.
     weights: Range<usize>,
     double: bool,
@@ -51,135 +53,187 @@ pub struct Overflow;
 
 impl Gates {
     pub fn read(file: &File<'_>, feature_count: usize) -> Result<Self> {
-        let intercepts: Vec<f64> = file.vector("outputs.intercepts")?;
-        ensure!(intercepts.iter().all(|&b| b < f64::INFINITY), "an intercept is NaN or +inf");
-        let outputs = file.starts("gates.starts", intercepts.len())?;
-        let possible = |range: Range<usize>| intercepts[range].iter().any(|b| b.is_finite());
-        ensure!(outputs.iter().all(possible), "a gate has no output with a finite intercept");
+        let given: Vec<f64> = file.vector("outputs.intercepts")?;
+        ensure!(given.iter().all(|&b| b < f64::INFINITY), "an intercept is NaN or +inf");
+        let outputs = file.starts("gates.starts", given.len())?;
         let powers = file.finite("gates.powers", outputs.len())?;
-        ensure!(powers.iter().all(|&power| power > 0.0), "'gates.powers' must be positive");
         let links: Vec<u8> = file.sized("gates.links", outputs.len())?;
-        ensure!(links.iter().all(|&link| link < 2), "'gates.links' has an unknown link");
-        let links = links.iter().map(|&link| [Link::Exp, Link::Logistic][link as usize]).collect();
-
-        let gates = file.indices("weights.gates", outputs.len())?;
-        let features = file.starts("weights.starts", gates.len())?;
-        ensure!(
-            features.len() == feature_count,
-            "the weights are not for {feature_count} features"
-        );
-        let rising = |range: Range<usize>| gates[range].is_sorted_by(|a, b| a < b);
-        ensure!(features.iter().all(rising), "'weights.gates' must rise within a feature");
+        let (mut gates, mut intercepts) = (vec![], vec![]);
+        for (gate, range) in outputs.iter().enumerate() {
+            let (own, power, first) = (&given[range], powers[gate], intercepts.len());
+            ensure!(own.iter().any(|b| b.is_finite()), "gate {gate} has no finite intercept");
+            ensure!(power > 0.0, "the power of gate {gate} is not positive");
+            ensure!(links[gate] < 2, "gate {gate} has an unknown link");
+            let pad = |part: &[f64]| chunk(|i| part.get(i).copied().unwrap_or(f64::NEG_INFINITY));
+            intercepts.extend(own.chunks(LANES).map(pad));
+            let link = [Link::Exp, Link::Logistic][links[gate] as usize];
+            gates.push(Gate { chunks: first..intercepts.len(), link, power });
+        }
+        ensure!(intercepts.len() * LANES < u32::MAX as usize, "it has too many outputs");
 
         let double = file.dtype("weights.values") == Some(Dtype::F64);
         let (weights, count) = if double { locate::<f64>(file)? } else { locate::<f32>(file)? };
-        let (mut blocks, mut offset) = (Vec::with_capacity(gates.len()), 0);
-        for gate in gates {
-            blocks.push(Block { gate, offset: offset as u32 });
-            let width = outputs.get(gate as usize).len();
-            ensure!(width <= count - offset, "'weights.values' is too short");
-            offset += width;
-        }
-        ensure!(offset == count, "'weights.values' is too long");
-        Ok(Self { outputs, links, powers, intercepts, features, blocks, weights, double })
+        let blocks = Blocks::read(file, &outputs, feature_count, count)?;
+        Ok(Self { gates, outputs, intercepts, blocks, weights, double })
     }
 
     pub fn len(&self) -> usize {
-        self.outputs.len()
+        self.gates.len()
     }
 
-    pub fn output_count(&self) -> usize {
+    pub fn chunk_count(&self) -> usize {
         self.intercepts.len()
     }
 
-    /// The outputs of `gate`, among those of all the gates.
-    #[inline]
+    /// The outputs of `gate`, as the file numbers them.
+    #[inline(always)]
     pub fn outputs(&self, gate: u32) -> Range<usize> {
         self.outputs.get(gate as usize)
     }
 
-    /// Sets `shares` to the probability of each output of `gate`.
+    #[inline(always)]
+    pub fn chunks(&self, gate: u32) -> Range<usize> {
+        self.gates[gate as usize].chunks.clone()
+    }
+
+    /// The outputs of `gate`, among the lanes of all the chunks.
+    #[inline(always)]
+    pub fn lanes(&self, gate: u32) -> Range<usize> {
+        let first = self.chunks(gate).start * LANES;
+        first..first + self.outputs(gate).len()
+    }
+
+    /// Starts to load what the gates will need for `row`. A search opens one gate after
+    /// another, and would otherwise wait for memory at each.
     #[inline]
+    pub fn prefetch(&self, file: &[u8], row: &[Feature]) {
+        let weights = &file[self.weights.clone()];
+        let size = if self.double { size_of::<f64>() } else { size_of::<f32>() };
+        for feature in row.iter().take(PREFETCHED_FEATURES) {
+            let span = self.blocks.prefetch(feature.index);
+            lanes::prefetch(&weights[span.start * size..span.end * size]);
+        }
+    }
+
+    /// Sets `shares`, the chunks of `gate`, to the probabilities of its outputs.
+    #[inline(always)]
     pub fn one(
         &self,
         file: &[u8],
         gate: u32,
         row: &[Feature],
-        shares: &mut Vec<f64>,
+        shares: &mut [Chunk],
     ) -> Result<(), Overflow> {
-        shares.clear();
-        shares.extend_from_slice(&self.intercepts[self.outputs(gate)]);
-        for feature in row {
-            let blocks = &self.blocks[self.features.get(feature.index as usize)];
-            let found = if blocks.len() == self.len() {
-                Ok(gate as usize)
-            } else {
-                blocks.binary_search_by_key(&gate, |block| block.gate)
-            };
-            if let Ok(found) = found {
-                self.add(file, blocks[found], feature.value, shares);
-            }
+        let weights = &file[self.weights.clone()];
+        if self.double {
+            self.score::<f64>(weights, gate, row, shares);
+        } else {
+            self.score::<f32>(weights, gate, row, shares);
         }
-        self.normalize(gate, shares)
-    }
-
-    /// Sets `shares` to the probability of every output at its own gate. The
-    /// sums run in the order of [`Self::one`], so the two agree to the bit.
-    pub fn all(&self, file: &[u8], row: &[Feature], shares: &mut Vec<f64>) -> Result<(), Overflow> {
-        shares.clone_from(&self.intercepts);
-        for feature in row {
-            for &block in &self.blocks[self.features.get(feature.index as usize)] {
-                self.add(file, block, feature.value, &mut shares[self.outputs(block.gate)]);
-            }
-        }
-        (0..self.len() as u32).try_for_each(|g| self.normalize(g, &mut shares[self.outputs(g)]))
+        self.gates[gate as usize].normalize(shares)
     }
 
     #[inline(always)]
-    fn add(&self, file: &[u8], block: Block, value: f64, scores: &mut [f64]) {
-        #[inline(always)]
-        fn add<T: Element + Into<f64>>(weights: &[u8], at: u32, value: f64, scores: &mut [f64]) {
-            let weights = T::read(&weights[at as usize * size_of::<T>()..]);
-            for (score, weight) in scores.iter_mut().zip(weights) {
-                *score += value * weight.into();
+    fn score<T: Weight>(&self, weights: &[u8], gate: u32, row: &[Feature], scores: &mut [Chunk]) {
+        let intercepts = &self.intercepts[self.chunks(gate)];
+        for (at, (scores, &intercepts)) in scores.iter_mut().zip(intercepts).enumerate() {
+            let mut sums = intercepts;
+            for feature in row {
+                let (found, offset) = self.blocks.find(feature.index, gate);
+                let value = f64::from_bits(select_unpredictable(found, feature.value.to_bits(), 0));
+                let weights = load::<T>(weights, offset as usize + at * LANES);
+                sums = chunk(|i| sums[i] + value * weights[i]);
             }
-        }
-        let weights = &file[self.weights.clone()];
-        if self.double {
-            add::<f64>(weights, block.offset, value, scores);
-        } else {
-            add::<f32>(weights, block.offset, value, scores);
+            *scores = sums;
         }
     }
 
-    /// Turns the scores of `gate` into probabilities.
-    #[inline]
-    fn normalize(&self, gate: u32, scores: &mut [f64]) -> Result<(), Overflow> {
-        if let [only] = scores {
-            *only = 1.0;
-            return Ok(());
+    /// Sets `shares` to the probabilities at every gate with several outputs. The sums
+    /// run in the order of [`Self::one`], so the two agree to the bit.
+    pub fn all(
+        &self,
+        file: &[u8],
+        row: &[Feature],
+        shares: &mut Vec<Chunk>,
+    ) -> Result<(), Overflow> {
+        let weights = &file[self.weights.clone()];
+        shares.clone_from(&self.intercepts);
+        lanes::vectorized(
+            #[inline(always)]
+            || {
+                if self.double {
+                    self.score_all::<f64>(weights, row, shares);
+                } else {
+                    self.score_all::<f32>(weights, row, shares);
+                }
+                for (gate, outputs) in self.gates.iter().zip(self.outputs.iter()) {
+                    match outputs.len() {
+                        1 => shares[gate.chunks.start][0] = 1.0,
+                        _ => gate.normalize(&mut shares[gate.chunks.clone()])?,
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn score_all<T: Weight>(&self, weights: &[u8], row: &[Feature], scores: &mut [Chunk]) {
+        for feature in row {
+            for block in self.blocks.of(feature.index) {
+                for (at, sums) in scores[self.chunks(block.gate)].iter_mut().enumerate() {
+                    let weights = load::<T>(weights, block.offset as usize + at * LANES);
+                    *sums = chunk(|i| sums[i] + feature.value * weights[i]);
+                }
+            }
         }
-        if self.links[gate as usize] == Link::Logistic {
-            for score in scores.iter_mut() {
+    }
+}
+
+impl Gate {
+    /// Turns scores into probabilities.
+    #[inline(always)]
+    fn normalize(&self, scores: &mut [Chunk]) -> Result<(), Overflow> {
+        if self.link == Link::Logistic {
+            for score in scores.as_flattened_mut().iter_mut().filter(|z| **z > f64::NEG_INFINITY) {
                 // The logarithm of the logistic function, in a form that cannot overflow.
                 *score = score.min(0.0) - (-score.abs()).exp().ln_1p();
             }
         }
-        let power = self.powers[gate as usize];
-        let top = scores.iter().fold(f64::NEG_INFINITY, |top, &z| if z > top { z } else { top });
-        let mut sum = 0.0;
-        for score in scores.iter_mut() {
-            *score = ((*score - top) * power).exp();
-            sum += *score;
+        let top = lanes::max(scores);
+        for score in scores.as_flattened_mut() {
+            *score = exp_negative((*score - top) * self.power);
         }
-        let factor = 1.0 / sum;
-        scores.iter_mut().for_each(|share| *share *= factor);
-        if sum.is_nan() { Err(Overflow) } else { Ok(()) }
+        let factor = 1.0 / lanes::sum(scores);
+        for shares in scores {
+            *shares = chunk(|i| shares[i] * factor);
+        }
+        if factor.is_nan() { Err(Overflow) } else { Ok(()) }
     }
 }
 
+trait Weight: Element + Into<f64> {}
+impl Weight for f32 {}
+impl Weight for f64 {}
+
+/// A chunk of weights from number `at` on. It may run into the next block, or past
+/// the last, where it is zeros.
+#[inline(always)]
+fn load<T: Weight>(weights: &[u8], at: usize) -> Chunk {
+    let (start, size) = (at * size_of::<T>(), size_of::<T>());
+    match weights.get(start..start + LANES * size) {
+        Some(whole) => chunk(|i| T::from_bytes(&whole[i * size..][..size]).into()),
+        None => load_last::<T>(weights.get(start..).unwrap_or_default()),
+    }
+}
+
+#[cold]
+fn load_last<T: Weight>(rest: &[u8]) -> Chunk {
+    chunk(|i| T::read(rest).nth(i).map_or(0.0, T::into))
+}
+
 /// Where the weights lie in the file, and how many there are.
-fn locate<T: Element + Into<f64>>(file: &File<'_>) -> Result<(Range<usize>, usize)> {
+fn locate<T: Weight>(file: &File<'_>) -> Result<(Range<usize>, usize)> {
     let range = file.locate::<T>("weights.values")?;
     let weights = T::read(&file.bytes()[range.clone()]);
     let count = weights.len();

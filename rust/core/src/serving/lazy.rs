@@ -8,241 +8,204 @@
 
 use std::ops::Range;
 
-use super::Result;
-use super::error::ensure;
-use super::file::File;
+use super::features::Feature;
 use super::gates::{Gates, Overflow};
+use super::lanes::{self, Chunk, LANES, chunk};
+use super::tree::{Branch, NONE, Tree};
 use crate::picks::Pick;
-use crate::{Decoder, Weights};
 
-const NONE: u32 = u32::MAX;
-
-/// Where an output leads, past any gates that have one output.
-#[derive(Clone, Copy, Debug)]
-struct Branch {
-    /// The weight of the nodes on the way.
-    weight: f64,
-    /// `weight` plus the heaviest path that follows.
-    heaviest: f64,
-    /// The gate at the end, or `NONE` at a class.
-    gate: u32,
-    /// The lowest column at or under the end.
-    column: u32,
-}
-
-/// How the gates of a per-parent model hang together.
-///
-/// Invariant: gate 0 is at the root, each other gate follows exactly one output
-/// of an earlier gate, and each class ends exactly one output.
-#[derive(Debug)]
-pub struct Tree {
-    root: Branch,
-    branches: Vec<Branch>,
-    /// The gates of the branches, each after the one that leads to it.
-    order: Vec<u32>,
-    /// The weight of the path to a class, if it is the same for all of them.
-    pub path_weight: Option<f64>,
-}
-
-impl Tree {
-    pub fn read(
-        file: &File<'_>,
-        gates: &Gates,
-        decoder: &Decoder,
-        weights: &Weights,
-    ) -> Result<Self> {
-        let taxonomy = decoder.taxonomy();
-        ensure!(taxonomy.is_tree(), "a per-parent model needs a tree");
-        let homes = file.indices("gates.nodes", taxonomy.node_count())?;
-        let targets = file.indices("outputs.nodes", taxonomy.node_count())?;
-        ensure!(homes.len() == gates.len(), "'gates.nodes' needs one node for each gate");
-        ensure!(targets.len() == gates.output_count(), "'outputs.nodes' has the wrong length");
-        ensure!(homes.first() == Some(&0), "the first gate must be at the root");
-
-        // Deepest first. An output takes its class or its gate, so none is used twice.
-        let mut columns = taxonomy.columns_of(decoder.classes())?;
-        let mut entries: Vec<Option<(Branch, f64)>> = vec![None; taxonomy.node_count()];
-        let unset = Branch { weight: 0.0, heaviest: 0.0, gate: NONE, column: NONE };
-        let (mut branches, mut order) = (vec![unset; targets.len()], vec![]);
-        for (gate, &home) in homes.iter().enumerate().rev() {
-            let outputs = gates.outputs(gate as u32);
-            let (mut entry, mut lightest) = (Branch { gate: gate as u32, ..unset }, f64::INFINITY);
-            for output in outputs.clone() {
-                let node = targets[output];
-                let own = node == home;
-                ensure!(own || taxonomy.parents(node) == [home], "output {output} skips a level");
-                let class = || {
-                    let (column, weight) = (columns[node as usize].take()?, weights.below(node));
-                    Some((Branch { weight, heaviest: weight, gate: NONE, column }, weight))
-                };
-                let end = entries[node as usize].take_if(|_| !own).or_else(class);
-                ensure!(end.is_some(), "output {output} leads to no later gate and no class");
-                let (mut branch, light) = end.expect("checked above");
-                let weight = if own { 0.0 } else { weights.of(node) };
-                branch.weight += weight;
-                branch.heaviest += weight;
-                branches[output] = branch;
-                entry.heaviest = entry.heaviest.max(branch.heaviest);
-                entry.column = entry.column.min(branch.column);
-                lightest = lightest.min(light + weight);
-            }
-            if outputs.len() == 1 {
-                entry = branches[outputs.start];
-            } else {
-                order.push(gate as u32);
-            }
-            let vacant = entries[home as usize].replace((entry, lightest)).is_none();
-            ensure!(vacant, "node {home} has two gates");
-        }
-        order.reverse();
-        let (root, lightest) = entries[0].take().expect("the first gate is at the root");
-        ensure!(entries.iter().all(Option::is_none), "no output leads to one of the gates");
-        ensure!(columns.iter().all(Option::is_none), "no output leads to one of the classes");
-        ensure!(root.heaviest.is_finite(), "the weights of a path overflow");
-
-        let level = root.heaviest - lightest <= root.heaviest * 1e-14;
-        let path_weight = (level || weights.is_level()).then_some(root.heaviest);
-        Ok(Self { root, branches, order, path_weight })
-    }
-
-    /// The number of gates with a choice to make.
-    pub fn gate_count(&self) -> usize {
-        self.order.len()
-    }
-
-    /// Multiplies every gate's `shares` down the tree, into each class's `proba`.
-    pub fn spread(&self, gates: &Gates, shares: &[f64], masses: &mut Vec<f64>, proba: &mut [f64]) {
-        masses.resize(gates.len(), 0.0);
-        let mut give = |masses: &mut [f64], branch: &Branch, mass| match branch.gate {
-            NONE => proba[branch.column as usize] = mass,
-            gate => masses[gate as usize] = mass,
-        };
-        give(masses, &self.root, 1.0);
-        for &gate in &self.order {
-            let (outputs, mass) = (gates.outputs(gate), masses[gate as usize]);
-            for (branch, share) in self.branches[outputs.clone()].iter().zip(&shares[outputs]) {
-                give(masses, branch, mass * share);
-            }
-        }
-    }
-}
-
-/// A branch that the search has reached.
+/// What a search reads: a model, and one row's features.
 #[derive(Clone, Copy)]
-struct Slot {
-    /// The best reward at or under the branch, or a bound on it while the gate that
-    /// leads there is closed. It is -inf once every class there is picked.
-    reward: f64,
-    /// What breaks a tie: the higher probability, then the lower column.
-    probability: f64,
-    column: u32,
-    gate: u32,
-    /// The frame of `gate`, once it is open.
-    frame: u32,
-    /// What the branch itself gives to the first pick under it.
+pub struct Query<'a> {
+    pub tree: &'a Tree,
+    pub gates: &'a Gates,
+    pub file: &'a [u8],
+    pub row: &'a [Feature],
+}
+
+/// An open gate. A *slot* is one of its lanes in the search's chunks.
+struct Frame {
+    chunks: Range<usize>,
+    /// The branch of its first slot.
+    first_branch: usize,
+    /// The slot with the greatest (reward, probability, lower column).
+    best: usize,
+    /// The greatest reward of the other slots. Only the best slot's ever changes, so it
+    /// stays the best for as long as it is above this.
+    runner_up: f64,
+    /// The frame that leads here.
+    above: u32,
+    /// What the branch that leads here gives to the first pick under it.
     credit: f64,
 }
 
-impl Slot {
-    #[inline]
-    fn new(branch: &Branch, mass: f64) -> Self {
-        let Branch { weight, heaviest, gate, column } = *branch;
-        let (reward, credit) = (heaviest * mass, weight * mass);
-        Self { reward, probability: mass, column, gate, frame: NONE, credit }
-    }
-}
-
-/// An open gate.
-struct Frame {
-    slots: Range<usize>,
-    best: usize,
-}
-
 /// One row's search. Its buffers serve row after row.
+///
+/// Invariant: each open gate's slot holds its frame's credit plus its best reward. The
+/// first frame has one slot, for the root, which so bounds the next pick's reward.
 #[derive(Default)]
 pub struct Search {
-    /// The root's slot, and then each frame's.
-    slots: Vec<Slot>,
     frames: Vec<Frame>,
-    /// The slots with open gates on the way to the best bound.
-    path: Vec<usize>,
-    shares: Vec<f64>,
+    /// Each slot's probability.
+    masses: Vec<Chunk>,
+    /// The best reward at or under each slot, or a bound on it while a closed gate
+    /// leads. It is -inf once every class there is picked, and in padding.
+    rewards: Vec<Chunk>,
+    /// The frame that each slot leads to, or `NONE` at a class or a closed gate.
+    below: Vec<[u32; LANES]>,
 }
 
 impl Search {
-    pub fn start(&mut self, tree: &Tree) {
-        self.slots.clear();
+    pub fn start(&mut self, Query { tree, gates, file, row }: Query<'_>) {
+        gates.prefetch(file, row);
         self.frames.clear();
-        self.slots.push(Slot::new(&tree.root, 1.0));
+        self.reserve(1);
+        (self.masses[0][0], self.rewards[0][0], self.below[0][0]) = (1.0, tree.root.heaviest, NONE);
+        let (chunks, above) = (0..1, NONE);
+        self.frames.push(Frame {
+            chunks,
+            first_branch: 0,
+            best: 0,
+            runner_up: 0.0,
+            above,
+            credit: 0.0,
+        });
     }
 
     /// The number of gates opened since the start.
     pub fn opened(&self) -> usize {
-        self.frames.len()
+        self.frames.len() - 1
     }
 
-    /// The next pick, of which there must be one. `evaluate` gives a gate's shares.
-    #[inline]
-    pub fn next(
-        &mut self,
-        tree: &Tree,
-        gates: &Gates,
-        mut evaluate: impl FnMut(u32, &mut Vec<f64>) -> Result<(), Overflow>,
-    ) -> Result<Pick, Overflow> {
+    /// The next pick, of which there must be one.
+    pub fn next(&mut self, query: Query<'_>) -> Result<Pick, Overflow> {
+        lanes::vectorized(
+            #[inline(always)]
+            || loop {
+                let (frame, slot) = self.descend(0, 0);
+                let branch = self.branch(query.tree, frame, slot);
+                if branch.gate == NONE {
+                    let (probability, reward) = (self.mass(slot), self.rewards[0][0]);
+                    self.ascend(query.tree, frame, f64::NEG_INFINITY, true);
+                    return Ok(Pick { column: branch.column, probability, reward });
+                }
+                let reward = self.open(query, branch, frame, slot)?;
+                self.ascend(query.tree, frame, reward, false);
+            },
+        )
+    }
+
+    /// Follows the best slots from `slot` of `frame` to a class or a closed gate.
+    #[inline(always)]
+    fn descend(&self, mut frame: u32, mut slot: usize) -> (u32, usize) {
         loop {
-            self.path.clear();
-            let mut at = 0;
-            while let Some(frame) = self.frames.get(self.slots[at].frame as usize) {
-                self.path.push(at);
-                at = frame.best;
+            match self.below.as_flattened()[slot] {
+                NONE => return (frame, slot),
+                next => (frame, slot) = (next, self.frames[next as usize].best),
             }
-            let Slot { gate, probability, column, .. } = self.slots[at];
-            if gate == NONE {
-                let reward = self.slots[0].reward;
-                self.slots[at].reward = f64::NEG_INFINITY;
-                self.path.iter().for_each(|&above| self.slots[above].credit = 0.0);
-                self.update();
-                return Ok(Pick { column, probability, reward });
+        }
+    }
+
+    /// Evaluates the gate at the end of `branch`, which is `entry` in the frame `above`.
+    /// Returns that slot's new reward.
+    #[inline(always)]
+    fn open(
+        &mut self,
+        Query { tree, gates, file, row }: Query<'_>,
+        branch: Branch,
+        above: u32,
+        entry: usize,
+    ) -> Result<f64, Overflow> {
+        let (own, mass, frame) = (gates.chunks(branch.gate), self.mass(entry), self.frames.len());
+        let first = self.frames[frame - 1].chunks.end;
+        let chunks = first..first + own.len();
+        self.reserve(chunks.end);
+        gates.one(file, branch.gate, row, &mut self.masses[chunks.clone()])?;
+        for (at, heaviest) in chunks.clone().zip(&tree.heaviest[own.clone()]) {
+            let shares = self.masses[at];
+            let masses = chunk(|i| mass * shares[i]);
+            let bound =
+                |i| if heaviest[i] < 0.0 { f64::NEG_INFINITY } else { heaviest[i] * masses[i] };
+            (self.masses[at], self.rewards[at], self.below[at]) =
+                (masses, chunk(bound), [NONE; LANES]);
+        }
+        self.below.as_flattened_mut()[entry] = frame as u32;
+        let (first_branch, credit) = (own.start * LANES, branch.weight * mass);
+        self.frames.push(Frame { chunks, first_branch, best: 0, runner_up: 0.0, above, credit });
+        Ok(credit + self.rank(tree, frame as u32))
+    }
+
+    /// Sets the reward of the best slot of `frame`, and works out the best slots from
+    /// there up. After a pick, `covered` is true.
+    #[inline(always)]
+    fn ascend(&mut self, tree: &Tree, mut frame: u32, mut reward: f64, covered: bool) {
+        loop {
+            let Frame { best, runner_up, .. } = self.frames[frame as usize];
+            self.rewards.as_flattened_mut()[best] = reward;
+            if frame == 0 {
+                return;
             }
-
-            evaluate(gate, &mut self.shares)?;
-            let first = self.slots.len();
-            let branches = tree.branches[gates.outputs(gate)].iter().zip(&self.shares);
-            self.slots.extend(branches.map(|(to, share)| Slot::new(to, probability * share)));
-            self.slots[at].frame = self.frames.len() as u32;
-            self.frames.push(Frame { slots: first..self.slots.len(), best: first });
-            self.path.push(at);
-            self.update();
+            if reward <= runner_up {
+                reward = self.rank(tree, frame);
+            }
+            let open = &mut self.frames[frame as usize];
+            if covered {
+                open.credit = 0.0;
+            }
+            (frame, reward) = (open.above, open.credit + reward);
         }
     }
 
-    /// Works out the bounds along the path again, from the bottom up.
-    #[inline]
-    fn update(&mut self) {
-        for &at in self.path.iter().rev() {
-            let frame = &mut self.frames[self.slots[at].frame as usize];
-            frame.best = frame.slots.start + best(&self.slots[frame.slots.clone()]);
-            let Slot { reward, probability, column, .. } = self.slots[frame.best];
-            let slot = &mut self.slots[at];
-            *slot = Slot { reward: slot.credit + reward, probability, column, ..*slot };
-        }
+    /// Finds the best slot of `frame`, and returns its reward.
+    #[inline(always)]
+    fn rank(&mut self, tree: &Tree, frame: u32) -> f64 {
+        let chunks = self.frames[frame as usize].chunks.clone();
+        let (top, runner_up) = lanes::top_two(&self.rewards[chunks.clone()]);
+        let best = if top == runner_up && top >= 0.0 {
+            self.break_tie(tree, frame, top)
+        } else {
+            chunks.start * LANES + lanes::find(&self.rewards[chunks], top)
+        };
+        let open = &mut self.frames[frame as usize];
+        (open.best, open.runner_up) = (best, runner_up);
+        top
     }
-}
 
-/// The position of the greatest (reward, probability, lower column).
-#[inline]
-fn best(slots: &[Slot]) -> usize {
-    // Rewards are -inf or not negative, so they sort as their bits do, and integers
-    // compare without a branch to mispredict.
-    let rank = |slot: &Slot| slot.reward.to_bits() as i64;
-    let (mut best, mut top) = (0, rank(&slots[0]));
-    for (at, slot) in slots.iter().enumerate().skip(1) {
-        let mut better = rank(slot) > top;
-        if rank(slot) == top {
-            let lead = &slots[best];
-            better = (slot.probability, lead.column) > (lead.probability, slot.column);
-        }
-        (best, top) = std::hint::select_unpredictable(better, (at, rank(slot)), (best, top));
+    /// Among the slots of `frame` whose reward is `top`, the one that leads to the highest
+    /// probability, and then to the lowest column. A closed gate bounds both.
+    #[cold]
+    fn break_tie(&self, tree: &Tree, frame: u32, top: f64) -> usize {
+        let chunks = &self.frames[frame as usize].chunks;
+        let slots = chunks.start * LANES..chunks.end * LANES;
+        let tied = slots.filter(|&slot| self.rewards.as_flattened()[slot] == top);
+        let key = |&slot: &usize| {
+            let (frame, end) = self.descend(frame, slot);
+            (self.mass(end).to_bits(), std::cmp::Reverse(self.branch(tree, frame, end).column))
+        };
+        tied.max_by_key(key).expect("the top reward is a slot's")
     }
-    best
+
+    #[inline(always)]
+    fn branch(&self, tree: &Tree, frame: u32, slot: usize) -> Branch {
+        let Frame { chunks, first_branch, .. } = &self.frames[frame as usize];
+        if frame == 0 {
+            tree.root
+        } else {
+            tree.branches[first_branch + slot - chunks.start * LANES]
+        }
+    }
+
+    #[inline(always)]
+    fn mass(&self, slot: usize) -> f64 {
+        self.masses.as_flattened()[slot]
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self, chunks: usize) {
+        if self.masses.len() < chunks {
+            self.masses.resize(chunks, [0.0; LANES]);
+            self.rewards.resize(chunks, [0.0; LANES]);
+            self.below.resize(chunks, [NONE; LANES]);
+        }
+    }
 }

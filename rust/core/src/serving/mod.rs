@@ -16,13 +16,16 @@
 //! # Ok::<(), hitopk_core::serving::Error>(())
 //! ```
 
+mod blocks;
 mod error;
 mod features;
 mod file;
 mod gates;
+mod lanes;
 mod lazy;
 mod model;
 mod outline;
+mod tree;
 mod values;
 
 pub use error::{Error, Result};

@@ -12,8 +12,10 @@ use super::error::ensure;
 use super::features::{self, Feature, Features, PartSpec};
 use super::file::File;
 use super::gates::{Gates, Overflow};
-use super::lazy::{Search, Tree};
+use super::lanes::Chunk;
+use super::lazy::{Query, Search};
 use super::outline::check_labels;
+use super::tree::Tree;
 use super::{Error, Inputs, Outline, Result, Rows, Value, Values};
 use crate::parallel::{self, Split};
 use crate::picks::{Pick, Table};
@@ -21,7 +23,7 @@ use crate::{Decoder, Float, Method, Options, PicksMut, Scores};
 
 /// Rough costs of a row, to choose the number of threads.
 const ROW_NANOS: usize = 2_000;
-const OUTPUT_NANOS: usize = 8;
+const CLASS_NANOS: usize = 8;
 /// Each lazy pick rereads its siblings, so past this many the decoder is faster.
 const MOST_LAZY_PICKS: usize = 256;
 
@@ -72,7 +74,7 @@ struct Scratch {
 
 #[derive(Default)]
 struct Dense {
-    shares: Vec<f64>,
+    shares: Vec<Chunk>,
     masses: Vec<f64>,
     proba: Vec<f64>,
 }
@@ -104,7 +106,7 @@ impl Model {
         let tree = match structure {
             Structure::PerParent => Some(Tree::read(&file, &gates, &decoder, &weights)?),
             Structure::Flat => {
-                let fits = gates.len() == 1 && gates.output_count() == classes.len();
+                let fits = gates.len() == 1 && gates.outputs(0).len() == classes.len();
                 ensure!(fits, "a flat model needs one gate, with an output for each class");
                 None
             }
@@ -187,10 +189,10 @@ impl Model {
         };
         out.reset_gaps(options.method);
         self.for_each(rows, ROW_NANOS, options.threads, out, |out, at, row, search, _| {
-            search.start(tree);
+            search.start(self.query(tree, row));
             let mut outcome = Ok(());
             out.fill(at, tree.path_weight.unwrap_or(0.0), options.min_reward, || {
-                self.next_pick(tree, row, search).unwrap_or_else(|overflow| {
+                search.next(self.query(tree, row)).unwrap_or_else(|overflow| {
                     outcome = Err(overflow);
                     Pick { column: 0, probability: 0.0, reward: f64::NEG_INFINITY }
                 })
@@ -248,9 +250,9 @@ impl Model {
         self.for_each(rows, ROW_NANOS, None, out, |out, at, row, search, _| {
             out.row(at)[0] = 1.0;
             if let Some(tree) = &self.tree {
-                search.start(tree);
+                search.start(self.query(tree, row));
                 for _ in 0..k.min(self.classes.len()) {
-                    self.next_pick(tree, row, search)?;
+                    search.next(self.query(tree, row))?;
                 }
                 out.row(at)[0] = search.opened() as f64;
             }
@@ -258,14 +260,8 @@ impl Model {
         })
     }
 
-    #[inline]
-    fn next_pick(
-        &self,
-        tree: &Tree,
-        row: &[Feature],
-        search: &mut Search,
-    ) -> Result<Pick, Overflow> {
-        search.next(tree, &self.gates, |gate, shares| self.gates.one(&self.file, gate, row, shares))
+    fn query<'a>(&'a self, tree: &'a Tree, row: &'a [Feature]) -> Query<'a> {
+        Query { tree, gates: &self.gates, file: &self.file, row }
     }
 
     fn class_proba<'a>(
@@ -275,14 +271,15 @@ impl Model {
     ) -> Result<&'a [f64], Overflow> {
         let Dense { shares, masses, proba } = dense;
         self.gates.all(&self.file, row, shares)?;
-        let Some(tree) = &self.tree else { return Ok(shares) };
+        let shares = shares.as_flattened();
+        let Some(tree) = &self.tree else { return Ok(&shares[..self.classes.len()]) };
         proba.resize(self.classes.len(), 0.0);
         tree.spread(&self.gates, shares, masses, proba);
         Ok(proba)
     }
 
     fn dense_nanos(&self) -> usize {
-        ROW_NANOS + OUTPUT_NANOS * self.gates.output_count()
+        ROW_NANOS + CLASS_NANOS * self.classes.len()
     }
 
     /// Calls `write` with a part of `out`, a row's place in that part, and its features.
