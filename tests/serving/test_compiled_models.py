@@ -206,3 +206,13 @@ def test_an_unfitted_pipeline_is_refused():
 def test_bad_options_are_named(options, error):
     with pytest.raises(error, match=list(options)[-1]):
         hitopk.compile(per_parent().fit(X, Y)).predict_topk(X, **options)
+
+
+def test_many_nodes_over_a_large_vocabulary():
+    # So sparse that the weights are found by searching. The root spans many chunks.
+    paths = [f"{parent} > {child}" for parent in range(400) for child in "ab"]
+    texts = [f"all p{row // 2} " + " ".join(f"w{row}x{i}" for i in range(5)) for row in range(800)]
+    estimator = SGDClassifier("log_loss", max_iter=2, tol=None, random_state=0)
+    pipeline = make_pipeline(TfidfVectorizer(), HierarchicalClassifier(estimator)).fit(texts, paths)
+    for k in (5, 300):
+        assert_parity(pipeline, texts[::20], k)

@@ -1,0 +1,45 @@
+//! Answers from a model that Python saved, with no Python:
+//!
+//! ```text
+//! cargo run --release -p hitopk-core --features serving --example serve -- \
+//!     jobs.safetensors "data scientist"
+//! ```
+//!
+//! Give one argument for each column that the model reads. An empty category or
+//! number is a missing value.
+
+use std::error::Error;
+use std::process::ExitCode;
+
+use hitopk_core::serving::{Kind, Model, Rows, Value};
+use hitopk_core::{Options, Picks};
+
+fn run() -> Result<(), Box<dyn Error>> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let (path, cells) = arguments.split_first().ok_or("usage: serve MODEL VALUE...")?;
+    let model = Model::load(path).map_err(|error| format!("cannot load {path}: {error}"))?;
+    let kinds = model.inputs().kinds();
+    if cells.len() != kinds.len() {
+        return Err(format!("give one value for each of the model's inputs: {kinds:?}").into());
+    }
+    let row = cells.iter().zip(kinds).map(|(cell, kind)| match (kind, cell.as_str()) {
+        (Kind::Category | Kind::Number, "") => Value::None,
+        (Kind::Number, _) => cell.parse().map_or(Value::Text(cell), Value::Float),
+        _ => Value::Text(cell),
+    });
+
+    let mut picks = Picks::new(1, model.classes().len().min(3));
+    model.topk(Rows::values(&row.collect::<Vec<_>>()), Options::default(), picks.as_mut())?;
+    for (&column, reward) in picks.columns.iter().zip(&picks.rewards) {
+        println!("{reward:.4}  {}", model.classes().get(column as usize));
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    if let Err(error) = run() {
+        eprintln!("{error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,64 @@
+//! The version 1 files answer from Rust alone as scikit-learn did when they were written.
+
+use hitopk_core::serving::{Error, Kind, Model, Rows, Value};
+use hitopk_core::{Options, Picks};
+
+fn fixture(name: &str) -> Vec<u8> {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/serving/v1");
+    std::fs::read(format!("{folder}/{name}")).unwrap()
+}
+
+fn assert_answers(name: &str, rows: Rows<'_, f64>) {
+    let model = Model::from_bytes(fixture(&format!("{name}.safetensors"))).unwrap();
+    let json: serde_json::Value =
+        serde_json::from_slice(&fixture(&format!("{name}.json"))).unwrap();
+    let expected = |key: &str, slot: usize| &json[key][slot / 3][slot % 3];
+    let mut picks = Picks::new(json["rows"].as_array().unwrap().len(), 3);
+    model.topk(rows, Options::default(), picks.as_mut()).unwrap();
+
+    for (slot, (&column, reward)) in picks.columns.iter().zip(&picks.rewards).enumerate() {
+        match model.classes().get(column as usize) {
+            Value::Int(label) => assert_eq!(expected("labels", slot), label as i64),
+            label => assert_eq!(expected("labels", slot), &label.to_string()),
+        }
+        assert!((reward - expected("rewards", slot).as_f64().unwrap()).abs() < 1e-4);
+    }
+}
+
+#[test]
+fn a_per_parent_model_reads_text_a_category_and_a_number() {
+    let rows = [
+        [Value::Text("Big data of the science, data"), Value::Text("tax"), Value::Float(61e3)],
+        [Value::Text("ΟΔΟΣ Café plan"), Value::None, Value::None],
+        [Value::Text(""), Value::Text("new"), Value::Int(3)],
+    ];
+    assert_answers("per_parent", Rows::values(rows.as_flattened()));
+}
+
+#[test]
+fn a_flat_model_reads_an_array() {
+    let rows = ndarray::array![[0.5, -1.0, 2.0], [0.0, 0.0, -3.0]];
+    assert_answers("flat", Rows::Dense(rows.view()));
+}
+
+#[test]
+fn a_row_needs_a_value_for_each_input() {
+    let model = Model::from_bytes(fixture("per_parent.safetensors")).unwrap();
+    assert_eq!(model.inputs().kinds(), [Kind::Text, Kind::Category, Kind::Number]);
+    let (row, mut picks) = ([Value::Text("data")], Picks::new(1, 1));
+    let outcome = model.topk(Rows::values(&row), Options::default(), picks.as_mut());
+    assert!(matches!(outcome, Err(Error::PartialRow { given: 1, width: 3 })));
+}
+
+#[test]
+fn every_truncation_and_every_flipped_bit_is_refused() {
+    let file = fixture("flat.safetensors");
+    for at in 0..file.len() {
+        assert!(Model::from_bytes(file[..at].to_vec()).is_err(), "cut at {at}");
+        for bit in 0..8 {
+            let mut changed = file.clone();
+            changed[at] ^= 1 << bit;
+            assert!(Model::from_bytes(changed).is_err(), "bit {bit} of byte {at}");
+        }
+    }
+}
