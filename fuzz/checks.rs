@@ -1,0 +1,34 @@
+//! What must hold for any model that loads, on any text.
+
+use hitopk_core::serving::{Kind, Model, Rows, Value};
+use hitopk_core::{Method, Options, Picks};
+
+/// Predicts one row that holds `text`. Returns whether the model accepted it.
+pub fn check_row(model: &Model, text: &str) -> bool {
+    let cell = |kind: &Kind| match kind {
+        Kind::Text | Kind::Category => Value::Text(text),
+        Kind::Number => Value::Float(text.len() as f64),
+    };
+    let row: Vec<_> = model.inputs().kinds().iter().map(cell).collect();
+    let (rows, k) = (Rows::values(&row), model.classes().len());
+
+    let (mut lazy, mut dense) = (Picks::new(1, k), Picks::new(1, k));
+    let plain = Options { method: Method::KOnly, ..Options::default() };
+    let _ = model.topk(rows, plain, dense.as_mut());
+    let outcome = model.topk(rows, Options::default(), lazy.as_mut());
+    if outcome.and(model.topk_exhaustive(rows, Options::default(), dense.as_mut())).is_err() {
+        return false;
+    }
+
+    let mut proba = vec![0.0; k];
+    model.proba(rows, None, &mut proba).expect("the same row was just accepted");
+    assert!((proba.iter().sum::<f64>() - 1.0).abs() < 1e-9, "{proba:?}");
+    // The lazy search against the decoder, which shares no code with it.
+    let tolerance = 1e-9 * dense.rewards[0] + 1e-300;
+    for (ours, theirs) in lazy.rewards.iter().zip(&dense.rewards) {
+        assert!(ours == theirs || (ours - theirs).abs() <= tolerance, "{lazy:?} {dense:?}");
+    }
+    lazy.columns.sort_unstable();
+    assert!(lazy.columns.iter().copied().eq(0..k as i64), "{lazy:?}");
+    true
+}
