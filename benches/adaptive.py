@@ -37,7 +37,7 @@ def main():
 
     print("\n| target | mean test loss | standard error | mean suggestions |\n|--:|--:|--:|--:|")
     rng = np.random.default_rng(0)
-    for target in (0.15, 0.2, 0.3):
+    for target in (0.18, 0.25, 0.35):
         losses, counts = [], []
         for _ in range(SPLITS):
             old, new = np.split(rng.permutation(len(y)), [2000])

@@ -24,7 +24,8 @@ def report(name, dag, spanning, classes, proba):
     print(
         f"| {name} | {np.mean(top.gap == 0):.1%} | {top.expected_loss.mean():.3f} | "
         f"{top.gap.mean():.5f} | {top.gap.mean() / top.expected_loss.mean():.2%} | "
-        f"{top.gap.max():.4f} | {seconds[0] / len(proba) * 1e6:.1f} | {seconds[0] / seconds[1]:.1f}× |"
+        f"{top.gap.max():.4f} | {seconds[0] / len(proba) * 1e6:.1f} | "
+        f"{seconds[0] / seconds[1]:.1f}× |"
     )
 
 

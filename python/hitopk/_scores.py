@@ -48,8 +48,8 @@ def _from_sparse(matrix: Any, logits: bool) -> Scores:
             "probability of 0. Pass probabilities, or a dense array with -inf."
         )
     csr = matrix.tocsr()
-    columns, starts = (np.require(index, requirements="CA") for index in (csr.indices, csr.indptr))
-    values = np.require(_as_floats(csr.data, 0), requirements="CA")
+    parts = (_as_floats(csr.data, 0), csr.indices, csr.indptr)
+    values, columns, starts = (np.require(part, requirements=["C", "A"]) for part in parts)
     return Scores(values, (columns, starts, csr.shape[-1]))
 
 

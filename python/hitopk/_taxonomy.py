@@ -1,6 +1,6 @@
 """The taxonomy: which nodes there are, what they are called, and which are classes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NoReturn, Self, TypeAlias
 
@@ -194,7 +194,7 @@ class Taxonomy(Frozen):
         elif isinstance(key, str) and key not in self._by_label and self._state.sep:
             steps = [name.strip() for name in key.split(self._state.sep)]
         else:
-            return self._by_label.get(key) if key.__hash__ else None
+            return self._by_label.get(key) if isinstance(key, Hashable) else None
         node: int | None = 0
         for name in steps:
             node = None if node is None else self._by_step.get((node, name))

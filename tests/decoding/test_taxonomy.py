@@ -139,5 +139,5 @@ def test_a_pickle_of_format_1_opens():
 
 
 def test_a_pickle_from_a_newer_release_is_refused():
-    with pytest.raises(ValueError, match="format 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
         pickle.loads(FORMAT_1.replace(b"\x81(K\x01", b"\x81(K\x02", 1))

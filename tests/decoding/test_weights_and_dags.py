@@ -146,7 +146,7 @@ def test_costs_on_a_dag_go_by_the_longest_path():
     assert topk_hierarchical_loss("x", ["y"], taxonomy=taxonomy, costs=[10, 4, 1]) == 16
     decoder = pickle.loads(pickle.dumps(Decoder(taxonomy, classes=["x", "y"], costs=[10, 4, 1])))
     assert_allclose(decoder.rewards([0.5, 0.5]), [8, 5])
-    with pytest.raises(ValueError, match="needs a tree.*'x' has several parents"):
+    with pytest.raises(ValueError, match=r"needs a tree.*'x' has several parents"):
         Decoder(taxonomy, classes=["x"], weights="height")
     with pytest.raises(ValueError, match="cycle"):
         Taxonomy.from_edges([*edges, ("x", "a")], dag=True)

@@ -84,7 +84,7 @@ def _suggest_diagnoses(console: Console) -> None:
     )
     words = TfidfVectorizer()
     model = HierarchicalClassifier(
-        LogisticRegression(C=30, max_iter=300), taxonomy=phrases.taxonomy, verbose=1
+        LogisticRegression(C=30, max_iter=300), taxonomy=phrases.taxonomy, verbose=True
     )
     model.fit(words.fit_transform(texts[~test]), codes[~test])
     with console.status("Decoding the held-out phrases"):
