@@ -67,6 +67,13 @@ def test_expected_and_actual_loss_average_to_the_totals(evaluation, ax):
     )
 
 
+def test_rows_with_one_expected_loss_are_one_point_however_they_are_sorted(ax):
+    y = np.repeat(FRUIT, [400, 300, 100])
+    evaluation = Evaluation(y, [[0.5, 0.375, 0.125]] * 800, 2, decoder=fruit_decoder())
+    report.plot_expected_loss(evaluation, ax=ax)
+    assert ax.lines[-1].get_xydata().tolist() == [[0.75, 0.75]]
+
+
 def test_branches_share_out_the_loss_largest_first(evaluation, ax):
     report.plot_costliest_branches(evaluation, ax=ax)
     losses = topk_hierarchical_loss(Y, DECODER.topk(PROBA, 3), taxonomy=TAXONOMY, per_row=True)

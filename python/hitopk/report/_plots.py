@@ -76,14 +76,17 @@ def plot_matches_by_depth(evaluation: Evaluation, *, ax: Any = None) -> Any:
 
 
 def plot_expected_loss(evaluation: Evaluation, *, ax: Any = None) -> Any:
-    """Plot K-H's actual loss against its expected loss, in ten groups of rows.
+    """Plot K-H's actual loss against its expected loss, in up to ten groups of rows.
 
     Points above the diagonal mean that the model is too sure of itself.
     Arguments are as in `plot_loss_by_k`.
     """
-    ax, order = axes(ax), np.argsort(evaluation._expected, kind="stable")
-    groups = np.array_split(order, np.clip(len(order) // 20, 1, 10))
-    expected = [evaluation._expected[rows].mean() for rows in groups]
+    ax, promised = axes(ax), evaluation._expected
+    # Equal rows stay in one group. Split by their order, a table sorted by class would mislead.
+    parts = np.array_split(np.sort(promised), np.clip(len(promised) // 20, 1, 10))
+    places = np.searchsorted([part[-1] for part in parts], promised)
+    groups = [places == place for place in np.unique(places)]
+    expected = [promised[rows].mean() for rows in groups]
     mean, low, high = np.array([bootstrap(evaluation.losses["kh"][rows]) for rows in groups]).T
     ax.axline((0, 0), slope=1, color="0.75", linestyle="--", label="As expected")
     ax.vlines(expected, low, high, color=COLOURS["kh"])
