@@ -61,7 +61,7 @@ def resident_megabytes():
 
 def memory(calls=10_000_000):
     train, paths, test, _ = job_titles()
-    classifier = hitopk.HierarchicalClassifier(LogisticRegression(C=10))
+    classifier = hitopk.HierarchicalClassifier(LogisticRegression(C=10, max_iter=500))
     pipeline = make_pipeline(TfidfVectorizer(), classifier).fit(train[::10], paths[::10])
     model, texts = hitopk.compile(pipeline), test[:10_000].tolist()
     for done in range(len(texts), calls + 1, len(texts)):

@@ -153,9 +153,26 @@ def test_every_form_of_texts_gives_one_answer():
     for form in (texts, texts.to_frame(), texts.to_numpy(), np.array(texts.tolist()), iter(texts)):
         np.testing.assert_array_equal(model.predict_topk(form, 2).rewards, expected.rewards)
     assert model.predict_topk(texts[1], 2).labels.tolist() == expected.labels[1].tolist()
+    column = texts.to_frame().to_numpy()
+    np.testing.assert_array_equal(model.predict_topk(column, 2).rewards, expected.rewards)
     assert model.predict_topk([], 2).labels.shape == (0, 2)
     with pytest.raises(TypeError, match="row 1 is None, and the model reads text there"):
         model.predict_topk(["a", None], 2)
+
+
+def test_a_series_is_a_row_if_it_has_the_text_column_s_name():
+    frame = requests()
+    model = hitopk.compile(fit(make_column_transformer((TfidfVectorizer(), "text")), X=frame))
+    expected = model.predict_proba(frame)
+    np.testing.assert_array_equal(model.predict_proba(frame["text"]), expected)
+    for row in (frame.iloc[4], frame["text"][4]):
+        np.testing.assert_array_equal(model.predict_proba(row), expected[4], strict=True)
+
+
+def test_dates_as_categories_are_refused():
+    frame = pd.DataFrame({"day": pd.to_datetime(np.arange(90) % 3, unit="D")})
+    with pytest.raises(TypeError, match=r"'onehotencoder'.*dates"):
+        hitopk.compile(fit(OneHotEncoder(), X=frame))
 
 
 def test_columns_name_those_of_an_array():
@@ -183,12 +200,12 @@ GOOD = {"text": "data", "area": "tax", "budget": 1}
             "row 1, column 'budget' is '12', and .* number",
         ),
         (GOOD | {"budget": np.inf}, ValueError, "column 'budget' is inf"),
-        (GOOD | {"budget": 10**400}, TypeError, "column 'budget' is a"),
-        (GOOD | {"text": b"data"}, TypeError, "column 'text' is a bytes.*Decode"),
-        (GOOD | {"area": ["tax"]}, TypeError, "column 'area' is a list"),
+        (GOOD | {"budget": 10**400}, TypeError, "column 'budget' has type int"),
+        (GOOD | {"text": b"data"}, TypeError, "column 'text' has type bytes.*Decode"),
+        (GOOD | {"area": ["tax"]}, TypeError, "column 'area' has type list"),
         ("data", TypeError, "a dict with the keys"),
-        (None, TypeError, "X is a NoneType"),
-        ([GOOD, "data"], TypeError, "row 1 is a str"),
+        (None, TypeError, "X has type NoneType"),
+        ([GOOD, "data"], TypeError, "row 1 has type str"),
         ([[1, "data"]], ValueError, "row 0 has 2 columns, and the model was fitted on 4"),
         (np.zeros((2, 3)), ValueError, "X has 3 columns, and the model was fitted on 4"),
         (np.zeros((1, 1, 4)), ValueError, "one axis or two"),

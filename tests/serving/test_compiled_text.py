@@ -103,6 +103,12 @@ def test_token_patterns(pattern):
     assert_parity(probe(CountVectorizer(token_pattern=pattern, ngram_range=(1, 2)), texts), texts)
 
 
+def test_weighting_options_that_were_set_after_fitting_are_ignored_alike():
+    pipeline = probe(TfidfVectorizer(), ["big big data", "big plan"])
+    pipeline[0].set_params(norm="l1", sublinear_tf=True)
+    assert_parity(pipeline, ["big big data"])
+
+
 def test_a_bigram_spans_a_removed_stop_word():
     vectorizer = CountVectorizer(stop_words="english", ngram_range=(2, 2))
     model = assert_parity(probe(vectorizer, ["head of sales", "big data"]), ["head of the sales"])

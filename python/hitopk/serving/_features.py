@@ -209,7 +209,8 @@ class Features:
         """Follow a `TfidfTransformer`, by changing the part that counted the terms."""
         if table is not self._counts:
             step.refuse("it does not come straight after a CountVectorizer")
-        weigher, part = step.estimator, self.parts[-1]
+        # A TfidfVectorizer goes by the options that it had when it was fitted.
+        weigher, part = getattr(step.estimator, "_tfidf", step.estimator), self.parts[-1]
         part["norm"], self._counts = weigher.norm, None
         if weigher.sublinear_tf and part["tf"] == "count":  # Binary counts stay at 1 + ln 1.
             part["tf"] = "log"
@@ -249,6 +250,8 @@ class Features:
         encoder, tables = step.estimator, []
         if not _is_plain(table):
             step.refuse("it encodes columns that an earlier step has computed")
+        if any(categories.dtype.kind in "mM" for categories in encoder.categories_):
+            step.refuse("its categories are dates or times")
         rare = getattr(encoder, "infrequent_categories_", [None] * len(table))
         dropped = [None] * len(table) if encoder.drop_idx_ is None else encoder.drop_idx_
         for column, *fitted in zip(table, encoder.categories_, rare, dropped, strict=True):

@@ -46,18 +46,20 @@ class Inputs(NamedTuple):
             return Batch(*as_scores(self._real(csr), (), logits=False))
         if hasattr(X, "column_names") or hasattr(X, "columns"):
             return self._from_frame(X)
-        if hasattr(X, "iloc") and self.names and not self._is_text:
-            X = X.to_dict()  # One row of a frame.
+        if hasattr(X, "iloc") and self.names and (not self._is_text or self.names[0] in X.index):
+            X = X.to_dict()  # One row of a frame, rather than a column of texts.
         if isinstance(X, Mapping) or (isinstance(X, str) and self._is_text):
             return self._from_cells(self._read(X, 0), single=True)
         if isinstance(X, str | bytes | set | frozenset) or not isinstance(X, Iterable):
-            raise TypeError(f"X is a {type(X).__name__}, and a row must be {self._row()}")
+            raise TypeError(f"X has type {type(X).__name__}, and a row must be {self._row()}")
 
         if hasattr(X, "__array__"):
             X = self._real(np.asanyarray(X))
             if X.ndim not in (1, 2):
                 raise ValueError(f"X has shape {X.shape}, and it must have one axis or two")
-            if X.dtype.kind == "f" and not np.ma.isMaskedArray(X) and not self._is_text:
+            # Integers that are categories stay as they are, since a float might round them.
+            floats = X.dtype.kind == "f" or (X.dtype.kind in "biu" and self._is_numeric)
+            if floats and not self._is_text and not np.ma.isMaskedArray(X):
                 return Batch(*as_scores(X, (), logits=False))
             X = X.tolist()
         rows = list(X)
@@ -68,6 +70,10 @@ class Inputs(NamedTuple):
     @property
     def _is_text(self) -> bool:
         return self.kinds == ["text"]
+
+    @property
+    def _is_numeric(self) -> bool:
+        return "text" not in self.kinds and "category" not in self.kinds
 
     def _row(self) -> str:
         """Say what a row may be."""
@@ -82,9 +88,9 @@ class Inputs(NamedTuple):
             return (row,)
         if isinstance(row, Mapping) and self.names:
             return [row[name] for name in self._require(row, f"row {number} has no key")]
-        if isinstance(row, Mapping) or not _is_row(row) or self.width is None:
+        if isinstance(row, Mapping) or not _is_row(row):
             raise TypeError(
-                f"row {number} is a {type(row).__name__}, and a row must be {self._row()}"
+                f"row {number} has type {type(row).__name__}, and a row must be {self._row()}"
             )
         if hasattr(row, "iloc") and self.names:
             return self._read(row.to_dict(), number)
@@ -103,7 +109,7 @@ class Inputs(NamedTuple):
             for name in filter(lambda name: present.count(name) > 1, names):
                 raise ValueError(f"X has two columns named {name!r}")
 
-        if len(names) == self.width and set(self.kinds) == {"number"}:
+        if len(names) == self.width and self._is_numeric:
             arrays = [np.asarray(frame[name]) for name in names]
             if all(array.dtype.kind in "biuf" for array in arrays):
                 return Batch(np.stack(arrays, axis=1, dtype=np.float64))
@@ -134,7 +140,7 @@ class Inputs(NamedTuple):
         place = f"row {row}" if self.width is None else f"row {row}, column {name!r}"
         hint = ". Decode it first." if isinstance(cell, bytes) else ""
         raise TypeError(
-            f"{place} is a {type(cell).__name__}, and a value must be a str, a number that fits "
+            f"{place} has type {type(cell).__name__}, and a value must be a str, a number that fits "
             f"a float, or None{hint}"
         )
 

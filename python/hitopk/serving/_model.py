@@ -20,7 +20,7 @@ from hitopk.serving._atomic import atomic_write
 from hitopk.serving._inputs import Batch, Inputs
 
 # The core reads these as they are, unless they hold something unusual.
-_DIRECT = frozenset({str, dict, list})
+_DIRECT = frozenset({str, dict, list, np.ndarray})
 
 
 class CompiledModel:
@@ -182,11 +182,6 @@ def load(path: str | os.PathLike[str]) -> CompiledModel:
     ------
     ValueError
         If the file is truncated, corrupted, not a model, or in a newer format.
-
-    Examples
-    --------
-    >>> model = load("jobs.safetensors")  # doctest: +SKIP
-    >>> model.predict_topk("data science in big data", k=3)  # doctest: +SKIP
     """
     with open(os.fspath(path), "rb") as file:
         contents = file.read()
