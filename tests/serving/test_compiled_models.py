@@ -11,9 +11,20 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import (
+    RFE,
+    SelectFromModel,
+    SelectKBest,
+    SelectPercentile,
+    VarianceThreshold,
+)
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import (
+    LogisticRegression,
+    LogisticRegressionCV,
+    RidgeClassifier,
+    SGDClassifier,
+)
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
@@ -36,6 +47,10 @@ X, Y = numbers(), labels(90)
         SGDClassifier("log_loss", alpha=0.1, random_state=0),
         OneVsRestClassifier(LogisticRegression(solver="liblinear")),
         LinearDiscriminantAnalysis(),
+        LogisticRegressionCV(
+            Cs=2, cv=2, l1_ratios=[0], scoring="neg_log_loss", use_legacy_attributes=False
+        ),
+        CalibratedClassifierCV(RidgeClassifier(), ensemble=False, cv=2),
         MultinomialNB(),
         ComplementNB(),
         CalibratedClassifierCV(LinearSVC(), ensemble=False, cv=2),
@@ -53,6 +68,22 @@ def test_calibration_is_kept(estimator):
     classifier = HierarchicalClassifier(estimator, calibrate=True).fit(numbers(450), labels(450))
     assert {node.temperature for node in classifier.nodes_} != {1.0}
     assert_parity(classifier, X)
+
+
+@pytest.mark.parametrize(
+    "selector",
+    [
+        RFE(LogisticRegression()),
+        SelectFromModel(LinearSVC()),
+        SelectPercentile(percentile=50),
+        VarianceThreshold(1),
+    ],
+    ids=lambda selector: type(selector).__name__,
+)
+def test_feature_selectors(selector):
+    pipeline = make_pipeline(selector, per_parent()).fit(X, Y)
+    assert not selector.get_support().all()
+    assert_parity(pipeline, X)
 
 
 def random_paths(rng):
