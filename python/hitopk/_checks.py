@@ -2,7 +2,7 @@
 
 import importlib
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -21,10 +21,27 @@ def as_label(value: object, where: str) -> Label:
     raise TypeError(f"{where} is {value!r}, and a label must be a str or an int")
 
 
+def is_missing(value: Any) -> bool:
+    """Whether `value` is None, or one of the markers of numpy and pandas for no value."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pd.NA has no truth value.
+        return True
+
+
 def as_list(values: Any, name: str) -> list[Any]:
-    """Return the items of an ordered collection, which a string is not."""
-    if isinstance(values, str | bytes | set | frozenset) or not isinstance(values, Iterable):
-        raise TypeError(f"{name} must be an ordered collection, not {type(values).__name__}")
+    """Return the items of a sequence.
+
+    Strings, sets, mappings and frames iterate too, but not over what the user means.
+    """
+    kind = type(values)
+    if kind is not tuple and kind is not list:
+        if hasattr(kind, "columns"):
+            raise TypeError(f"{name} is a data frame. Pass one column, or its rows by .to_numpy().")
+        if issubclass(kind, str | bytes | set | frozenset | Mapping) or not isinstance(
+            values, Iterable
+        ):
+            raise TypeError(f"{name} must be an ordered sequence, not {kind.__name__}")
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
 

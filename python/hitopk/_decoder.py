@@ -183,6 +183,8 @@ class Decoder(Frozen):
         rest: tuple[Any, ...],
     ) -> Any:
         """Call the core on `proba` as it is, or else on a form that it can read."""
+        if logits is not False and not isinstance(logits, bool | np.bool_):
+            raise TypeError(f"logits must be True or False, not {logits!r}")
         if threads is not None:
             threads = min(as_count(threads, "threads"), 2**16)
         try:

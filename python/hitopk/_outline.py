@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from hitopk._checks import Label, as_label, as_list
+from hitopk._checks import Label, as_label, as_list, is_missing
 
 JOINER = " > "
 
@@ -86,26 +86,26 @@ def outline_paths(paths: Any, sep: str) -> Outline:
 
 def outline_edges(edges: Any, dag: bool, names: Mapping[Any, str] | None) -> Outline:
     """Number the nodes of `Taxonomy.from_edges`."""
-    parents: dict[Label, list[Label | None]] = {}
+    parents: dict[Label, dict[Label | None, None]] = {}  # Ordered sets.
     for index, edge in enumerate(as_list(edges, "edges")):
         where = f"edges[{index}]"
         pair = as_list(edge, where)
         if len(pair) != 2:
             raise ValueError(f"{where} is {edge!r}, and an edge is a (parent, child) pair")
-        parent = None if pair[0] is None else as_label(pair[0], f"the parent in {where}")
+        parent = None if is_missing(pair[0]) else as_label(pair[0], f"the parent in {where}")
         child = as_label(pair[1], f"the child in {where}")
         if parent == child:
             raise ValueError(f"{where} makes {child!r} its own parent, which is a cycle")
         if parent is not None:
-            parents.setdefault(parent, [])
-        known = parents.setdefault(child, [])
+            parents.setdefault(parent, {})
+        known = parents.setdefault(child, {})
         if parent not in known:
             if known and not dag:
                 raise ValueError(
-                    f"{child!r} has two parents, {known[0]!r} and {parent!r} (in {where}). "
-                    "If the taxonomy is meant to be a DAG, pass dag=True."
+                    f"{child!r} has two parents, {next(iter(known))!r} and {parent!r} "
+                    f"(in {where}). If the taxonomy is meant to be a DAG, pass dag=True."
                 )
-            known.append(parent)
+            known[parent] = None
     if not parents:
         raise ValueError("edges is empty, and a taxonomy needs at least one class")
 
@@ -122,8 +122,8 @@ def outline_edges(edges: Any, dag: bool, names: Mapping[Any, str] | None) -> Out
     )
     inner = {parent for parent, _ in pairs}
     classes = tuple(node for node in range(1, len(labels)) if node not in inner)
+    names = {} if names is None else dict(names)
     shown = tuple(
-        as_label(names[label], f"names[{label!r}]") if names and label in names else label
-        for label in labels
+        as_label(names[label], f"names[{label!r}]") if label in names else label for label in labels
     )
     return Outline(shown, labels, pairs, classes, None)

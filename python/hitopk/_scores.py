@@ -18,14 +18,18 @@ class Scores(NamedTuple):
 
 def as_scores(proba: Any, classes: Sequence[Label], logits: bool) -> Scores:
     """Convert `proba`, copying it only where the core could not read it."""
-    if hasattr(proba, "tocsr"):
+    kind = type(proba)  # A frame answers to its columns' names, so ask its type.
+    if hasattr(kind, "tocsr"):
         return _from_sparse(proba, logits)
     if isinstance(proba, np.ma.MaskedArray) and np.ma.is_masked(proba):
         place = np.argwhere(proba.mask)[0].tolist()
         raise ValueError(f"proba{place} is masked. Fill it first, as with proba.filled(0).")
-    if hasattr(proba, "detach"):  # A torch tensor, whose bfloat16 numpy lacks.
+    if hasattr(kind, "detach"):  # A torch tensor, whose bfloat16 numpy lacks.
         proba = proba.detach()
         proba = (proba.float() if proba.element_size() < 4 else proba).numpy()
+
+    if isinstance(proba, list | tuple) and any(hasattr(type(row), "iloc") for row in proba):
+        proba = [as_scores(row, classes, logits).values for row in proba]
 
     values = _as_floats(proba, len(classes))
     if values.ndim not in (1, 2):
@@ -33,8 +37,8 @@ def as_scores(proba: Any, classes: Sequence[Label], logits: bool) -> Scores:
             f"proba has shape {values.shape}, and it must be ({len(classes)},) for one row or "
             f"(n, {len(classes)}) for a batch"
         )
-    names = getattr(proba, "columns", None)
-    if names is None and hasattr(proba, "iloc"):
+    names = proba.columns if hasattr(kind, "columns") else None
+    if names is None and hasattr(kind, "iloc"):
         names = proba.index
     if names is not None and list(names) != list(classes):
         values = values.take(_match(list(names), classes), axis=-1)

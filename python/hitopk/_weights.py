@@ -70,13 +70,15 @@ def _mapped_weights(taxonomy: Taxonomy, weights: Any) -> tuple[float, ...]:
             "one number per depth, pass costs."
         )
     found: dict[int, float] = {}
+    total = 0.0
     for key, value in weights.items():
         node = taxonomy._node(key, "a key of weights")
         if node in found:
             raise ValueError(f"weights names the node {key!r} twice")
         found[node] = as_number(value, f"weights[{key!r}]")
-        if math.isinf(found[node]):
-            raise ValueError(f"weights[{key!r}] is inf, and a weight must be finite")
+        total += found[node]
+        if math.isinf(total):
+            raise ValueError(f"weights[{key!r}] is {value:g}, and the weights' sum must be finite")
     if found.setdefault(0, 0.0):
         raise ValueError(f"the root, {taxonomy._key(0)!r}, is always covered and has no weight")
     missing = [node for node in range(len(taxonomy._top_down)) if node not in found]

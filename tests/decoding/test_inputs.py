@@ -121,6 +121,14 @@ def test_negative_zero_is_zero():
     assert_same(WIDE.topk(np.where(rows == 0, -0.0, rows), 60), WIDE.topk(rows, 60))
 
 
+def test_series_are_matched_by_name_whatever_the_names():
+    classes = ["columns", "detach", "tocsr"]
+    decoder = Decoder(Taxonomy.from_paths(classes), classes=classes)
+    series = pd.Series({"tocsr": 0.7, "detach": 0.2, "columns": 0.1})
+    for given in (series, [series], pd.DataFrame([series])):
+        assert decoder.topk(given, 1).labels.item() == "tocsr"
+
+
 def test_integer_labels_match_a_frames_text_columns():
     decoder = Decoder(Taxonomy.from_paths({7: "A > x", 9: "B"}), classes=np.array([7, 9]))
     labels = decoder.topk(pd.DataFrame({"9": [0.9], "7": [0.1]}), 1).labels
@@ -167,6 +175,7 @@ EVEN = [0.2] * 5
         ([0, np.inf, 0, 0, 0], {"logits": True}, ValueError, r"proba\[1\] \(class 'RS > EE'\)"),
         ([0, np.nan, 0, 0, 0], {"logits": True}, ValueError, "a logit must be finite or -inf"),
         (sparse.csr_array([EVEN]), {"logits": True}, ValueError, "sparse logits"),
+        (EVEN, {"logits": 1}, TypeError, "logits must be True or False"),
         (EVEN, {"k": 0}, ValueError, "k must be at least 1"),
         (EVEN, {"k": 2.0}, TypeError, "k must be an int"),
         (EVEN, {"k": True}, TypeError, "k must be an int"),

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -26,6 +27,23 @@ def test_one_row_one_pick_and_short_rows():
     assert topk_hierarchical_loss("A > x", ["B", "A > y"], **options) == 2
     assert topk_hierarchical_loss(["A > x", "B"], ["A", "A"], **options) == 6
     assert topk_hierarchical_loss(["A > x", "B"], [["B", "A"], []], **options) == 6
+
+
+def test_unused_slots_survive_pandas():
+    for picks in (pd.DataFrame(PICKS), pd.DataFrame(PICKS, dtype="string")):
+        assert topk_hierarchical_loss(TRUTHS, picks, costs=[10, 2]) == pytest.approx(2.8)
+
+
+def test_the_result_for_one_row_is_one_row(decoder):
+    top = decoder.topk([0.5, 0, 0, 0.5, 0], 2)
+    assert topk_hierarchical_loss(["PM > Server"], top, costs=[10, 2]) == 2
+    with pytest.raises(ValueError, match="2 rows, and y_pred has 1"):
+        topk_hierarchical_loss(["RS > CS", "PM > Analytics"], top)
+
+
+def test_ids_with_no_taxonomy_are_not_taken_for_flat_labels():
+    with pytest.raises(ValueError, match="no label holds sep='>'"):
+        topk_hierarchical_loss([1], [[2]], costs=[10, 2])
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -2,6 +2,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hitopk import Decoder, Taxonomy
@@ -34,6 +35,7 @@ def test_a_label_that_spells_another_nodes_path_keeps_its_own_node():
     [
         ([("A", "b"), ("b", "c"), ("A", "b")], ("b", "c")),
         ([("b", "c"), ("A", "b"), (None, "A")], ("A", "b", "c")),
+        ([(np.nan, "A"), ("A", "c")], ("A", "c")),
         ([("A", "c"), ("B", "d")], ("A", "c")),
         ([(None, "A"), ("B", "c")], ("B", "c")),
     ],
@@ -43,7 +45,9 @@ def test_edges_find_their_root(edges, path):
 
 
 def test_leaves_are_the_classes_and_names_are_for_display():
-    taxonomy = Taxonomy.from_edges([(0, 1), (1, 5), (0, 2)], names={1: "Fruit", 5: "Pear"})
+    taxonomy = Taxonomy.from_edges(
+        [(0, 1), (1, 5), (0, 2)], names=pd.Series({1: "Fruit", 5: "Pear"})
+    )
     assert taxonomy.classes == (5, 2)
     assert taxonomy.path(5) == ("Fruit", "Pear")
 
@@ -53,6 +57,8 @@ def test_leaves_are_the_classes_and_names_are_for_display():
     [
         ([], ValueError, "empty"),
         ("A > B", TypeError, "not str"),
+        (pd.DataFrame({"top": ["A"]}), TypeError, "data frame"),
+        ([{"top": "A"}], TypeError, "not dict"),
         (["A", "A > > B"], ValueError, r"paths\[1\] is 'A > > B'"),
         (["A", None], TypeError, r"paths\[1\] is None"),
         (["A>B", "A > B"], ValueError, "'A>B' and 'A > B' are two labels"),
@@ -74,6 +80,7 @@ def test_bad_paths_are_named(paths, error, message):
         ([("a", "a")], ValueError, "'a' its own parent"),
         ([("a", "c"), ("b", "c")], ValueError, "'c' has two parents, 'a' and 'b'"),
         ([("a", "b", "c")], ValueError, r"edges\[0\]"),
+        ([{"parent": "a", "child": "b"}], TypeError, "not dict"),
         (["ab"], TypeError, r"edges\[0\]"),
         ([("a", 1.5)], TypeError, r"child in edges\[0\] is 1.5"),
     ],
@@ -90,6 +97,7 @@ def test_bad_edges_are_named(edges, error, message):
         ({"classes": ["RS > Maths"]}, ValueError, r"classes\[0\] .* Did you mean 'RS > Math'"),
         ({"classes": ["RS > CS", "PM", "RS>CS"]}, ValueError, r"'RS>CS', which repeats classes\[0"),
         ({"classes": {"RS", "PM"}}, TypeError, "ordered"),
+        ({"classes": {"RS": 1, "PM": 0}}, TypeError, "not dict"),
         ({"costs": [1]}, ValueError, "needs 2 costs"),
         ({"costs": [1, 2]}, ValueError, r"costs\[1\] is 2, above"),
         ({"costs": [1, -1]}, ValueError, r"costs\[1\] is -1"),

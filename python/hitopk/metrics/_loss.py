@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hitopk._checks import is_missing
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 from hitopk._weights import NodeWeights, check_taxonomy, core_weights, resolve_weights
@@ -29,7 +30,7 @@ def topk_hierarchical_loss(
     y_true : array-like of shape (n,)
         The true labels. Any node of the taxonomy will do, picked or not.
     y_pred : array-like of shape (n, k) or (n,), or TopK
-        The picked labels. None is an unused slot.
+        The picked labels. None or NaN is an unused slot.
     taxonomy : Taxonomy, optional
         By default the labels are path strings, and the taxonomy is theirs.
     costs : sequence of float, optional
@@ -109,7 +110,7 @@ def score_rows(
 ) -> Outcomes:
     """Score each row's picks against its true label."""
     truths = np.asarray(y_true, dtype=object)
-    picks = _as_table(y_pred.labels if isinstance(y_pred, TopK) else y_pred)
+    picks = _as_table(np.atleast_2d(y_pred.labels) if isinstance(y_pred, TopK) else y_pred)
     if truths.ndim == 0:
         truths, picks = truths.reshape(1), picks.reshape(1, -1)
     if truths.ndim == 2 and truths.shape[1] == 1:
@@ -122,12 +123,19 @@ def score_rows(
     if len(truths) != len(picks):
         raise ValueError(f"y_true has {len(truths)} rows, and y_pred has {len(picks)}")
 
+    inferred = taxonomy is None
     if taxonomy is None:
         labels = dict.fromkeys([*truths.flat, *picks.flat])
-        taxonomy = Taxonomy.from_paths([x for x in labels if x is not None and x == x], sep=sep)
-    loss = core_weights(check_taxonomy(taxonomy), resolve_weights(taxonomy, costs, weights))
-    true_nodes = _nodes(taxonomy, truths, "y_true", {})
-    losses, depths = loss.score(true_nodes, _nodes(taxonomy, picks, "y_pred", {None: -1}))
+        taxonomy = Taxonomy.from_paths([x for x in labels if not is_missing(x)], sep=sep)
+    weighting = resolve_weights(check_taxonomy(taxonomy), costs, weights)
+    if inferred and taxonomy.depth == 1 and len(weighting.costs or ()) > 1:
+        raise ValueError(
+            f"there are several costs, but no label holds sep={sep!r}. Pass the labels' "
+            "taxonomy, or the sep that splits them."
+        )
+    true_nodes = _nodes(taxonomy, truths, "y_true", optional=False)
+    picked_nodes = _nodes(taxonomy, picks, "y_pred", optional=True)
+    losses, depths = core_weights(taxonomy, weighting).score(true_nodes, picked_nodes)
     return Outcomes(losses, depths, taxonomy)
 
 
@@ -154,23 +162,22 @@ def _as_table(y_pred: Any) -> NDArray[Any]:
         raise ValueError(f"y_pred has shape {picks.shape}, and it must be (n, k)")
     if picks.ndim == 2:
         return picks
-    if picks.size and all(isinstance(row, list | tuple | np.ndarray) for row in picks.flat):
+    if picks.size and all(isinstance(row, list | tuple | set | np.ndarray) for row in picks.flat):
         width = max(map(len, picks))
         return np.array([[*row, *[None] * (width - len(row))] for row in picks], dtype=object)
     return picks.reshape(-1, 1)
 
 
 def _nodes(
-    taxonomy: Taxonomy, labels: NDArray[Any], name: str, known: dict[object, int]
+    taxonomy: Taxonomy, labels: NDArray[Any], name: str, *, optional: bool
 ) -> NDArray[np.int64]:
-    """Return each label's node, looking each distinct label up once."""
-    flat = labels.ravel().tolist()
+    """Return each label's node, or -1 for a missing one where labels are `optional`."""
+    flat, known = labels.ravel().tolist(), {}
     for label in dict.fromkeys(flat):
-        if label not in known:
-            node = taxonomy._find(label)
-            if node is None:
-                first = next(i for i, other in enumerate(flat) if other is label)
-                place = [int(i) for i in np.unravel_index(first, labels.shape)]
-                taxonomy._refuse(label, f"{name}{place}")
-            known[label] = node
+        node = -1 if optional and is_missing(label) else taxonomy._find(label)
+        if node is None:
+            first = next(i for i, other in enumerate(flat) if other is label)
+            place = [int(i) for i in np.unravel_index(first, labels.shape)]
+            taxonomy._refuse(label, f"{name}{place}")
+        known[label] = node
     return np.fromiter(map(known.__getitem__, flat), np.int64, len(flat)).reshape(labels.shape)
