@@ -140,8 +140,8 @@ class Inputs(NamedTuple):
         place = f"row {row}" if self.width is None else f"row {row}, column {name!r}"
         hint = ". Decode it first." if isinstance(cell, bytes) else ""
         raise TypeError(
-            f"{place} has type {type(cell).__name__}, and a value must be a str, a number that fits "
-            f"a float, or None{hint}"
+            f"{place} has type {type(cell).__name__}, and a value must be a str, a number that "
+            f"fits a float, or None{hint}"
         )
 
     def _require(self, present: Mapping[Any, Any], lacks: str) -> Sequence[Label]:
