@@ -237,9 +237,8 @@ def test_only_the_flat_classifier_takes_a_dag():
     with pytest.raises(ValueError, match=r"HierarchicalClassifier.* needs a tree"):
         HierarchicalClassifier(taxonomy=dag).fit(X, y)
     model = FlatClassifier(DummyClassifier(), taxonomy=dag).fit(X, y)
-    top, direct = model.predict_topk(X, 2), model.decoder_.topk(model.predict_proba(X), 2)
-    assert top.labels[0, 0] == "b"
-    assert_array_equal(top.gap, direct.gap)
+    assert model.predict(X).tolist() == ["b"] * 4
+    assert np.isnan(model.predict_topk(X, 2, method="h_only").gap).all()
 
 
 def test_the_default_is_humble_on_noise_and_bold_on_signal():
@@ -263,6 +262,17 @@ def test_the_default_ignores_units_containers_row_order_and_the_scale_of_weights
     model = HierarchicalClassifier().fit(sparse.csr_array(moved[::-1]), y[::-1], [1e-3] * len(y))
 
     assert_allclose(model.predict_proba(moved), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(("offset", "unit"), [(2020, 1), (48, 0.05), (0, 1e6)])
+def test_the_default_reads_a_measurement_among_sparse_columns(hold, offset, unit):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(4, size=400)
+    one_hot, measured = np.eye(30)[rng.integers(30, size=400)], rng.normal(codes, 0.1)
+    X, y = hold(np.insert(one_hot, 7, offset + unit * measured, axis=1)), CLASSES[2:6][codes]
+
+    assert HierarchicalClassifier().fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.95
 
 
 def test_calibration_recovers_a_known_overconfidence():

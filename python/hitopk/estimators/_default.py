@@ -37,7 +37,9 @@ class Scaling:
 
     Features that are mostly non-zero are standardised. Among features that are
     mostly zero, such as TF-IDF, that would blow up the rare ones, so only large
-    columns are shrunk. The values decide this, not the type that holds them.
+    columns are shrunk, and only measurements are standardised: columns that are
+    mostly non-zero and, unlike a common word's weight, go beyond 1. The values
+    decide this, not the type that holds them.
     """
 
     def __init__(self, X: Any, sample_weight: Any) -> None:
@@ -53,6 +55,19 @@ class Scaling:
             self.scale = np.sqrt(np.maximum(weights @ squares / weights.sum(), 1))
             self.offset = np.zeros(X.shape[1])
             self.X.data /= self.scale[self.X.indices]
+            self._standardise_measurements(X, sample_weight)
+
+    def _standardise_measurements(self, X: Any, sample_weight: Any) -> None:
+        """Centre columns such as a year, which shrinking alone would leave all but constant."""
+        X = sparse.csr_array(X)
+        filled = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+        large = np.unique(X.indices[np.abs(X.data) > 1])
+        columns = large[2 * filled[large] > X.shape[0]]
+        if columns.size:
+            part = Scaling(X[:, columns], sample_weight)
+            self.offset[columns], self.scale[columns] = part.offset, part.scale
+            self.X.data[np.isin(self.X.indices, columns)] = 0
+            self.X += sparse.csr_array(part.X) @ sparse.eye_array(X.shape[1], format="csr")[columns]
 
     def undo(self, model: NodeModel) -> None:
         """Make a model that was fitted on `self.X` read the features as they came."""
