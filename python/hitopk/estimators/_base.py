@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -128,7 +129,8 @@ def weight_arguments(estimator: Any, sample_weight: Any) -> dict[str, Any]:
     if sample_weight is None:
         return {}
     prefix = ""
-    while isinstance(estimator, Pipeline):
+    # With metadata routing on, a pipeline asks its steps who wants the weights.
+    while isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
         name, estimator = estimator.steps[-1]
         prefix += f"{name}__"
     return {f"{prefix}sample_weight": sample_weight}

@@ -11,7 +11,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from hitopk._checks import Label, as_number
+from hitopk._checks import Label, as_list, as_number
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights
 from hitopk.estimators._base import TopKClassifier
@@ -89,13 +89,16 @@ class ConditionalLogitClassifier(TopKClassifier):
         self._forget()
         if as_number(self.C, "C") == 0:
             raise ValueError("C must be above zero")
-        labels = check_targets(self.classes, self.taxonomy, sep=self.sep, name="classes")
+        listed = as_list(self.classes, "classes")
+        labels = check_targets(listed, self.taxonomy, sep=self.sep, name="classes")
         places: dict[Any, int] = {}
         for place, label in enumerate(labels.tolist()):
             if places.setdefault(label, place) != place:
                 raise ValueError(
                     f"classes[{place}] is {label!r}, which repeats classes[{places[label]}]"
                 )
+        classes, codes = encode(labels)
+        decoder = self._make_decoder(classes)
         truths = check_targets(y, None).tolist()
         for row, label in enumerate(truths):
             if label not in places:
@@ -105,9 +108,8 @@ class ConditionalLogitClassifier(TopKClassifier):
 
         chosen = np.array([places[label] for label in truths])
         self.coef_ = _fit(scores, chosen, row_weights(sample_weight, len(chosen)), self.C)
-        classes, codes = encode(labels)
         self._order = np.argsort(codes)
-        self._set_classes(classes, self._make_decoder(classes))
+        self._set_classes(classes, decoder)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -123,6 +125,8 @@ class ConditionalLogitClassifier(TopKClassifier):
                 f"X has shape {X.shape}, and it must be (n, {wanted[0]}, {wanted[1]}): the "
                 "scores of every class for each row"
             )
+        if not X.size:
+            raise ValueError(f"X has shape {X.shape}, so it holds no scores")
         if not np.isfinite([X.min(), X.max()]).all():
             place = np.argwhere(~np.isfinite(X))[0].tolist()
             raise ValueError(f"X{place} is {X[tuple(place)]}, and a score must be finite")

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
 
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights
@@ -14,8 +15,9 @@ from hitopk.estimators._base import (
     inherit_input_tags,
     weight_arguments,
 )
-from hitopk.estimators._rows import as_rows
+from hitopk.estimators._rows import as_rows, one_per_row
 from hitopk.estimators._targets import check_targets
+from hitopk.metrics._classes import check_loss
 
 
 class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
@@ -84,9 +86,16 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         """
         self._forget()
         check_probabilistic(self.estimator)
+        check_loss(self.taxonomy, self.costs, self.weights)
         y = check_targets(y, self.taxonomy, sep=self.sep)
         model = clone(self.estimator).fit(X, y, **weight_arguments(self.estimator, sample_weight))
         classes = np.asarray(model.classes_)
+        if len(y) and isinstance(y[0], str) != isinstance(classes[0], str):
+            raise ValueError(
+                f"y[0] is {y.item(0)!r}, and the model's classes are such as {classes.item(0)!r}. "
+                "If those are codes, pass them as y, with "
+                "taxonomy=Taxonomy.from_paths({code: path, ...})."
+            )
         self._order = np.argsort(classes)
         classes = classes[self._order]
         self.estimator_ = model
@@ -102,10 +111,12 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         return self.estimator_.feature_names_in_
 
     def __sklearn_tags__(self) -> Any:
-        return inherit_input_tags(super().__sklearn_tags__(), self.estimator)
+        tags = inherit_input_tags(super().__sklearn_tags__(), self.estimator)
+        tags.input_tags.pairwise = get_tags(self.estimator).input_tags.pairwise
+        return tags
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         return as_rows(X)
 
     def _proba(self, X: Any) -> NDArray[Any]:
-        return np.take(self.estimator_.predict_proba(X), self._order, axis=1)
+        return np.take(one_per_row(self.estimator_.predict_proba(X), X), self._order, axis=1)

@@ -10,11 +10,19 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights, require_tree
-from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
+from hitopk.estimators._base import TopKClassifier, inherit_input_tags
 from hitopk.estimators._calibration import fit_temperatures
 from hitopk.estimators._default import Scaling, choose_strength, logistic
 from hitopk.estimators._holdout import Holdout
-from hitopk.estimators._nodes import LINEAR, Fitted, Task, fit_tasks, plan, warn_once
+from hitopk.estimators._nodes import (
+    LINEAR,
+    Fitted,
+    Task,
+    check_node_model,
+    fit_tasks,
+    plan,
+    warn_once,
+)
 from hitopk.estimators._product import PathProduct
 from hitopk.estimators._rows import as_rows, count_rows, take_rows
 from hitopk.estimators._targets import check_targets, encode
@@ -115,7 +123,9 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         """
         self._forget()
         if self.estimator is not None:
-            check_probabilistic(self.estimator)
+            check_node_model(self.estimator)
+        if not isinstance(self.calibrate, bool | np.bool_):
+            raise TypeError(f"calibrate must be True or False, not {self.calibrate!r}")
         y = check_targets(y, self.taxonomy, sep=self.sep)
         if self.taxonomy is not None:
             require_tree(self.taxonomy, "HierarchicalClassifier, unlike FlatClassifier,")
@@ -169,9 +179,19 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         if self.estimator is None or type(self.estimator) in LINEAR:
             floats = [np.float64, np.float32]
-            return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=floats)
+            try:
+                return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=floats)
+            except ValueError as error:
+                if "could not convert string" in str(error):
+                    error.add_note(
+                        "This model takes numbers. Put a TfidfVectorizer or a OneHotEncoder "
+                        "before it in a Pipeline."
+                    )
+                raise
         # Any other model is the judge of its own features.
         X = as_rows(X)
+        if not count_rows(X):
+            raise ValueError("X has no rows")
         if reset:
             self.__dict__.pop("n_features_in_", None)  # Texts have none to replace it.
         elif getattr(X, "ndim", 2) == 1 and hasattr(self, "n_features_in_"):

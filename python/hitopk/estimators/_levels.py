@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import as_list
+from hitopk._checks import as_list, is_missing
 from hitopk._outline import JOINER
 
 
@@ -43,13 +43,12 @@ def join_levels(table: Any, *, sep: str = ">") -> NDArray[np.object_]:
     return np.array(paths, dtype=object)
 
 
-def is_missing(value: Any) -> bool:
-    """Whether `value` is None, NaN or pandas' NA, which does not compare to a bool."""
-    return value is None or str(value == value) != "True"
-
-
 def _path(cells: Any, row: int, sep: str) -> list[str]:
-    names = [_name(cell) for cell in as_list(cells, f"row {row} of the table")]
+    cells = as_list(cells, f"row {row} of the table")
+    for level, cell in enumerate(cells):
+        if isinstance(cell, bytes | list | tuple | set | dict):
+            raise TypeError(f"row {row} has {cell!r} in column {level}, which is not a name")
+    names = [_name(cell) for cell in cells]
     while names and not names[-1]:
         names.pop()
     if not names:
@@ -65,6 +64,8 @@ def _path(cells: Any, row: int, sep: str) -> list[str]:
                 f"row {row} has {name!r} in column {level}, which holds sep={sep!r}. Choose a "
                 "sep that no name holds, and give the estimator the same one."
             )
+    if sep.join(names).split(sep) != names:
+        raise ValueError(f"row {row} has a name that runs into sep={sep!r}. Choose another sep.")
     return names
 
 

@@ -9,17 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from hitopk._checks import abridge
 from hitopk._taxonomy import Taxonomy
-from hitopk.estimators._base import weight_arguments
-from hitopk.estimators._rows import take_rows
+from hitopk.estimators._base import check_probabilistic, weight_arguments
+from hitopk.estimators._rows import one_per_row, take_rows
 
-# A column of zeros keeps a coefficient of zero in these, so dropping it changes nothing.
+# A column of zeros keeps a coefficient of zero in these, so dropping it leaves the same problem.
 # Subclasses are left out, since they may do anything.
 LINEAR = (LogisticRegression, LogisticRegressionCV, SGDClassifier)
+_PER_CLASS = ("class_weight", "class_prior", "priors")
 
 
 @dataclass
@@ -52,7 +56,8 @@ class NodeModel:
 
     def proba(self, X: Any) -> NDArray[Any]:
         """Return the estimator's probabilities for rows of X, before the temperature."""
-        return self.estimator.predict_proba(X if self.columns is None else X[:, self.columns])
+        seen = X if self.columns is None else X[:, self.columns]
+        return one_per_row(self.estimator.predict_proba(seen), X)
 
 
 class Task(NamedTuple):
@@ -65,6 +70,29 @@ class Task(NamedTuple):
     def subset(self, keep: NDArray[Any]) -> "Task":
         """Return the task on some of its rows."""
         return Task(self.model, self.rows[keep], self.targets[keep])
+
+
+def check_node_model(estimator: Any) -> None:
+    """Refuse an estimator that would misread a node's rows, or its targets 0 to m - 1."""
+    check_probabilistic(estimator)
+    for name, value in clone(estimator).get_params().items():
+        if name.rpartition("__")[2] in _PER_CLASS and not isinstance(value, str | None):
+            raise ValueError(
+                f"estimator__{name} has a value for each class, but a node's targets are its "
+                "own children. Leave it unset, and pass sample_weight to fit."
+            )
+    if get_tags(estimator).input_tags.pairwise:
+        raise ValueError(
+            "estimator takes precomputed distances or kernels, but a node has only some of the "
+            "rows. Pass the features, or use FlatClassifier."
+        )
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    if isinstance(estimator, FrozenEstimator):
+        raise TypeError(
+            "the estimator is frozen, so it cannot be fitted at each parent. For a model that is "
+            "already fitted, use FlatClassifier."
+        )
 
 
 def plan(taxonomy: Taxonomy, class_nodes: Sequence[int], codes: NDArray[np.intp]) -> list[Task]:

@@ -1,6 +1,6 @@
 """Taking rows from whatever holds the features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ def as_rows(X: Any) -> Any:
         return X.tocsr()
     if isinstance(X, str | bytes):
         raise TypeError("X must hold one item per row. For a single text, pass [text].")
+    if isinstance(X, Mapping):
+        raise TypeError("X must hold one item per row. For a single record, pass [record].")
     if hasattr(X, "shape") or isinstance(X, list):
         return X
     return np.asarray(X) if hasattr(X, "__array__") else list(X)
@@ -34,12 +36,24 @@ def take_rows(X: Any, rows: Any) -> Any:
     return X.iloc[rows] if hasattr(X, "iloc") else _safe_indexing(X, rows)
 
 
+def one_per_row(proba: Any, X: Any) -> Any:
+    """Return a model's probabilities for `X`, unless it took something else for the rows."""
+    if len(proba) != count_rows(X):
+        raise ValueError(
+            f"the estimator gave {len(proba)} rows of probabilities for {count_rows(X)} rows of X. "
+            "If it reads texts, pass their column and not a data frame."
+        )
+    return proba
+
+
 def blocks(X: Any, width: int, least: int) -> Iterator[tuple[slice, Any]]:
     """Yield the rows in runs that need little memory for `width` numbers each.
 
     A run has `least` rows or more, which spreads a model's cost per call.
     """
     total, step = count_rows(X), max(_BLOCK_CELLS // width, least)
+    if total == 0:
+        raise ValueError("X has no rows")
     if total <= step:
         yield slice(0, total), X
         return

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from hitopk._checks import Label
+from hitopk._checks import Label, as_label, is_missing
 from hitopk._outline import split_path
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import check_taxonomy
-from hitopk.estimators._levels import is_missing
 from hitopk.metrics._classes import plain_labels
 
 
@@ -25,16 +25,20 @@ def check_targets(
     """
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
+    if sparse.issparse(y):
+        raise ValueError(f"{name} is a sparse matrix, and it must hold one label per row")
     # Objects keep a NaN among strings from turning into "nan", and long paths from being padded.
     cells = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     if (cells.ndim == 2 and cells.shape[1] > 1) or (
-        cells.ndim == 1 and cells.size and isinstance(cells[0], list | tuple)
+        cells.ndim == 1 and cells.size and isinstance(cells[0], list | tuple | np.ndarray)
     ):
         raise ValueError(
             f"{name} has several columns, and it must hold one label per row. For one column "
             f"per level, pass hitopk.join_levels({name})."
         )
     labels = column_or_1d(cells, warn=True)
+    if labels.size and isinstance(labels[0], bytes | set | dict):
+        as_label(labels.item(0), f"{name}[0]")
     if labels.dtype.kind in "OUT":
         labels = _from_objects(labels, name)
     if labels.dtype.kind == "f":
@@ -45,7 +49,7 @@ def check_targets(
     if taxonomy is not None:
         check_taxonomy(taxonomy)
         rows = _first_rows(labels)
-        for label, row in zip(plain_labels(rows), rows.values(), strict=True):
+        for label, row in zip(plain_labels(list(rows)), rows.values(), strict=True):
             taxonomy._node(label, f"{name}[{row}]")
     elif sep and isinstance(sep, str) and labels.dtype.kind in "OUT":
         for label, row in _first_rows(labels).items():

@@ -1,6 +1,6 @@
 """The decoder for a model's classes, where the taxonomy may have to come from the labels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from hitopk._checks import as_list
 from hitopk._decoder import Decoder
 from hitopk._taxonomy import Taxonomy
-from hitopk._weights import NodeWeights
+from hitopk._weights import NodeWeights, check_taxonomy, core_weights, resolve_weights
 from hitopk.metrics._loss import topk_hierarchical_loss
 
 
@@ -20,6 +20,16 @@ def plain_labels(labels: Any) -> list[Any]:
         else label
         for label in as_list(labels, "the labels")
     ]
+
+
+def check_loss(taxonomy: Taxonomy | None, costs: Any, weights: NodeWeights | None) -> None:
+    """Refuse what is wrong with a loss whatever the labels, before a long fit finds it."""
+    if taxonomy is None:
+        if costs is None:
+            return
+        taxonomy = Taxonomy.from_paths(["any"])
+    if not isinstance(costs, Iterator):  # That can be read only once.
+        core_weights(check_taxonomy(taxonomy), resolve_weights(taxonomy, costs, weights))
 
 
 def make_decoder(
@@ -39,12 +49,18 @@ def make_decoder(
     classes = plain_labels(classes)
     if taxonomy is None:
         taxonomy = Taxonomy.from_paths(classes, sep=sep)
-        truths = dict.fromkeys(np.asarray(y_true, dtype=object).ravel().tolist())
+        truths = list(dict.fromkeys(np.asarray(y_true, dtype=object).ravel().tolist()))
         new = [x for x in plain_labels(truths) if isinstance(x, str | int) and x not in taxonomy]
         if new:
+            if {isinstance(x, str) for x in new} - {isinstance(x, str) for x in classes}:
+                stray = next(x for x in new if isinstance(x, str) != isinstance(classes[0], str))
+                raise ValueError(
+                    f"y_true holds {stray!r}, and the classes are such as {classes[0]!r}. Both "
+                    "must be strings, or both integers."
+                )
             taxonomy = Taxonomy.from_paths([*classes, *new], sep=sep)
-        if isinstance(weights, Mapping):  # A fold can miss some of the nodes.
-            weights = {node: weight for node, weight in weights.items() if node in taxonomy}
+        if weights is not None and not isinstance(weights, str) and hasattr(weights, "items"):
+            weights = _weights_within(taxonomy, dict(weights.items()), sep)
         if taxonomy.depth == 1 and costs is not None:
             costs = costs if isinstance(costs, Mapping) else as_list(costs, "costs")
             if len(costs) > 1:
@@ -53,6 +69,22 @@ def make_decoder(
                     f"such as {classes[0]!r} are flat. Pass the sep that they use, or a taxonomy."
                 )
     return Decoder(taxonomy, classes=classes, costs=costs, weights=weights)
+
+
+def _weights_within(taxonomy: Taxonomy, weights: dict[Any, float], sep: str) -> dict[Any, float]:
+    """Return the weights of the nodes that `taxonomy` has, since a fold can miss some."""
+    within = {node: weight for node, weight in weights.items() if node in taxonomy}
+    if taxonomy.depth == 1:
+        # Under the wrong sep the labels are flat, and their parents' weights would be lost.
+        for node in (node for node in weights if isinstance(node, str) and node not in within):
+            for label in map(str, taxonomy.classes):
+                rest = label.removeprefix(node).lstrip()
+                if label.startswith(node) and rest and not rest[0].isalnum():
+                    raise ValueError(
+                        f"weights names {node!r}, but no label holds sep={sep!r}, so labels such "
+                        f"as {label!r} are flat. Pass the sep that they use, or a taxonomy."
+                    )
+    return within
 
 
 def row_losses(y_true: Any, picks: Any, decoder: Decoder) -> Any:

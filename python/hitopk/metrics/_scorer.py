@@ -1,4 +1,4 @@
-"""The loss as a score for scikit-learn's model selection, which this module never imports."""
+"""The loss as a score for scikit-learn's model selection."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from hitopk._checks import as_count
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import method_number
 from hitopk._weights import NodeWeights
-from hitopk.metrics._classes import make_decoder, row_losses
+from hitopk.metrics._classes import check_loss, make_decoder, row_losses
 from hitopk.metrics._loss import row_weights
 from hitopk.metrics._models import unwrap
 
@@ -45,6 +45,8 @@ def topk_scorer(
     -----
     What is not given here is taken from the classifier, if it is one of
     hitopk's. Otherwise labels are paths split at ">", under the default costs.
+    Those depend on the depth, which a fold can miss, so give `costs` or
+    `taxonomy` where the deepest classes are rare.
 
     Examples
     --------
@@ -58,6 +60,8 @@ def topk_scorer(
         raise ValueError("pass costs or weights, not both")
     if isinstance(costs, Iterator):  # It is read once per fold.
         costs = tuple(costs)
+    # A search would turn an error in scoring into NaN, and settle on its first candidate.
+    check_loss(taxonomy, costs, weights)
     return TopKScorer(as_count(k, "k"), costs, weights, taxonomy, sep, method)
 
 
@@ -89,6 +93,14 @@ class TopKScorer:
         top = decoder.topk(estimator.predict_proba(X), self.k, method=self.method)
         losses = row_losses(y_true, top, decoder)
         return -float(np.average(losses, weights=row_weights(sample_weight, len(losses))))
+
+    def get_metadata_routing(self) -> Any:
+        """Ask for `sample_weight` where metadata routing is on."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
 
     def _accept_sample_weight(self) -> bool:
         """Tell a search that the weights given to its `fit` can be passed on."""
