@@ -12,6 +12,7 @@ import pytest
 from scipy import sparse
 
 from hitopk import Decoder, read_taxonomy
+from hitopk.cli import main
 
 # With costs 10 and 2, Pear is likelier than Pecan but saves 0.75 against 1.25.
 PROBA = np.array([[0.5, 0.375, 0.125], [0.0, 0.25, 0.75]])
@@ -48,6 +49,9 @@ def test_picks_are_written_with_their_names_and_a_formula_stays_text(run):
         "0.5,0.375,0.125\n0,0.25,0.75\n",
         "0,5;0,375;0,125\r\n0;0,25;0,75\r\n",
         "0,1,2\n0.5,0.375,0.125\n0,0.25,0.75\n",
+        ",0,1,2\n0,0.5,0.375,0.125\n1,0,0.25,0.75\n",
+        "5.0e-01 3.75e-01 1.25e-01\n0.0e+00 2.5e-01 7.5e-01\n",
+        "# 021 011 012\n0.125 0.5 0.375\n0.75 0 0.25\n",
         "Scores\n\np,q,r\n0.5,0.375,0.125\n0,0.25,0.75\n",
         "021,011,012\n0.125,0.5,0.375\n0.75,0,0.25\n",
         '{"021": 0.125, "011": 0.5, "012": 0.375}\n{"011": 0, "012": 0.25, "021": 0.75}\n',
@@ -56,6 +60,58 @@ def test_picks_are_written_with_their_names_and_a_formula_stays_text(run):
 def test_scores_in_a_table(run, text):
     Path("scores.csv").write_text(text)
     assert picks(run(LISTED.format("scores.csv"))) == PICKS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("50%,25%,25%\n1,0,0\n", "line 1, column '011': '50%' is not a number"),
+        ("p=0.5,p=0.25,p=0.25\n" * 2, "no row of numbers"),
+    ],
+)
+def test_unreadable_scores_are_not_skipped_as_titles(run, text, message):
+    status, out, err = run(LISTED.format("-"), text)
+    assert (status, out) == (1, "")
+    assert message in err
+
+
+def test_headings_that_are_ignored_are_reported(run):
+    result = run(LISTED.format("-"), "Pear,Apple,Pecan\n0.5,0.375,0.125\n")
+    assert "['Pear', 'Apple', 'Pecan'] are no labels of the taxonomy" in result.err
+
+
+def test_column_numbers_are_not_taken_for_small_ids(run):
+    Path("codes.csv").write_text("1 - A > b\n2 - A > c\n7 - D > e\n")
+    Path("classes.txt").write_text("7\n2\n1\n")
+    scores = "0,1,2\n0.5,0.375,0.125\n"
+
+    assert run(LISTED.format("-"), scores).rows[0]["pick_1"] == "7"
+    assert "no header of classes" in run(DECODE.format("-"), scores).err
+
+    Path("codes.csv").write_text("1 - A > b\n2 - A > c\n0 - D > e\n")
+    Path("classes.txt").write_text("2\n0\n1\n")
+    assert "could be ids or column numbers" in run(LISTED.format("-"), scores).err
+    assert run(DECODE.format("-"), scores).rows[0]["pick_1"] == "0"
+
+
+@pytest.mark.parametrize("row", [[0, 0, 0], [0.75, 0.75, 0.5], [50, 25, 25]])
+@pytest.mark.parametrize("name", ["scores.npy", "scores.npz"])
+def test_scores_that_do_not_sum_to_one_are_reported(run, row, name):
+    scores = np.array([[0.33, 0.33, 0.33], row, row])
+    np.save("scores.npy", scores)
+    sparse.save_npz("scores.npz", sparse.csr_array(scores))
+
+    result = run(LISTED.format(name))
+
+    assert f"row 2: the scores sum to {sum(row):g}, not 1" in result.err
+    assert (len(result.rows), result.err.count("\n")) == (3, 1)
+
+
+def test_closed_standard_input_is_one_message(run, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(SystemExit):
+        main(LISTED.format("-").split())
+    assert "standard input is closed" in capsys.readouterr().err
 
 
 def test_a_first_row_of_nan_is_no_header(run):
@@ -78,7 +134,7 @@ def test_a_header_of_classes_needs_no_list_and_other_columns_are_kept(run):
 
 
 def test_a_column_of_scores_that_names_no_class_is_reported(run):
-    result = run(DECODE.format("-"), "011,012,O21\n0.5,0.375,0.125\n")
+    result = run(DECODE.format("-"), "011,012,O21\n0.5,0.5,0\n0.5,0.49,0.01\n")
     assert "['O21'] hold numbers but name no class" in result.err
 
 
@@ -113,6 +169,7 @@ def test_a_dag_needs_the_flag_and_gets_a_gap(run):
     top = Decoder(read_taxonomy("dag.txt", dag=True), classes=["011", "012", "021"]).topk(PROBA, 2)
 
     assert "'012' has two parents" in run(command).err
+    assert run(command + " --dag -o -") == run(command + " --dag")
     rows = run(command + " --dag").rows
     assert [row["pick_1"] for row in rows] == top.labels[:, 0].tolist()
     assert [float(row["gap"]) for row in rows] == pytest.approx(top.gap)
@@ -172,6 +229,8 @@ def test_the_outputs_name_gives_its_format(run):
         (LISTED.format("scores.npy"), "011\n012\n", "has 3 columns, and --classes lists 2"),
         (LISTED.format("scores.npy"), "011\n12\n021\n", "line 2: '12' is not in the taxonomy. Has"),
         (LISTED.format("scores.npy"), "011\n012\n011\n", "lines 1 and 3: '011' is listed twice"),
+        (LISTED.format("scores.npy"), "011\nPear\n021\n", "It is the name of '012'"),
+        (LISTED.format("scores.npy") + " -o out.csv.zst", "", "not as .zst"),
         (LISTED.format("scores.npy") + " -o codes.csv", "", "is one of the inputs"),
         (LISTED.format("scores.npy") + " -o no/out.csv", "", "there is no folder"),
         (LISTED.format("scores.npy") + " -o out.xlsx", "", "not as .xlsx"),

@@ -183,6 +183,8 @@ def test_rows_with_one_text_are_held_out_together():
         (f"{FIT} --label item --label group", "line 50: level 1 is empty"),
         (f"{FIT} --label path --number state", "line 2, column 'state': 'new' is not a number"),
         (f"{FIT} --label path --costs 1,2", "costs"),
+        (f"{FIT} --label path --layout codes", "pass --taxonomy"),
+        (f"{FIT} --label path -o -", "cannot go to standard output"),
         ("fit train.csv -o model --label path", "--text, --category or --number"),
         ("predict train.csv train.csv", "cannot load 'train.csv'"),
     ],

@@ -130,12 +130,13 @@ def test_two_sheets_that_fit_are_reported_and_can_be_chosen(read):
         ("title,code\na,1\n" + "x" * 200_000 + ",2\n", "line 3: a cell is over the limit"),
         (gzip.compress(b"x" * (2**24 + 1), 1), "line 1: longer than the limit"),
         ('{"title": "a", "code": 1}\n[1]\n', "line 2: each record must be a JSON object"),
+        ('{"title": {"0": "a", "1": "b"}, "code": {"0": 1, "1": 2}}', "holds every row"),
         (b"\xd0\xcf\x11\xe0 old", r"old \.xls"),
         (zipped(CSV, CSV), "archive of 2 files"),
         (FORMS["xlsx"][:-50], "damaged or cut short"),
         (FORMS["parquet"][:-50], "not readable Parquet"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_faulty_table_is_refused_with_its_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
@@ -166,6 +167,7 @@ def numbers(cells, separator=",", decimal=None):
         (["1,500", "2.5"], {}, [1500, 2.5]),
         (["1.500", "2,5", "1\u00a0234,5"], {"separator": ";"}, [1500, 2.5, 1234.5]),
         (["0,125", "3"], {"separator": ";"}, [0.125, 3]),
+        (["0", "7"], {"separator": ";"}, [0, 7]),
         (["1,500"], {"decimal": ","}, [1.5]),
         (["", "n/a", "１２"], {"separator": ";"}, [math.nan, math.nan, 12]),
     ],
@@ -186,3 +188,10 @@ def test_numbers_follow_their_columns_decimal_mark(cells, options, expected):
 def test_an_ambiguous_number_is_refused(cells, separator, message):
     with pytest.raises(ValueError, match=message):
         numbers(cells, separator)
+
+
+def test_a_later_batch_cannot_change_the_decimal_mark():
+    reader = NumberReader("f.tsv", "\t", None)
+    assert reader.read([(2, "price", "1.500")]) == [1.5]
+    with pytest.raises(ValueError, match=r"line 2000.*'2,5' does not fit.*'1\.500' on line 2"):
+        reader.read([(2000, "price", "2,5")])

@@ -51,6 +51,10 @@ NAMED = {
     "tabs": "Food, fresh\n\tFruit\n\t\tCafé\n\t\tNA\nToys\n\tBalls\n",
     "bullets": "- Food, fresh\n  - Fruit\n    - Café\n    - NA\n- Toys\n  - Balls\n",
     "json": json.dumps(TREE, indent=1),
+    "arrows": "Food, fresh -> Fruit -> Café\nFood, fresh->Fruit->NA\nToys -> Balls\n",
+    "json child to parent": json.dumps(
+        {"Fruit": "Food, fresh", "Café": "Fruit", "NA": "Fruit", "Balls": "Toys"}
+    ),
     "json paths": json.dumps([" > ".join(path) for path in sorted(PATHS)]),
 }
 CODED = {
@@ -81,6 +85,20 @@ CODED = {
     "json root": json.dumps({"name": "All", "children": NODES}),
     "json wrapped": json.dumps({"version": "1", "categories": NODES}),
     "json records": json.dumps(RECORDS),
+    "json nodes with details": json.dumps({"version": "2", "data": NODES}),
+    "json records with details": json.dumps({"name": "Ours", "categories": RECORDS}),
+    "json records by id": json.dumps(
+        {x["id"]: {"name": x["name"], "parentId": x["parent_id"]} for x in RECORDS}
+    ),
+    "json lists of parents": json.dumps(
+        [
+            {"id": x["id"], "name": x["name"], "parents": [x["parent_id"]] * bool(x["parent_id"])}
+            for x in RECORDS
+        ]
+    ),
+    "json paths by id": json.dumps(
+        {"021": "Toys > Balls", **{code: " > ".join(path) for code, path in IDS.items()}}
+    ),
     "json lines": "\n".join(map(json.dumps, RECORDS)),
 }
 SAVINGS = {
@@ -136,6 +154,47 @@ def test_outline_numbers_count_past_nine(read):
 def test_dotted_codes_refine_their_prefix(read):
     taxonomy = read("code,title\n01,a\n01.1,b\n01.11,c\n01.13,d\n")
     assert taxonomy.path("01.13") == ("a", "b", "d")
+
+
+def test_ten_is_not_under_one_in_an_outline_with_gaps(read):
+    taxonomy = read("code,title\n1,a\n1.1,b\n2,c\n2.1,d\n10,e\n10.1,f\n")
+    assert taxonomy.path("10.1") == ("e", "f")
+
+
+def test_codes_with_many_children_are_not_row_numbers(read):
+    taxonomy = read("code,title\n1,Top\n" + "".join(f"{i},Item {i}\n" for i in range(11, 20)))
+    assert taxonomy.path("19") == ("Top", "Item 19")
+
+
+def test_a_first_slash_is_the_root(read):
+    assert paths(read("/Arts/Music\n/Arts/Film\n", sep="/")) == {
+        ("Arts", "Music"),
+        ("Arts", "Film"),
+    }
+
+
+def test_a_json_node_may_be_called_parents(read):
+    assert paths(read('{"Family": {"Parents": ["Aunt"]}}')) == {("Family", "Parents", "Aunt")}
+
+
+def test_json_nodes_that_also_name_their_parents_keep_their_children(read):
+    node = {"id": 1, "parent": None, "subcategories": [{"id": 2, "parent": 1}]}
+    assert read(json.dumps([node])).classes == ("2",)
+
+
+def test_json_lists_of_parents_make_a_dag(read):
+    parents = {"a": [], "b": [], "c": ["a", "b"]}
+    text = json.dumps([{"id": key, "parents": above} for key, above in parents.items()])
+    assert not read(text, dag=True).is_tree
+
+
+def test_the_json_layout_takes_records_too(read):
+    assert paths(read(json.dumps(RECORDS), layout="json")) == PATHS
+
+
+def test_a_layout_that_does_not_fit_is_named(read):
+    with pytest.raises(ValueError, match="in the layout 'edges'"):
+        read("Fruit\nNut\n", layout="edges")
 
 
 def test_row_numbers_are_not_codes(read):
@@ -204,12 +263,15 @@ def test_a_workbook_keeps_the_zeros_that_it_shows(tmp_path):
         ("a\n    b\n  c\n", "line 3: 'c' lines up with no level"),
         ('{"a": ["b"],\n"c": [,]}', "line 2, column 7"),
         ('{"a": ["b"], "a": ["c"]}', "the key 'a' is in one object twice"),
+        ('{"a": {"b": 1, "c": 2}}', "'b' holds 1, which could be its id"),
+        ('{"n01": "tench", "n02": "goldfish"}', "no hierarchy"),
+        ("[{}]", "has no rows"),
         (" > ".join("a" * 201), "limit of 200 levels"),
         ('{"a":' * 300 + "{}" + "}" * 300, "limit of 200 levels"),
         ("[" * 100_000, "nested too deeply"),
         (gzip.compress(b"a > b\n" * 1000)[:-12], "damaged or cut short"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_a_faulty_file_is_refused_with_its_cause(read, content, message):
     with pytest.raises(ValueError, match=message):

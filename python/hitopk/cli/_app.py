@@ -80,6 +80,8 @@ def fit(
 ) -> None:
     """Train a model on labelled rows, and compare K-H with the plain top-K."""
     check_output(output, table, taxonomy)
+    if taxonomy is None and (layout or layout_column or taxonomy_sheet or taxonomy_encoding):
+        raise ValueError("--layout and the like describe a taxonomy's file, so pass --taxonomy")
     from hitopk.cli._fit import Training, run
 
     features = {"text": text or [], "category": category or [], "number": number or []}
@@ -106,7 +108,7 @@ def predict(
     decimal: opt.Decimal = None,
 ) -> None:
     """Write each row of a table again, with its K picks."""
-    check_output(output, model, table)
+    check_output(output, model, table, streams=True)
     from hitopk.cli._predict import run
 
     picking = _picking(k, method, min_reward, output, form)
@@ -169,7 +171,7 @@ def decode(
     decimal: opt.Decimal = None,
 ) -> None:
     """Turn another model's scores into K picks a row."""
-    check_output(output, scores, taxonomy, classes)
+    check_output(output, scores, taxonomy, classes, streams=True)
     from hitopk.cli._decode import run
 
     picking = _picking(k, method, min_reward, output, form)

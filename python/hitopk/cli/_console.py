@@ -39,10 +39,15 @@ def progress(title: str, *, shown: bool = True) -> Iterator[Callable[[int], None
         yield count
 
 
-def check_output(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse, before any long work, an output that cannot be written or that is an input."""
-    if output is None:
+def check_output(output: Path | None, *inputs: Path | None, streams: bool = False) -> None:
+    """Refuse, before any long work, an output that cannot be written or that is an input.
+
+    With `streams`, "-" stands for standard output.
+    """
+    if output is None or (streams and str(output) == "-"):
         return
+    if str(output) == "-":
+        raise ValueError("a model or a report cannot go to standard output. Name a file.")
     if output.is_dir():
         raise ValueError(f"{output} is a folder. Give the name of a file to write.")
     if not output.parent.is_dir():

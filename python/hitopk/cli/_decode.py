@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from hitopk._decoder import Decoder
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
@@ -14,6 +16,9 @@ from hitopk.io._records import Row
 from hitopk.io._score_files import ScoreFile, open_scores
 from hitopk.io._source import warn
 from hitopk.io._table import Reading
+
+_SLACK = 0.05
+"""How far from 1 a row of rounded probabilities may sum."""
 
 
 def run(
@@ -49,13 +54,16 @@ def _decoded(
             # The decoder counts rows within the batch, and speaks of Python's keywords.
             message = str(error).replace("logits=True", "--logits")
             if place := re.match(r"proba\[(\d+)[^\]]*\] ", message):
-                row = f"{scores.unit} {rows[int(place[1])].line}"
-                message = f"{row}: the score {message[place.end() :]}"
+                where = f"{scores.unit} {rows[int(place[1])].line}"
+                message = f"{where}: the score {message[place.end() :]}"
             raise ValueError(f"{scores.file}, {message}") from error
-        if checking and (over := (top.probabilities > 1.001).any(axis=1)).any():
-            checking = False
-            warn(
-                f"{scores.file}, {scores.unit} {rows[over.argmax()].line}: a score is above 1, and "
-                "was decoded as it is. If these are raw scores, pass --logits."
-            )
+        if checking:
+            totals = np.ravel(values.sum(axis=1, dtype=np.float64))
+            if (off := abs(totals - 1) > _SLACK).any():
+                checking, row = False, off.argmax()
+                warn(
+                    f"{scores.file}, {scores.unit} {rows[row].line}: the scores sum to "
+                    f"{totals[row]:.4g}, not 1, and were decoded as they are. If they are raw "
+                    "scores, pass --logits. Later rows like it are not reported."
+                )
         yield rows, top

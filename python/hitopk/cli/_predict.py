@@ -16,9 +16,9 @@ def run(
     """Write each row with its picks, a batch at a time."""
     model = SavedModel(model_path, costs)
     one_text = list(model.kinds.values()) == ["text"]
-    typed = one_text and str(path) == STDIN and sys.stdin.isatty()
-    size = 1 if typed else batch_size(len(model.decoder.classes))
     with open_table(path, list(model.kinds), reading, bare_lines=one_text) as table:
+        typed = one_text and str(path) == STDIN and sys.stdin.isatty()
+        size = 1 if typed else batch_size(len(model.decoder.classes))
         features = model.reader(table, reading)
         batches = (
             (rows, model.topk(features, rows, picking.k, **picking.options))

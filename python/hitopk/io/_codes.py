@@ -24,10 +24,16 @@ def code_parents(codes: Sequence[str]) -> list[str | None]:
                 owners.setdefault(f"{number:02}", code)
 
     counted = _counts_past_nine(codes)
+    # Where 1 goes on as 1.1, a digit after it makes another number: 10 is not under 1.
+    dots = {dot.start() for code in codes for dot in re.finditer(r"\.(?=.)", code)}
     parents: list[str | None] = []
     for code in codes:
         ends = range(min(len(code), _LONGEST_CODE) - 1, 0, -1)
-        stems = (code[:end] for end in ends if not (counted and code[end - 1 : end + 1].isdigit()))
+        stems = (
+            code[:end]
+            for end in ends
+            if not ((counted or end in dots) and code[end - 1 : end + 1].isdigit())
+        )
         parents.append(next((owners[s] for s in stems if owners.get(s, code) != code), None))
     return parents
 
@@ -38,7 +44,8 @@ def _counts_past_nine(codes: Sequence[str]) -> bool:
     numbered = [match for code in known if (match := _LAST_NUMBER.fullmatch(code))]
     numbered = [match for match in numbered if not match[1][-1:].isdigit()]
     following = sum(f"{match[1]}{int(match[2]) - 1}" in known for match in numbered)
-    return following > 0.8 * len(numbered)
+    # 11 to 19 under 1 follow one another too, but they never pass through 10 or 20.
+    return following > 0.8 * len(numbered) and any(match[2][-1] == "0" for match in numbered)
 
 
 def are_nested(codes: Sequence[str]) -> bool:

@@ -10,7 +10,7 @@ from hitopk.io._source import warn
 from hitopk.io._table import Records, Table
 
 # What a heading says about its column, once it is in lower case with spaces between words.
-PARENT = re.compile(r"(\w+ )?(parent|broader|hypernym)( \w+){0,2}|pid|parent(id|code)")
+PARENT = re.compile(r"(\w+ )?(parent|broader|hypernym)s?( \w+){0,2}|pid|parent(id|code)")
 ID = re.compile(r"(\w+ ){0,3}(id|code|key|gid|uid|notation)|child|node")
 NAME = re.compile(r"(\w+ ){0,3}(name|title|label)( \w\w)?")
 LEVEL = re.compile(r"(\w+ )?(level|lvl|tier|l|cat|category|rank|depth) ?(\d+)( name)?")
@@ -40,7 +40,7 @@ class Grid:
         rows = list(records.rows)
         start, headed = (1, True) if records.keyed else _find_start(rows, wanted, self.file)
         header, rows = rows[start - 1].cells if headed and rows else [], rows[start:]
-        if not rows:
+        if not any(any(row.cells) for row in rows):
             raise ValueError(f"{self.file} has no rows")
         for line, cells in rows if header and records.separator else ():
             if any(cells[len(header) :]):

@@ -35,10 +35,7 @@ class NodeFinder:
         node = self.find(text)
         shown = text if isinstance(text, str) else f" {self.sep} ".join(text)
         if node is None:
-            paths = isinstance(text, tuple) or self.sep in text
-            known = map(self._path_text, self.taxonomy._parents) if paths else self._labels
-            padded = [label for label in self._labels if label.lstrip("0") == shown]
-            hint = f" Has {padded[0]!r} lost its leading zero?" if padded else nearest(shown, known)
+            hint = self._hint(shown, isinstance(text, tuple) or self.sep in text)
             raise ValueError(f"{where}, line {line}: {shown!r} is not in the taxonomy.{hint}")
         key = self.taxonomy._key(node)
         for own in (str(key), self._path_text(node)):
@@ -60,6 +57,17 @@ class NodeFinder:
                 f"{file}: labels differ from the taxonomy's by {SLIGHT}. "
                 f"Read {some(list(self._loose.values()))}."
             )
+
+    def _hint(self, text: str, is_path: bool) -> str:
+        """Return a sentence on what a cell that names no node may have meant."""
+        for label in self._labels:
+            if label.lstrip("0") == text:
+                return f" Has {label!r} lost its leading zero?"
+        for node, name in enumerate(self.taxonomy._state.names):
+            if node and fold(str(name)) == fold(text):
+                return f" It is the name of {self.taxonomy._key(node)!r}: give ids or whole paths."
+        known = map(self._path_text, self.taxonomy._parents) if is_path else self._labels
+        return nearest(text, known)
 
     def _follow(self, path: Names) -> tuple[int, int]:
         """Return the last node along a path that exists, and its depth."""

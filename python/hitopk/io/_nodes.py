@@ -34,6 +34,10 @@ class Link(NamedTuple):
 
 def split_names(text: str, sep: str) -> Names:
     """Split a path string. The ">" that closes a tag, as in "<b>", is part of a name."""
+    if sep == ">":
+        text = text.replace("->", ">")
+    elif sep == "/":  # A first slash is the root, as in "/Arts/Music".
+        text = text.strip().removeprefix(sep)
     if sep != ">" or "<" not in text:
         return tuple(name.strip() for name in text.split(sep))
     cuts = [match.start() for match in _TAG_OR_ARROW.finditer(text) if match[0] == ">"]

@@ -30,7 +30,7 @@ class NumberReader:
         self._mark = decimal
         self._reason = "as was asked"
         # Semicolons are what a spreadsheet writes where "1.500" means 1500.
-        self._usual = None if separator == ";" else "."
+        self._point_is_usual = separator != ";"
 
     def read(self, cells: list[tuple[int, str, str]]) -> list[float]:
         """Return the number in each (line, column name, cell). A missing one is NaN."""
@@ -43,9 +43,11 @@ class NumberReader:
     def _choose(self, line: int, column: str, cell: str, values: dict[str, float]) -> float:
         if self._mark in values:
             return values[self._mark]
-        if len(values) == 2 and ("," not in cell and (self._usual or "." not in cell)):
+        if len(values) == 2 and (values["."] == values[","] or math.isnan(values["."])):
             return values["."]
-        if len(values) == 2 and values["."] is values[","]:
+        if len(values) == 2 and self._point_is_usual and "," not in cell:
+            # Rows are written as they are read, so a later batch cannot undo this choice.
+            self._mark, self._reason = ".", f"as {cell!r} on line {line} was read"
             return values["."]
         where = f"{self._file}, line {line}, column {column!r}: {cell!r}"
         if not values:

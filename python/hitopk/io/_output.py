@@ -35,7 +35,9 @@ def output_format(path: Path | None, chosen: str | None) -> str:
     """Return the format that was asked for, or that a file's name implies."""
     suffixes = [x.lower() for x in path.suffixes] if path else []
     suffix = next((x for x in reversed(suffixes) if x not in _COMPRESSIONS), "")
-    if suffix in (".xlsx", ".xls", ".parquet", ".zip") or (suffix == ".json" and not chosen):
+    if suffix in (".xlsx", ".xls", ".parquet", ".zip", ".zst") or (
+        suffix == ".json" and not chosen
+    ):
         raise ValueError(f"{path}: picks are written as .csv, .tsv or .jsonl, not as {suffix}")
     return chosen or _FORMATS.get(suffix, "csv")
 

@@ -135,7 +135,13 @@ def json_rows(lines: Iterable[str], file: str) -> Iterator[Row]:
         whole = first[1] + "".join(line for _, line in filled)
         return object_rows(enumerate(parse_json(whole, file, first[0]), 1), file)
     parsed = ((n, parse_json(line.rstrip(), file, n)) for n, line in chain([first], filled))
-    return object_rows(parsed, file)
+    head = list(islice(parsed, 2))
+    if len(head) == 1 and all(isinstance(x, dict | list) for x in head[0][1].values()):
+        raise ValueError(
+            f"{file} is one JSON object that holds every row. Save an object for each row: in "
+            'pandas, with orient="records".'
+        )
+    return object_rows(chain(head, parsed), file)
 
 
 def object_rows(objects: Iterable[tuple[int, Any]], file: str) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """Streams a model's scores from a numpy file or a table."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -7,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hitopk._checks import abridge
 from hitopk.io._labels import NodeFinder
 from hitopk.io._numbers import NumberReader, is_number
-from hitopk.io._records import Row
+from hitopk.io._records import ONE_COLUMN, Row
 from hitopk.io._source import Source, StrPath, open_source, warn
 from hitopk.io._table import Reading, Records, Table, read_records, with_header
 
@@ -94,6 +96,9 @@ def _check_width(where: str, width: int, classes: list[Any]) -> None:
 def _from_table(
     records: Records, finder: NodeFinder, classes: list[Any] | None, reading: Reading
 ) -> ScoreFile:
+    if records.separator == ONE_COLUMN:  # As `numpy.savetxt` writes, with spaces between.
+        spaced = (Row(line, cells[0].removeprefix("# ").split()) for line, cells in records.rows)
+        records = records._replace(rows=spaced, separator=" ")
     file, head = records.file, list(islice(records.rows, 20))
     if not head:
         raise ValueError(f"{file} is empty")
@@ -101,6 +106,14 @@ def _from_table(
     top = 0 if records.keyed else counts.index(max(counts))
     header = head[top]
     named = counts[top] > 1 and (records.keyed or not _could_be_scores(header.cells))
+    if named and (numbering := _numbering(header.cells)):
+        # Column numbers look like ids where a taxonomy's ids are small numbers.
+        named = set(numbering) == set(classes) if classes else all(map(finder.find, numbering))
+        if named and classes and classes != numbering:
+            raise ValueError(
+                f"{file}, line {header.line}: 0, 1, 2 could be ids or column numbers. If they are "
+                "ids, leave out --classes. If not, remove that line."
+            )
 
     if named:
         rest = chain(head[top:], records.rows)
@@ -124,7 +137,7 @@ def _from_table(
         )
     else:
         table = _by_position(records, head, classes)
-        places = list(range(len(classes)))
+        places = list(range(len(table.columns)))[-len(classes) :]
     others = sorted(set(range(len(table.columns))) - set(places))
     batches = _table_batches(table, places, others, reading.decimal)
     return ScoreFile(file, classes, [table.columns[i] for i in others], batches, "line")
@@ -137,25 +150,43 @@ def _could_be_scores(cells: list[str]) -> bool:
     return all(map(is_number, cells)) and not distinct_ids
 
 
+def _numbering(cells: list[str]) -> list[str]:
+    """Return the headings 0, 1, 2, ... that pandas gives to unnamed columns, if they end a row."""
+    tail = cells[cells.index("0") :] if "0" in cells else []
+    counted = len(tail) > 1 and tail == list(map(str, range(len(tail))))
+    return tail if counted and not any(map(is_number, cells[: -len(tail)])) else []
+
+
 def _are_words(cells: list[str]) -> bool:
-    """Whether a row is headings or a title. A row of NaN is scores, and faulty ones."""
-    return not any(is_number(cell) or cell.lower() in ("nan", "na") for cell in cells)
+    """Whether a row is headings or a title. NaN and "50%" are scores, and faulty ones."""
+    if any(is_number(cell) or cell.lower() in ("nan", "na") for cell in cells):
+        return False
+    return any(re.search(r"[^\W\d_]", cell) for cell in cells)
 
 
 def _by_position(records: Records, head: list[Row], classes: list[Any]) -> Table:
-    """Skip a title, and headings that name no class, such as pandas's 0, 1, 2."""
-    numbering = list(map(str, range(len(classes))))
+    """Skip a title, and headings that name no class. Columns before pandas's 0, 1, 2 are kept."""
     start = int(records.keyed)
-    while start < len(head) and (head[start].cells == numbering or _are_words(head[start].cells)):
+    while start < len(head) and (_numbering(head[start].cells) or _are_words(head[start].cells)):
         start += 1
+    if start == len(head) > 1:
+        raise ValueError(f"{records.file} has no row of numbers among its first {len(head)}")
+    header = head[start - 1].cells if start else []
+    before = header[: -len(numbering)] if (numbering := _numbering(header)) else []
+    if not numbering and len(header) == len(classes):
+        warn(
+            f"{records.file}: the headings {abridge(header)} are no labels of the "
+            "taxonomy, so the columns were read in the order of --classes."
+        )
 
     def checked(rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
             width = max((i + 1 for i, cell in enumerate(row.cells) if cell), default=0)
-            _check_width(f"{records.file}, line {row.line},", width, classes)
+            _check_width(f"{records.file}, line {row.line},", width - len(before), classes)
             yield row
 
-    return Table(records, list(map(str, classes)), checked(chain(head[start:], records.rows)))
+    columns = [*(name or f"column {i}" for i, name in enumerate(before, 1)), *map(str, classes)]
+    return Table(records, columns, checked(chain(head[start:], records.rows)))
 
 
 def _table_batches(
@@ -165,7 +196,7 @@ def _table_batches(
     plain = decimal == "." or (decimal is None and table.separator != ";")
     for count, rows in enumerate(table.batches(batch_size(8 * len(places)))):
         if count == 0:
-            _report_unused(table, rows[0], others)
+            _report_unused(table, rows, others)
         try:
             values = np.array([[row.cells[i] for i in places] for row in rows] * plain, float)
         except ValueError:
@@ -176,9 +207,12 @@ def _table_batches(
         yield Batch(values, [Row(line, [cells[i] for i in others]) for line, cells in rows])
 
 
-def _report_unused(table: Table, row: Row, others: list[int]) -> None:
+def _report_unused(table: Table, rows: list[Row], others: list[int]) -> None:
     """A mistyped class would otherwise pass as one of the columns that are only copied."""
-    fractions = [i for i in others if is_number(row.cells[i]) and not row.cells[i].isdigit()]
+    columns = {i: [row.cells[i] for row in rows] for i in others}
+    fractions = [
+        i for i, x in columns.items() if all(map(is_number, x)) and not all(map(str.isdigit, x))
+    ]
     if fractions:
         names = [table.columns[i] for i in fractions[:5]]
         warn(f"{table.file}: {names} hold numbers but name no class, so they are only copied.")

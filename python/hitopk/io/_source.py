@@ -62,6 +62,8 @@ def open_source(path: StrPath) -> Iterator[Source]:
     """Open a file, or standard input for "-". Its content decides its kind, not its name."""
     piped = os.fspath(path) == STDIN
     name = "standard input" if piped else os.fspath(path)
+    if piped and sys.stdin is None:
+        raise ValueError("standard input is closed. Name a file to read.")
     with ExitStack() as stack:
         try:
             stream: Any = sys.stdin.buffer if piped else stack.enter_context(open(path, "rb"))

@@ -14,7 +14,13 @@ from hitopk.io._nodes import from_outline
 from hitopk.io._records import ASIDE, HEAD, ONE_COLUMN, Row, find_separator, object_rows, parse_json
 from hitopk.io._source import StrPath, open_source, read_lines, warn
 from hitopk.io._table import Reading, Records, read_records, text_records
-from hitopk.io._taxonomy_json import from_json, is_class_index, is_nested, without_repeats
+from hitopk.io._taxonomy_json import (
+    as_records,
+    from_json,
+    is_class_index,
+    unwrapped,
+    without_repeats,
+)
 from hitopk.io._taxonomy_table import TableReader
 
 Layout: TypeAlias = Literal["paths", "parents", "levels", "codes", "edges", "indented", "json"]
@@ -104,7 +110,11 @@ def read_taxonomy(
             records = read_records(source, wanted, Reading(sheet=sheet))
             found = records._replace(rows=_bounded(records.rows, file))
         if isinstance(found, Records):
-            found = TableReader(Grid(found, wanted), sep, dag).read(layout, wanted)
+            # JSON may hold a table, whose own layout is still to be worked out.
+            reader = TableReader(Grid(found, wanted), sep, dag)
+            found = reader.read(None if layout == "json" else layout, wanted)
+    if found is None and layout is not None:
+        raise ValueError(f"{file} shows no hierarchy in the layout {layout!r}")
     if found is None or (layout is None and found.depth < 2 and found._state.labels[0] is None):
         raise ValueError(
             f"{file} shows no hierarchy: no parent column, levels, nested codes, indentation, or "
@@ -263,13 +273,8 @@ def _read_json(text: str, file: str, sep: str, dag: bool) -> Taxonomy | Records 
     value = parse_json(text, file, parse_int=str, parse_float=str, object_pairs_hook=hook)
     if is_class_index(value):
         return None
-    if isinstance(value, dict) and len(value) == 1:
-        (inner,) = value.values()
-        value = inner if inner and not is_nested(inner) and len(inner[0]) > 2 else value
-    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
-        value = [{"path": item} for item in value]
-    keys = value[0] if isinstance(value, list) and value and isinstance(value[0], dict) else {}
-    linked = any("parent" in key.lower() for key in keys) and "children" not in keys
-    if is_nested(value) and not linked:
+    value = unwrapped(value)
+    records = as_records(value, sep)
+    if records is None:
         return from_json(value, text, file, sep, dag)
-    return Records(file, object_rows(enumerate(value, 1), file), keyed=True)
+    return Records(file, object_rows(enumerate(records, 1), file), keyed=True)

@@ -1,12 +1,14 @@
 """Reads a taxonomy from nested JSON."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from hitopk._taxonomy import Taxonomy
 from hitopk.io._names import fold
 from hitopk.io._nodes import check_depth, from_outline
+from hitopk.io._numbers import is_number
 
 _IDS = ("id", "code", "key")
 _NAMES = ("name", "title", "label", "text")
@@ -21,10 +23,71 @@ def is_class_index(value: Any) -> bool:
     return flat and value.keys() == set(map(str, range(len(value))))
 
 
-def is_nested(value: Any) -> bool:
-    """Whether JSON is more than a list of flat records, which is a table."""
-    records = isinstance(value, list) and all(isinstance(item, dict) for item in value)
-    return not records or any(isinstance(x, dict | list) for item in value for x in item.values())
+def unwrapped(value: Any) -> Any:
+    """Return the list in ``{"version": "2", "data": [...]}``, or else `value` itself."""
+    if not isinstance(value, dict):
+        return value
+    inner = [item for item in value.values() if not (item and isinstance(item, str))]
+    if len(inner) != 1 or not _are_objects(inner[0]):
+        return value
+    # A lone key may as well be the name of the only top node, and a node is no wrapper.
+    has_details = len(value) > 1 and not _as_node(value)
+    is_table = len(value) == 1 and _are_flat(inner[0]) and len(inner[0][0]) > 2
+    return inner[0] if has_details or is_table or _are_linked(inner[0]) else value
+
+
+def as_records(value: Any, sep: str) -> list[dict[str, Any]] | None:
+    """Return JSON as the rows of a table, unless its nesting is what gives the hierarchy."""
+    items = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(items, list):
+        return None
+    if items and all(isinstance(item, str) for item in items):
+        if isinstance(value, list):
+            return [{"path": path} for path in value]
+        heading = "name"
+        if any(sep in item for item in items):
+            heading = "path"
+        elif len(set(items)) < len(items) or not value.keys().isdisjoint(items):
+            heading = "parent"
+        return [{"id": key, heading: item} for key, item in value.items()]
+    if _are_linked(items):
+        if isinstance(value, list):
+            return [row for item in items for row in _one_per_parent(item)]
+        rows = [row for key, item in value.items() for row in _one_per_parent({"id": key, **item})]
+        # Unless one of them is a key, "Parents" is only the name of a node.
+        if any(str(x) in value for row in rows for key, x in row.items() if _is_parent_key(key)):
+            return rows
+    return value if isinstance(value, list) and _are_flat(value) else None
+
+
+def _are_objects(items: Any) -> bool:
+    return bool(items) and isinstance(items, list) and all(isinstance(x, dict) for x in items)
+
+
+def _are_flat(items: list[Any]) -> bool:
+    cells = (cell for item in items for cell in item.values())
+    return _are_objects(items) and not any(isinstance(cell, dict | list) for cell in cells)
+
+
+def _are_linked(items: list[Any]) -> bool:
+    """Whether objects name their parents, and do not hold their children."""
+    if not _are_objects(items):
+        return False
+    if any(_are_objects(x) for item in items for key, x in item.items() if fold(key) in _CHILDREN):
+        return False
+    return sum(any(map(_is_parent_key, item)) for item in items) >= len(items) / 2
+
+
+def _is_parent_key(key: str) -> bool:
+    """Whether a key is a field such as "parentId", rather than a name such as "Parenting"."""
+    return bool(re.fullmatch(r"parents?([ _-]?(id|code|key|name|category)s?)*", fold(key)))
+
+
+def _one_per_parent(item: dict[str, Any]) -> list[dict[str, Any]]:
+    for key, parents in item.items():
+        if _is_parent_key(key) and isinstance(parents, list):
+            return [{**item, key: parent} for parent in parents or [None]]
+    return [item]
 
 
 def without_repeats(pairs: list[tuple[str, Any]], file: str) -> dict[str, Any]:
@@ -96,5 +159,10 @@ def _walk(value: Any, depth: int, file: str) -> Iterator[tuple[int, str, str]]:
         yield from _walk(node[2], depth + 1, file)
     else:
         for name, children in value.items():
+            if isinstance(children, str) and is_number(children):
+                raise ValueError(
+                    f"{file}: {name!r} holds {children}, which could be its id, a count or its "
+                    "child. Write nodes with a name, an id and children."
+                )
             yield depth, "", name.strip()
             yield from _walk(children, depth + 1, file)

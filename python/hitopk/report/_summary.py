@@ -46,7 +46,8 @@ def summarize(evaluation: Evaluation) -> Summary:
             f"than the plain top-{k}'s (95% interval: {least:.1%} to {most:.1%})."
         )
 
-    notes = [f"The model expected a loss of {evaluation._expected.mean():#.4g} for K-H."]
+    expected = round(evaluation._expected.mean(), 12)  # Rounding leaves 1e-17 where it is 0.
+    notes = [f"The model expected a loss of {expected:#.4g} for K-H."]
     if evaluation._min_reward is not None:
         counts = (evaluation._picks["kh"][:, :k] >= 0).sum(axis=1)
         notes.append(
