@@ -52,6 +52,11 @@ def test_the_sweep_decodes_again_under_each_cost(evaluation, ax):
             assert loss == pytest.approx(scores[method].loss)
 
 
+def test_the_sweeps_figures_stand_clear_of_the_curves(evaluation, ax):
+    report.plot_cost_sweep(evaluation, ax=ax)
+    assert min(text.get_window_extent().y0 for text in ax.texts) >= ax.bbox.y1 - 1
+
+
 def test_matches_by_depth_draws_the_match_rates(evaluation, ax):
     report.plot_matches_by_depth(evaluation, ax=ax)
     scores = compare_methods(Y, PROBA, 3, classes=CLASSES)
@@ -100,6 +105,12 @@ def test_the_verdict_follows_the_paired_interval(counts, verdict):
     y = np.repeat(FRUIT, counts)
     evaluation = Evaluation(y, [[0.5, 0.375, 0.125]] * len(y), 2, decoder=fruit_decoder())
     assert verdict in summarize(evaluation).verdict
+
+
+def test_rounding_is_not_reported_as_an_expected_loss():
+    proba = np.random.default_rng(0).dirichlet(np.ones(3), 30)
+    evaluation = Evaluation(FRUIT * 10, proba, 3, decoder=fruit_decoder())
+    assert "a loss of 0.000 for" in summarize(evaluation).notes[0]
 
 
 def test_under_min_reward_the_baselines_get_as_many_picks():

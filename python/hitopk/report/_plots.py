@@ -39,16 +39,11 @@ def plot_cost_sweep(evaluation: Evaluation, *, ax: Any = None) -> Any:
     """
     ax, estimate = axes(ax), bootstrap(evaluation._sweep)
     _curves(ax, RATIOS, estimate)
-    for ratio, (own, _, plain), low in zip(RATIOS, estimate.mean.T, estimate.low[0], strict=True):
+    for ratio, (own, _, plain) in zip(RATIOS, estimate.mean.T, strict=True):
         if plain and own != plain:
-            ax.annotate(
-                f"{own / plain - 1:+.0%}",
-                (ratio, low),
-                xytext=(0, -13),
-                textcoords="offset points",
-                ha="center",
-                color=COLOURS["kh"],
-            )
+            # Above the axes, since a low curve leaves no room under it.
+            place = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "bottom"}
+            ax.text(ratio, 1, f"{own / plain - 1:+.0%}", color=COLOURS["kh"], **place)
     ax.set(xticks=RATIOS, xlim=(1.05, 0.15), ylabel=f"Mean loss at K = {evaluation.k}")
     ax.set_xlabel("Cost of a miss, as a share of one a level higher")
     return ax
