@@ -16,11 +16,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from hitopk import Decoder, FlatClassifier, HierarchicalClassifier, Taxonomy
 from hitopk.estimators import _rows
+from hitopk.estimators._product import PathProduct
 
 CLASSES = np.array(["A", "A > b", "A > c > d", "A > c > e", "F > g", "F > h", "F > i", "J > k"])
 
@@ -293,3 +295,14 @@ def test_calibration_leaves_certainty_alone(counts):
 
     assert_allclose(model.fit(X, y).predict_proba(X).sum(axis=1), 1)
     assert [node.temperature for node in model.nodes_] == pytest.approx([1] * 5, abs=1e-3)
+
+
+def test_a_temperature_reaches_margins_whose_sigmoid_has_rounded_to_one():
+    X, y = np.array([[-1.0], [1.0]] * 5), ["a", "b"] * 5
+    model = HierarchicalClassifier(make_pipeline(StandardScaler(), LogisticRegression())).fit(X, y)
+    (root,) = model.nodes_
+    root.temperature = 20.0
+    margin = root.estimator.decision_function([[30.0]])[0]
+    assert root.estimator.predict_proba([[30.0]])[0, 0] == 0
+    proba = PathProduct(model.nodes_, root.outputs.tolist(), 1)(np.array([[30.0]]), 1)
+    assert proba[0, 0] == pytest.approx(1 / (1 + np.exp(margin / 20)))

@@ -21,7 +21,7 @@ from hitopk._taxonomy import Taxonomy
 from hitopk._topk import LabelTable, TopK
 from hitopk.ensembles._columns import is_frame, is_texts, keep_types
 from hitopk.ensembles._committee import Trainer
-from hitopk.ensembles._node_model import check_node_model
+from hitopk.ensembles._node_model import check_classifier
 from hitopk.ensembles._options import as_fraction, check_choice
 from hitopk.estimators._base import TopKClassifier, inherit_input_tags
 from hitopk.estimators._rows import as_rows
@@ -104,7 +104,7 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
         """Check the inputs. Return a trainer on X, the classes, and each row's place in them."""
         self._forget()
         estimator = self._node_estimator()
-        check_node_model(estimator)
+        check_classifier(estimator)
         self._threshold()
         bagging = as_count(self.bagging, "bagging")
         X = self._check_features(X, reset=True)

@@ -7,32 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.random import RandomState
 from sklearn.base import clone, is_classifier
-from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import CategoricalNB
-from sklearn.utils import get_tags
 
-_PER_CLASS = ("class_weight", "class_prior", "priors")
+from hitopk.estimators._nodes import check_node_model
 
 
-def check_node_model(estimator: Any) -> None:
+def check_classifier(estimator: Any) -> None:
     """Refuse what is no classifier, or would misread a node's rows or targets."""
     if isinstance(estimator, type) or not (
         hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)
     ):
         raise TypeError(f"estimator must be a scikit-learn classifier, not {estimator!r}")
-    if isinstance(estimator, FrozenEstimator):
-        raise TypeError("estimator is frozen, and each node must fit a copy of its own")
-    if get_tags(estimator).input_tags.pairwise:
-        raise ValueError(
-            "estimator takes precomputed kernels or distances, and a node sees only some of the "
-            "rows. Pass the features, and let the estimator compute them."
-        )
-    for name, value in estimator.get_params().items():
-        if name.rpartition("__")[2] in _PER_CLASS and not isinstance(value, str | None):
-            raise ValueError(
-                f"estimator__{name} has a value for each class, and a node's targets are groups "
-                "of classes. Leave it unset, or use class_weight='balanced'."
-            )
+    check_node_model(estimator)
 
 
 def prepare(estimator: Any, X: Any, rng: RandomState) -> Any:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights, require_tree
-from hitopk.estimators._base import TopKClassifier, inherit_input_tags
+from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
 from hitopk.estimators._calibration import fit_temperatures
 from hitopk.estimators._default import Scaling, choose_strength, logistic
 from hitopk.estimators._holdout import Holdout
@@ -123,6 +123,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         """
         self._forget()
         if self.estimator is not None:
+            check_probabilistic(self.estimator)
             check_node_model(self.estimator)
         if not isinstance(self.calibrate, bool | np.bool_):
             raise TypeError(f"calibrate must be True or False, not {self.calibrate!r}")

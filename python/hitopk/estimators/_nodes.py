@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import log_expit
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from hitopk._checks import abridge
 from hitopk._taxonomy import Taxonomy
-from hitopk.estimators._base import check_probabilistic, weight_arguments
+from hitopk.estimators._base import weight_arguments
 from hitopk.estimators._rows import one_per_row, take_rows
 
 # A column of zeros keeps a coefficient of zero in these, so dropping it leaves the same problem.
@@ -56,8 +58,39 @@ class NodeModel:
 
     def proba(self, X: Any) -> NDArray[Any]:
         """Return the estimator's probabilities for rows of X, before the temperature."""
-        seen = X if self.columns is None else X[:, self.columns]
-        return one_per_row(self.estimator.predict_proba(seen), X)
+        return one_per_row(self.estimator.predict_proba(self._seen(X)), X)
+
+    def logits(self, X: Any) -> NDArray[Any]:
+        """Return the logs of `proba`, up to a constant for each row.
+
+        A sigmoid rounds to 0 or 1 long before its margin stops mattering under a
+        temperature, so the margins are used where the model has them.
+        """
+        if _is_sigmoids(self.estimator):
+            margins = self.estimator.decision_function(self._seen(X))
+            margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+            return log_expit(one_per_row(margins, X).astype(np.float64))
+        with np.errstate(divide="ignore"):
+            return np.log(self.proba(X))
+
+    def _seen(self, X: Any) -> Any:
+        return X if self.columns is None else X[:, self.columns]
+
+
+def _is_sigmoids(model: Any) -> bool:
+    """Whether a fitted model's probabilities are the sigmoids of its margins, normalised."""
+    model = _last_step(model)
+    if type(model) is OneVsRestClassifier:
+        return all(map(_is_sigmoids, model.estimators_))
+    if type(model) is SGDClassifier:
+        return model.loss == "log_loss"
+    return type(model) in LINEAR and len(model.classes_) == 2
+
+
+def _last_step(model: Any) -> Any:
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    return model
 
 
 class Task(NamedTuple):
@@ -74,21 +107,19 @@ class Task(NamedTuple):
 
 def check_node_model(estimator: Any) -> None:
     """Refuse an estimator that would misread a node's rows, or its targets 0 to m - 1."""
-    check_probabilistic(estimator)
     for name, value in clone(estimator).get_params().items():
         if name.rpartition("__")[2] in _PER_CLASS and not isinstance(value, str | None):
             raise ValueError(
                 f"estimator__{name} has a value for each class, but a node's targets are its "
-                "own children. Leave it unset, and pass sample_weight to fit."
+                "own children. Use class_weight='balanced', or pass sample_weight where fit "
+                "takes it."
             )
     if get_tags(estimator).input_tags.pairwise:
         raise ValueError(
             "estimator takes precomputed distances or kernels, but a node has only some of the "
-            "rows. Pass the features, or use FlatClassifier."
+            "rows. Pass the features, and let the estimator compute them."
         )
-    while isinstance(estimator, Pipeline):
-        estimator = estimator[-1]
-    if isinstance(estimator, FrozenEstimator):
+    if isinstance(_last_step(estimator), FrozenEstimator):
         raise TypeError(
             "the estimator is frozen, so it cannot be fitted at each parent. For a model that is "
             "already fitted, use FlatClassifier."

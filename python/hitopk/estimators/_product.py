@@ -69,10 +69,9 @@ class PathProduct:
             return
         start = 0
         for model in self.models:
-            proba = model.proba(X)
-            with np.errstate(divide="ignore"):
-                logits[start : start + proba.shape[1]] = np.log(proba.T) / model.temperature
-            start += proba.shape[1]
+            stop = start + len(model.outputs)
+            logits[start:stop] = model.logits(X).T / model.temperature
+            start = stop
 
 
 def _shape(model: NodeModel) -> tuple[int, int]:
