@@ -13,13 +13,13 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
     Until then, and after any error or crash, `path` is as it was. A link is followed,
     and a file that is replaced keeps its permissions. A pipe or a device cannot be
-    replaced, so it is written directly.
+    replaced, so it is written directly. A folder's name is an error.
     """
     try:
         mode = os.stat(path).st_mode
     except FileNotFoundError:
         mode = None
-    if mode is not None and not stat.S_ISREG(mode):
+    if (mode is not None and not stat.S_ISREG(mode)) or not os.path.basename(path):
         with open(path, "wb") as file:
             yield file
         return

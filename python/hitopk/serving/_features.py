@@ -17,6 +17,7 @@ from sklearn.feature_extraction import text
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.validation import check_is_fitted
 
 from hitopk.serving import _format
 from hitopk.serving._alphabet import alphabet, drops_the_rest, parse_token_pattern
@@ -39,7 +40,11 @@ _COLUMN = np.dtype(
     ]
 )
 _STRIPPERS = {None: None, "ascii": text.strip_accents_ascii, "unicode": text.strip_accents_unicode}
-_SELECTORS = ("SelectKBest", "SelectPercentile", "SelectFromModel", "VarianceThreshold", "RFE")
+_SELECTORS = (
+    *("GenericUnivariateSelect", "RFE", "RFECV", "SelectFdr", "SelectFpr", "SelectFromModel"),
+    *("SelectFwe", "SelectKBest", "SelectPercentile", "SequentialFeatureSelector"),
+    "VarianceThreshold",
+)
 
 
 def table_of(sources: NDArray[np.intp], *, raw: bool) -> Table:
@@ -103,6 +108,8 @@ class Features:
             rule = rules.get(type(part.estimator))
             if rule is None:
                 part.refuse("there is no Rust version of it")
+            if rule != self._side_by_side and getattr(part.estimator, "vocabulary", None) is None:
+                check_is_fitted(part.estimator, msg=f"step {part.name!r} (%(name)s) is not fitted")
             table = rule(part, table)
         return table
 
@@ -228,6 +235,12 @@ class Features:
         changed = (table["scale"] != 1) | (table["shift"] != 0) | ~table["raw"]
         if marker is not np.nan and changed.any():
             step.refuse(f"it looks for {marker!r} in columns that an earlier step has computed")
+        if (
+            isinstance(marker, float)
+            and marker is not np.nan
+            and float(np.float32(marker)) != marker
+        ):
+            step.refuse(f"its missing value, {marker!r}, is another number in float32; use NaN")
         if any(earlier is not marker for earlier in table["missing"][table["imputed"]]):
             step.refuse("it follows an imputer of other missing values")
 
@@ -240,7 +253,8 @@ class Features:
         dtype = getattr(imputer, "_fill_dtype", fills.dtype)
         kept = np.array([imputer.keep_empty_features or not _is_nan(fill) for fill in fills])
         table, changed, fills = table[kept], changed[kept], fills[kept].astype(dtype).astype(object)
-        fills[changed] = (fills[changed] - table["shift"][changed]) / table["scale"][changed]
+        scales = np.where(table["scale"] == 0, 1, table["scale"])  # At 0, any fill will do.
+        fills[changed] = (fills[changed] - table["shift"][changed]) / scales[changed]
         gaps = table["raw"] & ~table["imputed"]
         table["missing"][gaps], table["fill"][gaps] = marker, fills[gaps]
         table["imputed"] |= gaps

@@ -39,12 +39,17 @@ class Inputs(NamedTuple):
 
     def convert(self, X: Any) -> Batch:
         """Return `X` for the core, which checks the values."""
-        if hasattr(X, "tocsr"):
+        if isinstance(X, tuple) and hasattr(X, "_asdict") and self.names:
+            X = X._asdict()
+        kind = type(X)  # A frame answers to its columns' names, so ask its type.
+        if hasattr(kind, "tocsr"):
             csr = X.tocsr()
             if csr.ndim == 1:
                 return self.convert(csr.toarray())
             return Batch(*as_scores(self._real(csr), (), logits=False))
-        if hasattr(X, "column_names") or hasattr(X, "columns"):
+        if hasattr(kind, "collect") and not hasattr(kind, "__len__"):
+            raise TypeError(f"X is a {kind.__name__}. Pass X.collect().")
+        if hasattr(kind, "column_names") or hasattr(kind, "columns"):
             return self._from_frame(X)
         if hasattr(X, "iloc") and self.names and (not self._is_text or self.names[0] in X.index):
             X = X.to_dict()  # One row of a frame, rather than a column of texts.
@@ -92,6 +97,8 @@ class Inputs(NamedTuple):
             raise TypeError(
                 f"row {number} has type {type(row).__name__}, and a row must be {self._row()}"
             )
+        if isinstance(row, tuple) and hasattr(row, "_asdict") and self.names:
+            return self._read(row._asdict(), number)
         if hasattr(row, "iloc") and self.names:
             return self._read(row.to_dict(), number)
         cells = list(row)
@@ -99,7 +106,9 @@ class Inputs(NamedTuple):
         return [cells[position] for position in self.positions]
 
     def _from_frame(self, frame: Any) -> Batch:
-        present = list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+        present = list(
+            frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+        )
         if self.names:
             names = self._require(dict.fromkeys(present), "X has no column")
         else:

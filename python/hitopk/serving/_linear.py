@@ -77,7 +77,10 @@ def _read(step: Step) -> tuple[NDArray[Any], NDArray[Any], int]:
     if kind is ComplementNB:
         return model.feature_log_prob_, np.zeros(len(model.classes_)), _EXP
     if kind is OneVsRestClassifier:
-        rests = [_read(step.inner("estimator", binary)) for binary in model.estimators_]
+        inner = [step.inner("estimator", binary).unwrap() for binary in model.estimators_]
+        if any(len(steps) > 1 for steps in inner):
+            step.refuse("each class has a pipeline of its own", "Put the transformers before it.")
+        rests = [_read(binary) for (binary,) in inner]
         if all(len(coef) == 1 for coef, _, _ in rests):
             coefs, intercepts, _ = zip(*rests, strict=True)
             return np.vstack(coefs), np.concatenate(intercepts), _LOGISTIC
