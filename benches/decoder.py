@@ -7,6 +7,7 @@ A batch holds 20 million probabilities, so it comes from memory and not from a c
 import subprocess
 import sys
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
@@ -18,6 +19,8 @@ from hitopk import Decoder, reference
 
 K = 5
 VALUES = 20_000_000
+# Contenders take turns, so that a slow spell of the machine does not fall on one alone.
+TURNS = range(3)
 REGULAR = ["20x5", "10x10x10", "50x50x40"]
 REAL = ["imagenet", "google", "inaturalist"] if DATA.is_dir() else []
 CASES = [
@@ -43,14 +46,16 @@ def record(benchmark, request):
 
     def run(table, line, contender, work, units, rounds=7):
         benchmark.pedantic(work, rounds=rounds, warmup_rounds=1)
-        request.config.times[table][line][contender] = benchmark.stats["min"] * 1e9 / units
+        times, took = request.config.times[table][line], benchmark.stats["min"] * 1e9 / units
+        times[contender] = min(took, times.get(contender, took))
 
     return run
 
 
 @pytest.mark.parametrize("contender", ["hitopk", "argpartition", "torch", "sum", "reference"])
+@pytest.mark.parametrize("turn", TURNS)
 @pytest.mark.parametrize("line", CASES, ids="-".join)
-def test_batch(record, line, contender):
+def test_batch(record, line, turn, contender):
     decoder, proba = case(*line)
     if contender == "reference":
         paths = [decoder.taxonomy.path(label) for label in decoder.classes]
@@ -59,7 +64,7 @@ def test_batch(record, line, contender):
         def work():
             return [reference.kh(paths, row, K, costs=decoder.costs) for row in rows]
 
-        return record("batch", line, contender, work, len(rows) * len(paths), rounds=2)
+        return record("batch", line, contender, work, len(rows) * len(paths), rounds=1)
     tensor = torch.from_numpy(proba)
     work = {
         "hitopk": lambda: decoder.topk(proba, K, threads=1),
@@ -67,7 +72,7 @@ def test_batch(record, line, contender):
         "torch": lambda: torch.topk(tensor, K),
         "sum": proba.sum,
     }
-    return record("batch", line, contender, work[contender], proba.size, rounds=5)
+    return record("batch", line, contender, work[contender], proba.size, rounds=3)
 
 
 @pytest.mark.parametrize("contender", ["hitopk", "argpartition"])
@@ -85,11 +90,22 @@ def test_one_row(record, line, contender):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("turn", TURNS)
 @pytest.mark.parametrize("name", REGULAR + REAL)
-def test_threads(record, name, threads):
+def test_threads(record, name, turn, threads):
     decoder, proba = case(name, "sorted")
     line = f"{name}: one thread against two"
     record("ratio", line, threads, lambda: decoder.topk(proba, K, threads=threads), 1, rounds=30)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("turn", TURNS)
+def test_threads_reading(record, turn, threads):
+    """What a second thread can gain where memory is the limit."""
+    parts = np.array_split(case("50x50x40", "sorted")[1], threads)
+    line = "np.max over 50x50x40: one thread against two"
+    with ThreadPoolExecutor(threads) as pool:
+        record("ratio", line, threads, lambda: list(pool.map(np.max, parts)), 1, rounds=30)
 
 
 @pytest.mark.parametrize(

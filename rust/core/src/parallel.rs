@@ -11,7 +11,8 @@ use std::thread;
 
 /// The least work that earns a thread, in nanoseconds.
 const THREAD_NANOS: usize = 300_000;
-/// The work that a thread takes at a time: small, so that threads end together.
+/// The least work that a thread takes at a time. Shares start larger, which suits
+/// prefetching, and shrink to this so that threads end together.
 const CHUNK_NANOS: usize = 100_000;
 /// Chunks are multiples of the kernel's block of rows.
 const CHUNK_ROWS: usize = 8;
@@ -49,7 +50,8 @@ pub(crate) fn for_rows<O: Split, E: Send>(
     let drain = || loop {
         let (range, part) = {
             let (left, out) = &mut *lock();
-            let len = left.len().min(chunk);
+            let share = (left.len() / (2 * threads)).next_multiple_of(CHUNK_ROWS);
+            let len = left.len().min(share.max(chunk));
             left.start += len;
             (left.start - len..left.start, out.split_rows(len))
         };

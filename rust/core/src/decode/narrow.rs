@@ -19,6 +19,8 @@ pub struct Scan<T> {
     /// The final reward of each leaf, and of each group's champion.
     leaves: Vec<[T; WIDTH]>,
     groups: Vec<[T; WIDTH]>,
+    /// Each leaf's number in a race.
+    numbers: Vec<T>,
     picks: [[(usize, T); MAX_PICKS]; WIDTH],
     /// 1 in the lanes where no race was tied, and 0 in the rest.
     untied: [T; WIDTH],
@@ -58,6 +60,8 @@ impl<T: Real> Scan<T> {
         let (zero, floor) = (V::splat(T::ZERO), V::splat(T::ZERO - T::ONE));
         let mut untied = V::splat(T::ONE);
         self.leaves.resize(layout.columns.len(), [T::ZERO; WIDTH]);
+        self.numbers
+            .extend((self.numbers.len()..MAX_CLASSES).map(|leaf| T::from_rank(leaf as i64 + 1)));
         self.groups.clear();
         self.groups.extend((0..=layout.root()).map(|group| first.block_cell(group).1));
 
@@ -91,8 +95,8 @@ impl<T: Real> Scan<T> {
         let mut before = V::splat(T::INFINITY);
         for slot in 0..k {
             let mut race = Race::new(floor);
-            for leaf in &self.leaves {
-                race.enter(V::from_array(leaf));
+            for (leaf, &number) in self.leaves.iter().zip(&self.numbers) {
+                race.enter_as(number, V::from_array(leaf));
             }
             (untied, before) = (before.if_above(race.best, untied, zero), race.best);
             let (winners, rewards) = (race.winner.to_array(), race.best.to_array());

@@ -116,7 +116,17 @@ impl<L: Copy> Race<L> {
         L: Lanes<T>,
     {
         self.entrants += 1;
-        let entrant = L::splat(T::from_rank(self.entrants));
+        self.enter_as(T::from_rank(self.entrants), reward);
+    }
+
+    /// Like `enter`, for a caller that has the entrants' numbers in memory: from
+    /// there, broadcasting one takes no arithmetic unit.
+    #[inline(always)]
+    pub fn enter_as<T: Real>(&mut self, number: T, reward: L)
+    where
+        L: Lanes<T>,
+    {
+        let entrant = L::splat(number);
         self.winner = reward.if_above(self.best, entrant, self.winner);
         self.second = self.second.larger(reward.smaller(self.best));
         self.best = self.best.larger(reward);
