@@ -38,9 +38,8 @@ def as_list(values: Any, name: str) -> list[Any]:
     if kind is not tuple and kind is not list:
         if hasattr(kind, "columns"):
             raise TypeError(f"{name} is a data frame. Pass one column, or its rows by .to_numpy().")
-        if issubclass(kind, str | bytes | set | frozenset | Mapping) or not isinstance(
-            values, Iterable
-        ):
+        misleading = isinstance(values, str | bytes | set | frozenset | Mapping)
+        if misleading or not isinstance(values, Iterable):
             raise TypeError(f"{name} must be an ordered sequence, not {kind.__name__}")
     return values.tolist() if hasattr(values, "tolist") else list(values)
 
