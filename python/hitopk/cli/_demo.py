@@ -71,9 +71,10 @@ def _suggest_diagnoses(console: Console) -> None:
     with console.status("Reading ICD-10-CM"):
         phrases = icd_phrases()
         from sklearn.feature_extraction.text import TfidfVectorizer
-        from sklearn.linear_model import LogisticRegression
+        from threadpoolctl import threadpool_limits
 
         from hitopk.estimators import HierarchicalClassifier
+        from hitopk.estimators._default import logistic
 
     texts, codes = np.array(phrases.texts, dtype=object), np.array(phrases.codes)
     test = np.array([zlib.crc32(text.lower().encode()) % 5 == 0 for text in texts])
@@ -83,10 +84,9 @@ def _suggest_diagnoses(console: Console) -> None:
         "a wrong block 2/3, and a wrong category 1/3."
     )
     words = TfidfVectorizer()
-    model = HierarchicalClassifier(
-        LogisticRegression(C=30, max_iter=300), taxonomy=phrases.taxonomy, verbose=True
-    )
-    model.fit(words.fit_transform(texts[~test]), codes[~test])
+    model = HierarchicalClassifier(logistic(C=30), taxonomy=phrases.taxonomy, verbose=True)
+    with threadpool_limits(1):  # On fits this small, BLAS threads only wait for each other.
+        model.fit(words.fit_transform(texts[~test]), codes[~test])
     with console.status("Decoding the held-out phrases"):
         proba = model.predict_proba(words.transform(texts[test])).astype(np.float32)
         _compare(console, model.decoder_, proba, texts[test], codes[test])

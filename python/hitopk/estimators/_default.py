@@ -29,7 +29,9 @@ _GUESS, _DOUBT = 10.0, math.log(10)
 
 def logistic(C: float) -> LogisticRegression:
     """Return the node model. Newton's method takes half the time of L-BFGS on text."""
-    return LogisticRegression(C=C, solver="newton-cg")
+    # scikit-learn 1.10 replaces C by its inverse.
+    strength = {"alpha": 1 / C} if "alpha" in LogisticRegression().get_params() else {"C": C}
+    return LogisticRegression(solver="newton-cg", **strength)
 
 
 class Scaling:
