@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._checks import Label, abridge, as_count, as_label, as_list, as_number
+from hitopk._checks import Label, abridge, as_count, as_label, as_list, as_number, as_threads
 from hitopk._frozen import Frozen
 from hitopk._scores import as_scores
 from hitopk._taxonomy import Path, Taxonomy
@@ -186,7 +186,7 @@ class Decoder(Frozen):
         if logits is not False and not isinstance(logits, bool | np.bool_):
             raise TypeError(f"logits must be True or False, not {logits!r}")
         if threads is not None:
-            threads = min(as_count(threads, "threads"), 2**16)
+            threads = as_threads(threads)
         try:
             if type(proba) is np.ndarray:
                 result = call(proba, None, logits, threads, *rest)

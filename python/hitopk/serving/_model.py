@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._checks import Label, abridge, as_count, as_number
+from hitopk._checks import Label, abridge, as_count, as_number, as_threads
 from hitopk._decoder import Decoder
 from hitopk._outline import Outline
 from hitopk._taxonomy import Taxonomy
@@ -117,7 +117,7 @@ class CompiledModel:
         else:
             floor, table = as_number(min_reward, "min_reward"), self._table.padded
         if threads is not None:
-            threads = _as_threads(threads)
+            threads = as_threads(threads)
         if self._defers_loss and not number:
             return TopK(self._topk_deferring_loss(X, threads, k, number, floor), table)
         if type(X) in _DIRECT:
@@ -132,7 +132,7 @@ class CompiledModel:
 
         This evaluates every node. Arguments are as in `predict_topk`.
         """
-        threads = None if threads is None else _as_threads(threads)
+        threads = None if threads is None else as_threads(threads)
         return _run(self._core.proba, self._inputs.convert(X), threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -189,10 +189,6 @@ def load(path: str | os.PathLike[str]) -> CompiledModel:
         return CompiledModel(contents)
     except ValueError as error:
         raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from None
-
-
-def _as_threads(threads: Any) -> int:
-    return min(as_count(threads, "threads"), 2**16)
 
 
 def _run(call: Callable[..., Any], batch: Batch, *options: Any) -> Any:

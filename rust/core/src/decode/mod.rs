@@ -244,7 +244,6 @@ impl Decoder {
         }
         self.for_rows(plan, scores, threads, 5 * width, out, |out, row, swept, memory| {
             let rewards = out.row(row);
-
             for (&column, &weight) in layout.columns.iter().zip(&plan.weights.leaf) {
                 let reward = swept.row[column as usize] * weight;
                 rewards[column as usize] = reward.into() * layout.scale;
@@ -272,7 +271,6 @@ impl Decoder {
             None => (&*self.taxonomy, &[][..]),
         };
         let width = tree.node_count() - 1;
-
         let out = Table { width, values: out };
         self.for_rows(self.plan(), scores, threads, 3 * width, out, |out, row, swept, _| {
             let masses = out.row(row);

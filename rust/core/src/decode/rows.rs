@@ -217,7 +217,6 @@ impl<T: Real> SparseScratch<T> {
             let mut group = layout.column_parent[column];
             while !std::mem::replace(&mut is_touched[group as usize], true) {
                 touched.push(group);
-
                 group = layout.group_parent[group as usize];
             }
         });
