@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,22 @@ from numpy.typing import NDArray
 from hitopk import _core
 from hitopk._checks import Label, abridge, as_count, as_label, as_list, as_number, as_threads
 from hitopk._frozen import Frozen
+from hitopk._graph import Graph, Path
 from hitopk._scores import as_scores
-from hitopk._taxonomy import Path, Taxonomy
+from hitopk._taxonomy import Taxonomy, describe, graph_of
 from hitopk._topk import LabelTable, TopK, method_number
-from hitopk._weights import NodeWeights, Weighting, check_taxonomy, core_weights, resolve_weights
+from hitopk._weights import NodeWeights, Weighting, core_weights, resolve_weights
+
+
+class DecoderParts(NamedTuple):
+    """A decoder by node number, and its forms in the core."""
+
+    graph: Graph
+    class_nodes: NDArray[np.int64]
+    """The node that each column stands for."""
+    weighting: Weighting
+    weights: _core.Weights
+    core: _core.Decoder
 
 
 class Decoder(Frozen):
@@ -53,6 +65,7 @@ class Decoder(Frozen):
 
     __module__ = "hitopk"
     _state: tuple[Taxonomy, tuple[Label, ...], tuple[float, ...] | None, tuple[float, ...] | None]
+    _parts: DecoderParts
     _core: _core.Decoder
     _table: LabelTable
     _width: int
@@ -65,25 +78,27 @@ class Decoder(Frozen):
         costs: Iterable[float] | None = None,
         weights: NodeWeights | None = None,
     ) -> None:
-        taxonomy = check_taxonomy(taxonomy)
+        graph = graph_of(taxonomy)
         labels = []
         for column, key in enumerate(as_list(classes, "classes")):
             where = f"classes[{column}]"
-            named = taxonomy._key(taxonomy._node(key, where)) if isinstance(key, tuple) else key
+            named = graph.key(graph.node(key, where)) if isinstance(key, tuple) else key
             labels.append(as_label(named, where))
         self._restore(taxonomy, tuple(labels), *resolve_weights(taxonomy, costs, weights))
 
     def _restore(self, *state: Any) -> None:
         taxonomy, classes, costs, weights = state
-        nodes = [taxonomy._node(label, f"classes[{i}]") for i, label in enumerate(classes)]
+        graph, weighting = graph_of(taxonomy), Weighting(costs, weights)
+        nodes, weights = graph.nodes(classes, "classes"), core_weights(taxonomy, weighting)
         try:
-            core = _core.Decoder(core_weights(taxonomy, Weighting(costs, weights)), nodes)
+            core = _core.Decoder(weights, nodes.tolist())
         except _core.InputError as error:
             _, first, second = error.args
             raise ValueError(
                 f"classes[{second}] is {classes[second]!r}, which repeats classes[{first}]"
             ) from None
         self._set(_state=state, _core=core, _table=LabelTable(classes), _width=len(classes))
+        self._set(_parts=DecoderParts(graph, nodes, weighting, weights, core))
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -107,7 +122,7 @@ class Decoder(Frozen):
         A node with no label appears as its path string, or as its path where
         that string would name another node.
         """
-        return tuple(map(self.taxonomy._key, range(1, len(self.taxonomy._state.names))))
+        return tuple(map(self._parts.graph.key, range(1, len(self._parts.graph))))
 
     def topk(
         self,
@@ -172,7 +187,7 @@ class Decoder(Frozen):
         )
         shown = abridge([float(f"{value:.4g}") for value in loss[:9]], 8)
         classes = abridge(self.classes, 3)
-        return f"Decoder({self.taxonomy._summary()}, classes={classes}, {name}={shown})"
+        return f"Decoder({describe(self.taxonomy)}, classes={classes}, {name}={shown})"
 
     def _run(
         self,
@@ -220,3 +235,10 @@ class Decoder(Frozen):
         return ValueError(
             f"proba[{index}] (class {self.classes[column]!r}) is {value:g}, and {rule}"
         )
+
+
+def parts_of(decoder: object) -> DecoderParts:
+    """Return the parts of `decoder`, which must be a `Decoder`."""
+    if not isinstance(decoder, Decoder):
+        raise TypeError(f"decoder must be a Decoder, not {type(decoder).__name__}")
+    return decoder._parts

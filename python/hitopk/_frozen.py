@@ -1,6 +1,6 @@
 """What immutable, comparable and picklable objects have in common."""
 
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 
 class Frozen:
@@ -52,3 +52,13 @@ class Frozen:
                 f"reads up to format {self._FORMAT}. Upgrade hitopk."
             )
         self._restore(*state)
+
+
+_F = TypeVar("_F", bound=Frozen)
+
+
+def from_state(kind: type[_F], *state: Any) -> _F:
+    """Build an object from its state, as unpickling does."""
+    built = kind.__new__(kind)
+    built._restore(*state)
+    return built

@@ -1,15 +1,13 @@
 """The taxonomy: which nodes there are, what they are called, and which are classes."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, Self
 
-from hitopk import _core
-from hitopk._checks import Label, abridge, as_label
-from hitopk._frozen import Frozen
-from hitopk._outline import JOINER, Outline, outline_edges, outline_paths
-
-Path: TypeAlias = tuple[Label, ...]
+from hitopk._checks import Label, abridge
+from hitopk._frozen import Frozen, from_state
+from hitopk._graph import Graph, Path
+from hitopk._numbering import number_edges, number_paths
 
 _PRINTED_LINES = 40
 
@@ -18,13 +16,16 @@ class Taxonomy(Frozen):
     """An immutable hierarchy of classes. Build one with `from_paths` or `from_edges`.
 
     Wherever a node is asked for, give its label or its path as a tuple. In a
-    taxonomy made from paths, any node's path string will do as well.
+    taxonomy made from paths, any node's path string will do as well. Nodes come
+    back named as in `Decoder.nodes`, and the root is None, even if it has a label.
 
     Examples
     --------
     >>> taxonomy = Taxonomy.from_paths(["Fruit > Apple", "Fruit > Pear", "Nut"])
     >>> taxonomy.path("Fruit > Pear")
     ('Fruit', 'Pear')
+    >>> taxonomy.children(), taxonomy.parent("Fruit > Pear")
+    (('Fruit', 'Nut'), 'Fruit')
     >>> print(taxonomy)
     Taxonomy(3 classes, 4 nodes, depth 2)
     ├── Fruit
@@ -34,8 +35,7 @@ class Taxonomy(Frozen):
     """
 
     __module__ = "hitopk"
-    _state: Outline
-    _core: _core.Taxonomy
+    _graph: Graph
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("build a Taxonomy with Taxonomy.from_paths or Taxonomy.from_edges")
@@ -61,12 +61,12 @@ class Taxonomy(Frozen):
         sep : str, default=">"
             What separates the names in a string. Space around it is ignored.
         """
-        return cls._from_outline(outline_paths(paths, sep))
+        return from_state(cls, *number_paths(paths, sep))
 
     @classmethod
     def from_edges(
         cls,
-        edges: Iterable[tuple[Label | None, Label]],
+        edges: Iterable[tuple[Label | Path | None, Label | Path]],
         *,
         dag: bool = False,
         names: Mapping[Any, str] | None = None,
@@ -77,7 +77,8 @@ class Taxonomy(Frozen):
         ----------
         edges : iterable of (parent, child)
             A parent of None is the root. Without one, a single top node is the
-            root, and several get a root above them.
+            root, and several get a root above them. An inner node may be a
+            tuple, as in `edges`, and then has no label.
         dag : bool, default=False
             Whether a node may have several parents. Otherwise that is an error,
             so that a typo in a tree is caught.
@@ -89,136 +90,119 @@ class Taxonomy(Frozen):
         >>> Taxonomy.from_edges([("Food", "Fruit"), ("Fruit", "Pear")]).path("Pear")
         ('Fruit', 'Pear')
         """
-        return cls._from_outline(outline_edges(edges, dag, names))
+        return from_state(cls, *number_edges(edges, dag, names))
 
     @cached_property
     def classes(self) -> tuple[Label, ...]:
         """The labels of the classes."""
-        labels: tuple[Any, ...] = self._state.labels
-        return tuple(labels[node] for node in self._state.classes)
+        return tuple(self._graph.labels[node] for node in self._graph.classes)
+
+    @cached_property
+    def edges(self) -> tuple[tuple[Label | Path | None, Label | Path], ...]:
+        """Every (parent, child) pair, from which `from_edges` builds the same shape."""
+        keys: list[Any] = [None, *map(self._graph.key, range(1, len(self._graph)))]
+        return tuple((keys[parent], keys[child]) for parent, child in self._graph.edges)
 
     @property
     def depth(self) -> int:
         """The length of the longest path."""
-        return self._core.depth
+        return self._graph.core.depth
 
     @property
     def is_tree(self) -> bool:
         """Whether no node has several parents."""
-        return len(self._state.edges) == len(self._state.names) - 1
+        return len(self._graph.edges) == len(self._graph) - 1
 
     def path(self, label: Label | Path) -> Path:
         """Return the names from the top down to a node, without the root.
 
         In a DAG, this is one of the node's longest paths.
         """
-        return self._path(self._node(label, "label"))
+        return self._graph.path(self._graph.node(label, "label"))
+
+    def name(self, node: Label | Path | None) -> Label | None:
+        """Return a node's own name, the last in its path. A root may have none."""
+        return self._graph.names[self._number(node)]
+
+    def parent(self, node: Label | Path) -> Label | Path | None:
+        """Return the node above `node`, which is None at the top level.
+
+        Raises
+        ------
+        ValueError
+            For the root, and for a node of a DAG that has several parents.
+        """
+        graph, number = self._graph, self._number(node)
+        if not number:
+            raise ValueError("the root has no parent")
+        if number in graph.shared:
+            parents = [parent for parent, child in self.edges if child == graph.key(number)]
+            raise ValueError(f"{node!r} has several parents, {abridge(parents)}. Read `edges`.")
+        return graph.key(graph.parents[number]) if graph.parents[number] else None
+
+    def children(self, node: Label | Path | None = None) -> tuple[Label | Path, ...]:
+        """Return the nodes directly below `node`: by default, the top level."""
+        return tuple(map(self._graph.key, self._graph.children[self._number(node)]))
+
+    def leaves(self, node: Label | Path | None = None) -> tuple[Label, ...]:
+        """Return the leaves at or under `node`, each once, in the order that they print in.
+
+        Every leaf is a class. A class at an inner node is not a leaf.
+        """
+        graph, stack = self._graph, [self._number(node)]
+        seen: dict[int, None] = {}
+        while stack:
+            if (number := stack.pop()) not in seen:
+                seen[number] = None
+                stack += reversed(graph.children[number])
+        return tuple(graph.labels[number] for number in seen if not graph.children[number])
 
     def __contains__(self, label: object) -> bool:
-        return self._find(label) is not None
+        return self._graph.find(label) is not None
 
     def __repr__(self) -> str:
-        return f"{self._summary()[:-1]}: {abridge(self.classes, 3)})"
+        return f"{describe(self)[:-1]}: {abridge(self.classes, 3)})"
 
     def __str__(self) -> str:
-        lines, stack = [self._summary()], [(0, "", "")]
+        lines, stack = [describe(self)], [(0, "", "")]
         while stack and len(lines) < _PRINTED_LINES:
             node, branch, indent = stack.pop()
             if node:
-                lines.append(f"{branch}{self._state.names[node]}")
-            for place, child in enumerate(reversed(self._children[node])):
+                lines.append(f"{branch}{self._graph.names[node]}")
+            for place, child in enumerate(reversed(self._graph.children[node])):
                 fork, below = ("├── ", "│   ") if place else ("└── ", "    ")
                 stack.append((child, indent + fork, indent + below))
         return "\n".join(lines + ["..."] * bool(stack))
 
-    def _summary(self) -> str:
-        classes, nodes = len(self._state.classes), len(self._state.names) - 1
-        kind = "" if self.is_tree else ", DAG"
-        return f"Taxonomy({classes} classes, {nodes} nodes, depth {self.depth}{kind})"
-
-    @classmethod
-    def _from_outline(cls, outline: Outline) -> Self:
-        taxonomy = cls.__new__(cls)
-        taxonomy._restore(*outline)
-        return taxonomy
-
     def _restore(self, *state: Any) -> None:
-        outline = Outline(*state)
-        try:
-            self._set(_state=outline, _core=_core.Taxonomy(len(outline.names), outline.edges))
-        except _core.InputError as error:
-            label = outline.labels[error.args[1]]
-            raise ValueError(f"the edges form a cycle: {label!r} is its own ancestor") from None
+        self._set(_state=state, _graph=Graph(*state))
 
-    @cached_property
-    def _parents(self) -> dict[int, int]:
-        """Each node's parent: in a DAG, its deepest."""
-        return {child: node for node in self._top_down for child in self._children[node]}
+    def _number(self, node: object) -> int:
+        return 0 if node is None else self._graph.node(node, "node")
 
-    @cached_property
-    def _top_down(self) -> list[int]:
-        """Every node, in order of depth."""
-        return self._core.top_down()
 
-    @cached_property
-    def _children(self) -> list[list[int]]:
-        children: list[list[int]] = [[] for _ in self._state.names]
-        for parent, child in self._state.edges:
-            children[parent].append(child)
-        return children
+def graph_of(taxonomy: object) -> Graph:
+    """Return the numbered nodes of `taxonomy`, which must be a `Taxonomy`."""
+    if not isinstance(taxonomy, Taxonomy):
+        raise TypeError(
+            f"taxonomy must be a Taxonomy, not {type(taxonomy).__name__}. Build one with "
+            "Taxonomy.from_paths or Taxonomy.from_edges."
+        )
+    return taxonomy._graph
 
-    @cached_property
-    def _by_label(self) -> dict[object, int]:
-        return {label: node for node, label in enumerate(self._state.labels) if label is not None}
 
-    @cached_property
-    def _by_step(self) -> dict[tuple[int, str], int | None]:
-        """The child that a name leads to from a node: None if siblings share the name."""
-        steps: dict[tuple[int, str], int | None] = {}
-        for parent, child in self._state.edges:
-            step = (parent, str(self._state.names[child]))
-            steps[step] = None if step in steps else child
-        return steps
+def require_tree(taxonomy: Taxonomy, user: str) -> None:
+    """Refuse a DAG on behalf of `user`, which needs a tree."""
+    graph = graph_of(taxonomy)
+    if not taxonomy.is_tree:
+        raise ValueError(
+            f"{user} needs a tree, and this taxonomy is a DAG: {graph.key(min(graph.shared))!r} "
+            "has several parents"
+        )
 
-    def _path(self, node: int) -> Path:
-        names: list[Any] = []
-        while node:
-            names.append(self._state.names[node])
-            node = self._parents[node]
-        return tuple(reversed(names))
 
-    def _find(self, key: object) -> int | None:
-        """Return the node that a label or a path names, if there is one."""
-        if isinstance(key, tuple):
-            steps = [str(name) for name in key]
-        elif isinstance(key, str) and key not in self._by_label and self._state.sep:
-            steps = [name.strip() for name in key.split(self._state.sep)]
-        else:
-            return self._by_label.get(key) if isinstance(key, Hashable) else None
-        node: int | None = 0
-        for name in steps:
-            node = None if node is None else self._by_step.get((node, name))
-        return node or None
-
-    def _node(self, key: object, where: str) -> int:
-        """Like `_find`, but an unknown key is an error, which calls it `where`."""
-        key = key if isinstance(key, tuple) else as_label(key, where)
-        node = self._find(key)
-        return self._refuse(key, where) if node is None else node
-
-    def _refuse(self, key: object, where: str) -> NoReturn:
-        from difflib import get_close_matches
-
-        spellings = {str(label): label for label in self._by_label}
-        close = get_close_matches(str(key), spellings, n=1, cutoff=0.8)
-        hint = f" Did you mean {spellings[close[0]]!r}?" if close else ""
-        raise ValueError(f"{where} is {key!r}, which is not in the taxonomy.{hint}")
-
-    def _key(self, node: int) -> Label | Path:
-        """Return what names a node: its label, its path string, or failing both its path."""
-        label = self._state.labels[node]
-        if label is not None:
-            return label
-        path, sep = self._path(node), self._state.sep or ">"
-        joined = (JOINER if sep == ">" else sep).join(map(str, path))
-        return joined if self._find(joined) == node else path
+def describe(taxonomy: Taxonomy) -> str:
+    """Return a taxonomy's size and depth on one line."""
+    classes, nodes = len(taxonomy.classes), len(graph_of(taxonomy)) - 1
+    kind = "" if taxonomy.is_tree else ", DAG"
+    return f"Taxonomy({classes} classes, {nodes} nodes, depth {taxonomy.depth}{kind})"

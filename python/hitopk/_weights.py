@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from hitopk import _core
 from hitopk._checks import as_list, as_number
-from hitopk._taxonomy import Taxonomy
+from hitopk._taxonomy import Taxonomy, graph_of, require_tree
 
 NodeWeights: TypeAlias = Mapping[Any, float] | Literal["height"]
 
@@ -19,37 +19,18 @@ class Weighting(NamedTuple):
     """w(v) by node number, the root's 0 first."""
 
 
-def check_taxonomy(taxonomy: object) -> Taxonomy:
-    """Return `taxonomy`, which must be one."""
-    if not isinstance(taxonomy, Taxonomy):
-        raise TypeError(
-            f"taxonomy must be a Taxonomy, not {type(taxonomy).__name__}. Build one with "
-            "Taxonomy.from_paths or Taxonomy.from_edges."
-        )
-    return taxonomy
-
-
-def require_tree(taxonomy: Taxonomy, user: str) -> None:
-    """Refuse a DAG on behalf of `user`, which needs a tree."""
-    if not taxonomy.is_tree:
-        node = next(v for parent, v in taxonomy._state.edges if parent != taxonomy._parents[v])
-        raise ValueError(
-            f"{user} needs a tree, and this taxonomy is a DAG: {taxonomy._key(node)!r} has "
-            "several parents"
-        )
-
-
 def resolve_weights(
     taxonomy: Taxonomy, costs: Iterable[float] | None, weights: NodeWeights | None
 ) -> Weighting:
     """Check `costs` or `weights`. With neither, costs fall from 1 in equal steps."""
+    depth = graph_of(taxonomy).core.depth
     if weights is not None:
         if costs is not None:
             raise ValueError("costs and weights are two ways to give the loss; pass only one")
         by_node = _height_weights if isinstance(weights, str) else _mapped_weights
         return Weighting(None, by_node(taxonomy, weights))
     if costs is None:
-        costs = [left / taxonomy.depth for left in range(taxonomy.depth, 0, -1)]
+        costs = [left / depth for left in range(depth, 0, -1)]
     if isinstance(costs, Mapping):
         raise TypeError("costs has one number per depth. For a mapping by node, pass weights.")
     numbered = enumerate(as_list(costs, "costs"))
@@ -59,8 +40,8 @@ def resolve_weights(
 def core_weights(taxonomy: Taxonomy, weighting: Weighting) -> _core.Weights:
     """Return the core's form of `weighting`."""
     if weighting.nodes is not None:
-        return _core.Weights.from_nodes(taxonomy._core, weighting.nodes)
-    return _core.Weights.from_costs(taxonomy._core, weighting.costs or ())
+        return _core.Weights.from_nodes(graph_of(taxonomy).core, weighting.nodes)
+    return _core.Weights.from_costs(graph_of(taxonomy).core, weighting.costs or ())
 
 
 def _mapped_weights(taxonomy: Taxonomy, weights: Any) -> tuple[float, ...]:
@@ -70,9 +51,9 @@ def _mapped_weights(taxonomy: Taxonomy, weights: Any) -> tuple[float, ...]:
             "one number per depth, pass costs."
         )
     found: dict[int, float] = {}
-    total = 0.0
+    graph, total = graph_of(taxonomy), 0.0
     for key, value in weights.items():
-        node = taxonomy._node(key, "a key of weights")
+        node = graph.node(key, "a key of weights")
         if node in found:
             raise ValueError(f"weights names the node {key!r} twice")
         found[node] = as_number(value, f"weights[{key!r}]")
@@ -80,12 +61,12 @@ def _mapped_weights(taxonomy: Taxonomy, weights: Any) -> tuple[float, ...]:
         if math.isinf(total):
             raise ValueError(f"weights[{key!r}] is {value:g}, and the weights' sum must be finite")
     if found.setdefault(0, 0.0):
-        raise ValueError(f"the root, {taxonomy._key(0)!r}, is always covered and has no weight")
-    missing = [node for node in range(len(taxonomy._top_down)) if node not in found]
+        raise ValueError(f"the root, {graph.key(0)!r}, is always covered and has no weight")
+    missing = [node for node in range(len(graph)) if node not in found]
     if missing:
         raise ValueError(
             f"weights lacks {len(missing)} of the taxonomy's nodes, such as "
-            f"{taxonomy._key(missing[0])!r}. Every node below the root needs one, if only 0."
+            f"{graph.key(missing[0])!r}. Every node below the root needs one, if only 0."
         )
     return tuple(found[node] for node in range(len(found)))
 
@@ -95,8 +76,8 @@ def _height_weights(taxonomy: Taxonomy, name: Any) -> tuple[float, ...]:
     if name != "height":
         raise ValueError(f"weights must be 'height' or a mapping from nodes, not {name!r}")
     require_tree(taxonomy, "weights='height'")
-    heights = [0] * len(taxonomy._top_down)
-    for node in reversed(taxonomy._top_down):
-        heights[node] = max((heights[child] + 1 for child in taxonomy._children[node]), default=0)
-    parents = taxonomy._parents
-    return (0.0, *(float(heights[parents[v]] - heights[v]) for v in range(1, len(heights))))
+    graph = graph_of(taxonomy)
+    heights = [0] * len(graph)
+    for node in reversed(graph.top_down):
+        heights[node] = max((heights[child] + 1 for child in graph.children[node]), default=0)
+    return (0.0, *(float(heights[graph.parents[v]] - heights[v]) for v in range(1, len(heights))))

@@ -17,8 +17,8 @@ from safetensors.numpy import save
 from serving_cases import labels, numbers, per_parent, request_pipeline, requests
 
 import hitopk
+from hitopk._files import atomic_write
 from hitopk.serving import CompiledModel
-from hitopk.serving._atomic import atomic_write
 from hitopk.serving._format import pack
 
 # These files are never to be rewritten. Beside each is what scikit-learn answered.

@@ -12,7 +12,7 @@ from typer import Argument, Option
 import hitopk
 from hitopk.cli import _options as opt
 from hitopk.cli._console import check_output, say
-from hitopk.io._table import Reading
+from hitopk.io import Reading
 
 if TYPE_CHECKING:
     from hitopk.cli._picking import Picking
@@ -193,7 +193,7 @@ def _picking(
     k: int, method: str, min_reward: float | None, output: Path | None, form: str | None
 ) -> "Picking":
     from hitopk.cli._picking import Picking
-    from hitopk.io._output import output_format
+    from hitopk.io import output_format
 
     output = None if str(output) == "-" else output
     return Picking(k, str(method), min_reward, output, output_format(output, form))

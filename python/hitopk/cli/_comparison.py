@@ -4,8 +4,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from hitopk.report._evaluation import Evaluation
-from hitopk.report._summary import summarize
+from hitopk.report import Evaluation, summarize
 
 
 def tell(text: str) -> None:

@@ -10,12 +10,7 @@ from hitopk._decoder import Decoder
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 from hitopk.cli._picking import Picking
-from hitopk.io._classes import read_classes
-from hitopk.io._labels import NodeFinder
-from hitopk.io._records import Row
-from hitopk.io._score_files import ScoreFile, open_scores
-from hitopk.io._source import warn
-from hitopk.io._table import Reading
+from hitopk.io import NodeFinder, Reading, Row, ScoreFile, open_scores, read_classes, warn
 
 _SLACK = 0.05
 """How far from 1 a row of rounded probabilities may sum."""

@@ -73,8 +73,7 @@ def _suggest_diagnoses(console: Console) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
         from threadpoolctl import threadpool_limits
 
-        from hitopk.estimators import HierarchicalClassifier
-        from hitopk.estimators._default import logistic
+        from hitopk.estimators import HierarchicalClassifier, logistic
 
     texts, codes = np.array(phrases.texts, dtype=object), np.array(phrases.codes)
     test = np.array([zlib.crc32(text.lower().encode()) % 5 == 0 for text in texts])

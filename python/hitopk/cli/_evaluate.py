@@ -2,16 +2,13 @@
 
 from pathlib import Path
 
-from hitopk._weights import require_tree
+from hitopk._taxonomy import require_tree
 from hitopk.cli._comparison import print_comparison, tell
 from hitopk.cli._console import progress
 from hitopk.cli._labelled import labelled_rows, labels_in
 from hitopk.cli._saved import SavedModel
-from hitopk.io._labels import NodeFinder
-from hitopk.io._score_files import batch_size
-from hitopk.io._table import Reading, open_table
-from hitopk.report._evaluation import Evaluation, labels_are_paths
-from hitopk.report._page import template_engine, write_report
+from hitopk.io import NodeFinder, Reading, batch_size, open_table
+from hitopk.report import Evaluation, labels_are_paths, template_engine, write_report
 
 
 def run(

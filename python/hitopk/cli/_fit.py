@@ -18,12 +18,8 @@ from hitopk.cli._features import FeatureReader
 from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in
 from hitopk.cli._pipeline import is_usable, make_pipeline
 from hitopk.cli._saved import Notes
-from hitopk.io._labels import NodeFinder
-from hitopk.io._names import fold, unify
-from hitopk.io._score_files import batch_size
-from hitopk.io._source import warn
-from hitopk.io._table import Reading, open_table
-from hitopk.report._evaluation import Evaluation
+from hitopk.io import NodeFinder, Reading, batch_size, fold, open_table, unify, warn
+from hitopk.report import Evaluation
 
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 20_000
 _WORTH_WORKERS = 5000

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from hitopk._decoder import Decoder
 from hitopk._topk import TopK
 from hitopk.cli._console import progress
-from hitopk.io._output import PickWriter, open_output
-from hitopk.io._records import Row
+from hitopk.io import PickWriter, Row, open_output
 
 
 class Picking(NamedTuple):

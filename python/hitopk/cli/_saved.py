@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from hitopk._decoder import Decoder
 from hitopk._topk import TopK
 from hitopk.cli._features import FeatureReader
-from hitopk.io._records import Row
-from hitopk.io._table import Reading, Table
+from hitopk.io import Reading, Row, Table
 from hitopk.serving import load
 
 _PREFIX = "fit."

@@ -23,10 +23,8 @@ from hitopk.ensembles._columns import is_frame, is_texts, keep_types
 from hitopk.ensembles._committee import Trainer
 from hitopk.ensembles._node_model import check_classifier
 from hitopk.ensembles._options import as_fraction, check_choice
-from hitopk.estimators._base import TopKClassifier, inherit_input_tags
-from hitopk.estimators._rows import as_rows
-from hitopk.estimators._targets import check_targets, encode
-from hitopk.metrics._classes import plain_labels
+from hitopk.estimators import TopKClassifier, as_rows, check_targets, encode, inherit_input_tags
+from hitopk.metrics import plain_labels
 
 
 def follow(proba: NDArray[np.float64], threshold: float) -> NDArray[np.bool_]:

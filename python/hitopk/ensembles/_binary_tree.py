@@ -11,7 +11,7 @@ from hitopk.ensembles._base import LearnedHierarchy
 from hitopk.ensembles._options import check_choice
 from hitopk.ensembles._show import Shape, as_taxonomy, as_text, draw, sketch
 from hitopk.ensembles._tree import Grower, reach
-from hitopk.metrics._classes import plain_labels
+from hitopk.metrics import plain_labels
 
 
 class BinaryTreeClassifier(LearnedHierarchy):

@@ -15,7 +15,7 @@ from hitopk._checks import as_count
 from hitopk.ensembles._columns import as_floats, categorical_columns, find_categories, keep_types
 from hitopk.ensembles._mining import Items, mine, select
 from hitopk.ensembles._options import as_fraction
-from hitopk.estimators._targets import check_targets, encode
+from hitopk.estimators import check_targets, encode
 
 _MAX_SPARSE_CELLS = 2**25
 _BLOCK_CELLS = 2**20

@@ -13,7 +13,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 
 from hitopk.ensembles._node_model import explain_failure, prepare
-from hitopk.estimators._rows import count_rows, take_rows
+from hitopk.estimators import count_rows, take_rows
 
 
 @dataclass

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hitopk.ensembles._base import LearnedHierarchy, follow
 from hitopk.ensembles._committee import Committee
-from hitopk.estimators._rows import count_rows, take_rows
+from hitopk.estimators import count_rows, take_rows
 
 MAX_CLASSES = 10
 

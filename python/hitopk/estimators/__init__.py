@@ -1,11 +1,17 @@
 """Probability models over a given taxonomy, as scikit-learn estimators."""
 
+from hitopk.estimators._base import TopKClassifier, inherit_input_tags
 from hitopk.estimators._conditional import ConditionalLogitClassifier
+from hitopk.estimators._default import logistic
 from hitopk.estimators._flat import FlatClassifier
 from hitopk.estimators._hierarchical import HierarchicalClassifier
 from hitopk.estimators._levels import join_levels
+from hitopk.estimators._nodes import check_node_model
 from hitopk.estimators._pipeline import predict_topk
+from hitopk.estimators._rows import as_rows, count_rows, take_rows
+from hitopk.estimators._targets import check_targets, encode
 
+# The other names are for hitopk's own packages, and may change.
 __all__ = [
     "ConditionalLogitClassifier",
     "FlatClassifier",

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from hitopk._decoder import Decoder
 from hitopk._topk import LabelTable, TopK
 from hitopk.estimators._rows import blocks, count_rows
-from hitopk.metrics._classes import make_decoder
+from hitopk.metrics import make_decoder
 
 
 class TopKClassifier(ClassifierMixin, BaseEstimator):

@@ -16,7 +16,7 @@ from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights
 from hitopk.estimators._base import TopKClassifier
 from hitopk.estimators._targets import check_targets, encode
-from hitopk.metrics._loss import row_weights
+from hitopk.metrics import row_weights
 
 
 class ConditionalLogitClassifier(TopKClassifier):

@@ -17,7 +17,7 @@ from hitopk.estimators._base import (
 )
 from hitopk.estimators._rows import as_rows, one_per_row
 from hitopk.estimators._targets import check_targets
-from hitopk.metrics._classes import check_loss
+from hitopk.metrics import check_loss
 
 
 class FlatClassifier(MetaEstimatorMixin, TopKClassifier):

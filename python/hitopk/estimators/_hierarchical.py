@@ -8,8 +8,9 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_consistent_length, validate_data
 
-from hitopk._taxonomy import Taxonomy
-from hitopk._weights import NodeWeights, require_tree
+from hitopk._decoder import parts_of
+from hitopk._taxonomy import Taxonomy, require_tree
+from hitopk._weights import NodeWeights
 from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
 from hitopk.estimators._calibration import fit_temperatures
 from hitopk.estimators._default import Scaling, choose_strength, logistic
@@ -26,7 +27,7 @@ from hitopk.estimators._nodes import (
 from hitopk.estimators._product import PathProduct
 from hitopk.estimators._rows import as_rows, count_rows, take_rows
 from hitopk.estimators._targets import check_targets, encode
-from hitopk.metrics._loss import row_weights
+from hitopk.metrics import row_weights
 
 
 class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
@@ -140,8 +141,8 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
 
         classes, codes = encode(y)
         decoder = self._make_decoder(classes)
-        class_nodes = [decoder.taxonomy._node(label, "y") for label in decoder.classes]
-        every_task = plan(decoder.taxonomy, class_nodes, codes)
+        class_nodes = parts_of(decoder).class_nodes.tolist()
+        every_task = plan(parts_of(decoder).graph, class_nodes, codes)
         tasks = [task for task in every_task if len(task.model.outputs) > 1]
 
         results = self._fit_nodes(tasks, X, sample_weight)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import as_list, is_missing
-from hitopk._outline import JOINER
+from hitopk._graph import JOINER
+from hitopk._numbering import check_sep
 
 
 def join_levels(table: Any, *, sep: str = ">") -> NDArray[np.object_]:
@@ -30,10 +31,7 @@ def join_levels(table: Any, *, sep: str = ">") -> NDArray[np.object_]:
     >>> join_levels([["Fruit", "Pear"], ["Nut", None]])
     array(['Fruit > Pear', 'Nut'], dtype=object)
     """
-    if not isinstance(sep, str):
-        raise TypeError(f"sep must be a str, not {type(sep).__name__}")
-    if not sep:
-        raise ValueError("sep cannot be empty")
+    check_sep(sep)
     # Through objects, so that a column of floats does not round its integer neighbours.
     rows = np.asarray(table.astype(object) if hasattr(table, "iloc") else table, dtype=object)
     if rows.ndim == 0:

@@ -18,7 +18,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from hitopk._checks import abridge
-from hitopk._taxonomy import Taxonomy
+from hitopk._graph import Graph
 from hitopk.estimators._base import weight_arguments
 from hitopk.estimators._rows import one_per_row, take_rows
 
@@ -126,7 +126,7 @@ def check_node_model(estimator: Any) -> None:
         )
 
 
-def plan(taxonomy: Taxonomy, class_nodes: Sequence[int], codes: NDArray[np.intp]) -> list[Task]:
+def plan(graph: Graph, class_nodes: Sequence[int], codes: NDArray[np.intp]) -> list[Task]:
     """Return a task for each parent above the classes, shallowest first.
 
     `codes` holds each row's place in `class_nodes`.
@@ -134,7 +134,7 @@ def plan(taxonomy: Taxonomy, class_nodes: Sequence[int], codes: NDArray[np.intp]
     steps: dict[int, dict[int, int]] = {}  # parent -> class -> the child on the way to it
     for code, node in enumerate(class_nodes):
         while node:
-            child, node = node, taxonomy._parents[node]
+            child, node = node, graph.parents[node]
             steps.setdefault(node, {})[code] = child
     for code, node in enumerate(class_nodes):
         if node in steps:
@@ -147,7 +147,7 @@ def plan(taxonomy: Taxonomy, class_nodes: Sequence[int], codes: NDArray[np.intp]
         outputs, targets = np.unique(list(step.values()), return_inverse=True)
         rows = np.concatenate([rows_of[code] for code in step])
         order = rows.argsort()
-        model = NodeModel(node, taxonomy._path(node), outputs)
+        model = NodeModel(node, graph.path(node), outputs)
         tasks.append(Task(model, rows[order], targets.repeat(counts[list(step)])[order]))
     return sorted(tasks, key=lambda task: (len(task.model.path), task.model.node))
 

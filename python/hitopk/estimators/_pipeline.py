@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from hitopk._topk import TopK
-from hitopk.metrics._models import unwrap
+from hitopk.metrics import unwrap
 
 
 def predict_topk(

@@ -10,10 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from hitopk._checks import Label, as_label, is_missing
-from hitopk._outline import split_path
-from hitopk._taxonomy import Taxonomy
-from hitopk._weights import check_taxonomy
-from hitopk.metrics._classes import plain_labels
+from hitopk._numbering import split_path
+from hitopk._taxonomy import Taxonomy, graph_of
+from hitopk.metrics import plain_labels
 
 
 def check_targets(
@@ -47,10 +46,9 @@ def check_targets(
         assert_all_finite(labels, input_name=name)
         check_classification_targets(labels[labels != labels.round()][:1])
     if taxonomy is not None:
-        check_taxonomy(taxonomy)
-        rows = _first_rows(labels)
+        graph, rows = graph_of(taxonomy), _first_rows(labels)
         for label, row in zip(plain_labels(list(rows)), rows.values(), strict=True):
-            taxonomy._node(label, f"{name}[{row}]")
+            graph.node(label, f"{name}[{row}]")
     elif sep and isinstance(sep, str) and labels.dtype.kind in "OUT":
         for label, row in _first_rows(labels).items():
             split_path(label, sep, f"{name}[{row}]")

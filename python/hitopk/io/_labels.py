@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from hitopk._checks import Label
-from hitopk._taxonomy import Path, Taxonomy
+from hitopk._graph import Path
+from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk.io._names import SLIGHT, Names, contrast, fold, nearest, some, tidy
 from hitopk.io._nodes import split_names
 from hitopk.io._source import warn
@@ -15,8 +16,8 @@ class NodeFinder:
     """Looks nodes up by label or by path, and remembers where it had to overlook a spelling."""
 
     def __init__(self, taxonomy: Taxonomy, sep: str | None = None) -> None:
-        self.taxonomy = taxonomy
-        self.sep = sep or taxonomy._state.sep or ">"
+        self.taxonomy, self._graph = taxonomy, graph_of(taxonomy)
+        self.sep = sep or self._graph.sep or ">"
         self._loose: dict[str, str] = {}
 
     def find(self, text: str | Names) -> int | None:
@@ -37,7 +38,7 @@ class NodeFinder:
         if node is None:
             hint = self._hint(shown, isinstance(text, tuple) or self.sep in text)
             raise ValueError(f"{where}, line {line}: {shown!r} is not in the taxonomy.{hint}")
-        key = self.taxonomy._key(node)
+        key = self._graph.key(node)
         for own in (str(key), self._path_text(node)):
             if split_names(shown, self.sep) == split_names(own, self.sep):
                 return key
@@ -48,7 +49,7 @@ class NodeFinder:
     def complete(self, path: Names) -> Path:
         """Spell the part of a path that the taxonomy has as the taxonomy does."""
         node, depth = self._follow(path)
-        return (*self.taxonomy._path(node), *map(tidy, path[depth:]))
+        return (*self._graph.path(node), *map(tidy, path[depth:]))
 
     def report(self, file: str) -> None:
         """Warn of the labels that `label` matched in spite of their spelling."""
@@ -63,28 +64,28 @@ class NodeFinder:
         for label in self._labels:
             if label.lstrip("0") == text:
                 return f" Has {label!r} lost its leading zero?"
-        for node, name in enumerate(self.taxonomy._state.names):
+        for node, name in enumerate(self._graph.names):
             if node and fold(str(name)) == fold(text):
-                return f" It is the name of {self.taxonomy._key(node)!r}: give ids or whole paths."
-        known = map(self._path_text, self.taxonomy._parents) if is_path else self._labels
+                return f" It is the name of {self._graph.key(node)!r}: give ids or whole paths."
+        known = map(self._path_text, self._graph.parents) if is_path else self._labels
         return nearest(text, known)
 
     def _follow(self, path: Names) -> tuple[int, int]:
         """Return the last node along a path that exists, and its depth."""
         node = 0
         for depth, name in enumerate(path):
-            child = self.taxonomy._by_step.get((node, name)) or self._steps.get((node, fold(name)))
+            child = self._graph.by_step.get((node, name)) or self._steps.get((node, fold(name)))
             if child is None:
                 return node, depth
             node = child
         return node, len(path)
 
     def _path_text(self, node: int) -> str:
-        return f" {self.sep} ".join(map(str, self.taxonomy._path(node)))
+        return f" {self.sep} ".join(map(str, self._graph.path(node)))
 
     @cached_property
     def _labels(self) -> dict[str, int]:
-        return {str(label): node for label, node in self.taxonomy._by_label.items() if node}
+        return {str(label): node for label, node in self._graph.by_label.items() if node}
 
     @cached_property
     def _folded_labels(self) -> dict[str, int | None]:
@@ -96,10 +97,9 @@ class NodeFinder:
     @cached_property
     def _steps(self) -> Mapping[tuple[int, str], int | None]:
         """The child that a name or an id leads to: None where it could be either of two."""
-        outline = self.taxonomy._state
         steps: dict[tuple[int, str], int | None] = {}
-        for parent, child in outline.edges:
-            for name in {outline.names[child], outline.labels[child]} - {None}:
+        for parent, child in self._graph.edges:
+            for name in {self._graph.names[child], self._graph.labels[child]} - {None}:
                 step = (parent, fold(str(name)))
                 steps[step] = child if steps.get(step, child) == child else None
         return steps

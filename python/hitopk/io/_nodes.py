@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from hitopk._outline import JOINER
+from hitopk._graph import JOINER
 from hitopk._taxonomy import Taxonomy
 from hitopk.io._names import SLIGHT, Names, contrast, fold, some, tidy, unify
 from hitopk.io._source import warn

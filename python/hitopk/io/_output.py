@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from hitopk._decoder import Decoder
+from hitopk._files import atomic_write
 from hitopk._topk import TopK
 from hitopk.io._names import fold
 from hitopk.io._numbers import is_number
 from hitopk.io._records import Row, Typed
-from hitopk.serving._atomic import atomic_write
 
 _COMPRESSIONS = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".tsv": "tsv"}
@@ -152,7 +152,7 @@ def _distinct(columns: Sequence[str]) -> list[str]:
 def _display_names(decoder: Decoder, given: Mapping[Any, str]) -> list[str]:
     """Return each class's name, or nothing where the labels already say them."""
     taxonomy, classes = decoder.taxonomy, decoder.classes
-    own = [str(taxonomy._state.names[taxonomy._node(label, "a class")]) for label in classes]
+    own = [str(taxonomy.name(label)) for label in classes]
     names = [
         given.get(label, name) if name == str(label) else name
         for label, name in zip(classes, own, strict=True)

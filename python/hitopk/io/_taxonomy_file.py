@@ -115,7 +115,7 @@ def read_taxonomy(
             found = reader.read(None if layout == "json" else layout, wanted)
     if found is None and layout is not None:
         raise ValueError(f"{file} shows no hierarchy in the layout {layout!r}")
-    if found is None or (layout is None and found.depth < 2 and found._state.labels[0] is None):
+    if found is None or (layout is None and found.depth < 2 and found.name(None) is None):
         raise ValueError(
             f"{file} shows no hierarchy: no parent column, levels, nested codes, indentation, or "
             f"paths with {sep!r}. Give its layout, or what separates the names in its paths. A "

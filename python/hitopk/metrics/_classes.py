@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hitopk._checks import as_list
-from hitopk._decoder import Decoder
+from hitopk._decoder import Decoder, parts_of
 from hitopk._taxonomy import Taxonomy
-from hitopk._weights import NodeWeights, check_taxonomy, core_weights, resolve_weights
+from hitopk._weights import NodeWeights, core_weights, resolve_weights
 from hitopk.metrics._loss import topk_hierarchical_loss
 
 
@@ -29,7 +29,7 @@ def check_loss(taxonomy: Taxonomy | None, costs: Any, weights: NodeWeights | Non
             return
         taxonomy = Taxonomy.from_paths(["any"])
     if not isinstance(costs, Iterator):  # That can be read only once.
-        core_weights(check_taxonomy(taxonomy), resolve_weights(taxonomy, costs, weights))
+        core_weights(taxonomy, resolve_weights(taxonomy, costs, weights))
 
 
 def make_decoder(
@@ -89,7 +89,7 @@ def _weights_within(taxonomy: Taxonomy, weights: dict[Any, float], sep: str) -> 
 
 def row_losses(y_true: Any, picks: Any, decoder: Decoder) -> Any:
     """Return each row's loss under the decoder's own taxonomy and weights."""
-    taxonomy, _, costs, by_node = decoder._state
+    taxonomy, (costs, by_node) = decoder.taxonomy, parts_of(decoder).weighting
     weights = None if by_node is None else dict(zip(decoder.nodes, by_node[1:], strict=True))
     return topk_hierarchical_loss(
         y_true, picks, taxonomy=taxonomy, costs=costs, weights=weights, per_row=True

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hitopk._checks import as_number
-from hitopk._taxonomy import Taxonomy
+from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk._topk import TopK
-from hitopk._weights import NodeWeights, check_taxonomy, core_weights, resolve_weights
+from hitopk._weights import NodeWeights, core_weights, resolve_weights
 from hitopk.metrics._loss import score_rows
 
 
@@ -61,10 +61,10 @@ def calibrate_min_reward(
     if (top.indices < 0).any():
         raise ValueError("top has unused slots. Decode the held-out rows with no min_reward.")
     rows, k = top.indices.shape
-    weighting = resolve_weights(check_taxonomy(taxonomy), costs, weights)
+    weighting = resolve_weights(taxonomy, costs, weights)
 
     # On a tree the costliest class is a leaf, and every leaf is a class.
-    nodes = taxonomy._state.classes if taxonomy.is_tree else taxonomy._top_down
+    nodes = graph_of(taxonomy).classes if taxonomy.is_tree else graph_of(taxonomy).top_down
     no_picks = np.empty((len(nodes), 0), np.int64)
     worst = core_weights(taxonomy, weighting).score(np.array(nodes, np.int64), no_picks)[0].max()
     prefixes = (top.labels[:, :count] for count in range(k + 1))

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hitopk._checks import is_missing
-from hitopk._taxonomy import Taxonomy
+from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk._topk import TopK
-from hitopk._weights import NodeWeights, check_taxonomy, core_weights, resolve_weights
+from hitopk._weights import NodeWeights, core_weights, resolve_weights
 
 
 def topk_hierarchical_loss(
@@ -127,7 +127,7 @@ def score_rows(
     if taxonomy is None:
         labels = dict.fromkeys([*truths.flat, *picks.flat])
         taxonomy = Taxonomy.from_paths([x for x in labels if not is_missing(x)], sep=sep)
-    weighting = resolve_weights(check_taxonomy(taxonomy), costs, weights)
+    weighting = resolve_weights(taxonomy, costs, weights)
     if inferred and taxonomy.depth == 1 and len(weighting.costs or ()) > 1:
         raise ValueError(
             f"there are several costs, but no label holds sep={sep!r}. Pass the labels' "
@@ -174,10 +174,10 @@ def _nodes(
     """Return each label's node, or -1 for a missing one where labels are `optional`."""
     flat, known = labels.ravel().tolist(), {}
     for label in dict.fromkeys(flat):
-        node = -1 if optional and is_missing(label) else taxonomy._find(label)
+        node = -1 if optional and is_missing(label) else graph_of(taxonomy).find(label)
         if node is None:
             first = next(i for i, other in enumerate(flat) if other is label)
             place = [int(i) for i in np.unravel_index(first, labels.shape)]
-            taxonomy._refuse(label, f"{name}{place}")
+            graph_of(taxonomy).refuse(label, f"{name}{place}")
         known[label] = node
     return np.fromiter(map(known.__getitem__, flat), np.int64, len(flat)).reshape(labels.shape)

@@ -1,7 +1,7 @@
 """Plots, and a page of them, that show whether K-H is worth it on your data."""
 
-from hitopk.report._evaluation import Evaluation
-from hitopk.report._page import write_report
+from hitopk.report._evaluation import Evaluation, labels_are_paths
+from hitopk.report._page import template_engine, write_report
 from hitopk.report._picks import plot_picks
 from hitopk.report._plots import (
     plot_cost_sweep,
@@ -10,7 +10,9 @@ from hitopk.report._plots import (
     plot_loss_by_k,
     plot_matches_by_depth,
 )
+from hitopk.report._summary import summarize
 
+# The other names are for hitopk's own packages, and may change.
 __all__ = [
     "Evaluation",
     "plot_cost_sweep",

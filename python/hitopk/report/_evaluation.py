@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import as_count, as_list
-from hitopk._decoder import Decoder
-from hitopk._outline import JOINER, split_path
-from hitopk._taxonomy import Taxonomy
+from hitopk._decoder import Decoder, parts_of
+from hitopk._graph import JOINER
+from hitopk._numbering import split_path
+from hitopk._taxonomy import Taxonomy, graph_of, require_tree
 from hitopk._topk import METHODS
-from hitopk._weights import Weighting, core_weights, require_tree
+from hitopk._weights import Weighting, core_weights
 
 TITLES = {"kh": "K-H", "h_only": "H-only", "k_only": "Plain top-K"}
 RATIOS = (1.0, 0.8, 0.6, 0.4, 0.2)
@@ -101,14 +102,16 @@ class Evaluation:
         nodes: dict[Any, int] = {}
         for row, label in enumerate(truths):
             if label not in nodes:
-                nodes[label] = taxonomy._node(label, f"y_true[{row}]")
+                nodes[label] = graph_of(taxonomy).node(label, f"y_true[{row}]")
         self._truths = np.array([nodes[label] for label in truths], np.int64)
-        self._class_nodes = np.array([taxonomy._node(x, "a class") for x in decoder.classes])
+        self._class_nodes = np.array(
+            [graph_of(taxonomy).node(x, "a class") for x in decoder.classes]
+        )
 
         costs = decoder.costs
         if costs is not None:  # An unseen class may lie deeper than any that the model knows.
             costs += costs[-1:] * (taxonomy.depth - len(costs))
-        self._weights = core_weights(taxonomy, Weighting(costs, decoder._state[3]))
+        self._weights = core_weights(taxonomy, Weighting(costs, parts_of(decoder).weighting.nodes))
         self._decode(proba if isinstance(proba, Iterator) else iter([proba]))
         scores = {method: self._score(self._picks[method][:, : self.k]) for method in METHODS}
         self.losses: dict[str, NDArray[np.float64]] = {m: s[0] for m, s in scores.items()}
@@ -169,12 +172,12 @@ class Evaluation:
         return np.bincount(depths, minlength=self._taxonomy.depth + 1) / len(depths)
 
     def _name(self, node: int) -> str:
-        return JOINER.join(map(str, self._taxonomy._path(node)))
+        return JOINER.join(map(str, graph_of(self._taxonomy).path(node)))
 
 
 def _with_unseen(decoder: Decoder, truths: list[Any]) -> Taxonomy:
     """Return the decoder's taxonomy, with the true paths that it lacks if labels are paths."""
-    taxonomy, sep = decoder.taxonomy, decoder.taxonomy._state.sep
+    taxonomy, sep = decoder.taxonomy, graph_of(decoder.taxonomy).sep
     unseen = [x for x in dict.fromkeys(truths) if isinstance(x, str | tuple) and x not in taxonomy]
     if not unseen or decoder.costs is None or sep is None or not labels_are_paths(taxonomy):
         return taxonomy
@@ -186,7 +189,7 @@ def _with_unseen(decoder: Decoder, truths: list[Any]) -> Taxonomy:
 
 def labels_are_paths(taxonomy: Taxonomy) -> bool:
     """Whether a taxonomy's labels are its paths, so that a new path can be placed in it."""
-    sep = taxonomy._state.sep
+    sep = graph_of(taxonomy).sep
     return sep is not None and all(
         "".join(str(label).split()) == "".join(sep.join(map(str, taxonomy.path(label))).split())
         for label in taxonomy.classes

@@ -12,11 +12,12 @@ import numpy as np
 
 from hitopk import __version__
 from hitopk._checks import import_extra
+from hitopk._files import atomic_write
+from hitopk._taxonomy import graph_of
 from hitopk.report import _plots
 from hitopk.report._evaluation import Evaluation
 from hitopk.report._style import matplotlib, shorten
 from hitopk.report._summary import summarize
-from hitopk.serving._atomic import atomic_write
 
 _EXAMPLES = 6
 
@@ -80,7 +81,7 @@ def _differences(evaluation: Evaluation) -> dict[str, Any]:
     rng = np.random.default_rng(0)
 
     def named(node: int) -> dict[str, str]:
-        *above, name = map(str, evaluation._taxonomy._path(node))
+        *above, name = map(str, graph_of(evaluation._taxonomy).path(node))
         return {"name": name, "branch": above[0] if above else "", "path": evaluation._name(node)}
 
     def example(row: int) -> dict[str, Any]:

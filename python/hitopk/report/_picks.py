@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._decoder import Decoder
-from hitopk._taxonomy import Taxonomy
-from hitopk._weights import require_tree
+from hitopk._decoder import Decoder, parts_of
+from hitopk._graph import Graph
+from hitopk._taxonomy import require_tree
 from hitopk.report._style import COLOURS, axes, shorten
 
 # Places across the axes, from 0 to 1.
@@ -44,8 +44,8 @@ def plot_picks(
     >>> decoder = Decoder(Taxonomy.from_paths(classes), classes=classes, costs=[10, 2])
     >>> ax = plot_picks([0.5, 0.375, 0.125], 2, decoder=decoder, ax=Figure().subplots())
     """
-    taxonomy = decoder.taxonomy
-    require_tree(taxonomy, "plot_picks")
+    graph, class_nodes, *_ = parts_of(decoder)
+    require_tree(decoder.taxonomy, "plot_picks")
     if np.ndim(proba) != 1:
         raise ValueError(f"proba has shape {np.shape(proba)}, and plot_picks draws one row")
     mass = np.array([1.0, *decoder.node_proba(proba, logits=logits)])
@@ -53,8 +53,8 @@ def plot_picks(
         "kh": decoder.topk(proba, k, logits=logits),
         "k_only": decoder.topk(proba, k, method="k_only", logits=logits),
     }
-    picks = {m: [taxonomy._node(x, "a pick") for x in top.labels] for m, top in tops.items()}
-    lines = _outline(taxonomy, {*picks["kh"], *picks["k_only"]}, mass)
+    picks = {m: class_nodes[top.indices].tolist() for m, top in tops.items()}
+    lines = _lines(graph, {*picks["kh"], *picks["k_only"]}, mass)
 
     ax = axes(ax, (7.6, 0.27 * len(lines) + 1.1))
     most = mass[1:].max() or 1
@@ -66,7 +66,7 @@ def plot_picks(
         ax.text(
             x,
             row,
-            shorten(taxonomy._state.names[node], max(12, 54 - 3 * level)),
+            shorten(graph.names[node], max(12, 54 - 3 * level)),
             va="center",
             fontsize=9,
             parse_math=False,
@@ -94,13 +94,13 @@ def plot_picks(
     return ax
 
 
-def _outline(taxonomy: Taxonomy, picks: set[int], mass: Any) -> list[tuple[int, int, int]]:
+def _lines(graph: Graph, picks: set[int], mass: Any) -> list[tuple[int, int, int]]:
     """Return (node, indentation, the row of the node that it hangs from), likeliest first."""
     below: dict[int, set[int]] = {}
     for node in picks:
         while node:
-            below.setdefault(taxonomy._parents[node], set()).add(node)
-            node = taxonomy._parents[node]
+            below.setdefault(graph.parents[node], set()).add(node)
+            node = graph.parents[node]
     lines: list[tuple[int, int, int]] = []
     stack = [(0, 0, -1)]
     while stack:

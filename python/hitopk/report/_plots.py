@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hitopk._taxonomy import graph_of
 from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation, bootstrap
 from hitopk.report._style import COLOURS, MARKERS, axes, matplotlib, shorten
 
@@ -97,13 +98,13 @@ def plot_costliest_branches(evaluation: Evaluation, *, ax: Any = None) -> Any:
 
     Arguments are as in `plot_loss_by_k`.
     """
-    ax, taxonomy = axes(ax), evaluation._taxonomy
+    ax, graph = axes(ax), graph_of(evaluation._taxonomy)
     trunk = 0
-    while len(taxonomy._children[trunk]) == 1 and taxonomy._children[taxonomy._children[trunk][0]]:
-        (trunk,) = taxonomy._children[trunk]
-    tops = list(range(len(taxonomy._top_down)))
-    for node in taxonomy._top_down[1:]:
-        if (parent := taxonomy._parents[node]) != trunk and trunk not in (node, tops[parent]):
+    while len(graph.children[trunk]) == 1 and graph.children[graph.children[trunk][0]]:
+        (trunk,) = graph.children[trunk]
+    tops = list(range(len(graph.top_down)))
+    for node in graph.top_down[1:]:
+        if (parent := graph.parents[node]) != trunk and trunk not in (node, tops[parent]):
             tops[node] = tops[parent]
     branches, places = np.unique(np.array(tops)[evaluation._truths], return_inverse=True)
     shares = {m: np.bincount(places, evaluation.losses[m]) / len(places) for m in ("kh", "k_only")}
@@ -113,7 +114,7 @@ def plot_costliest_branches(evaluation: Evaluation, *, ax: Any = None) -> Any:
         rows = np.arange(len(worst)) + offset
         ax.barh(rows, share[worst], height=0.38, color=COLOURS[method], label=TITLES[method])
     sizes = np.bincount(places)
-    names = [f"{shorten(taxonomy._state.names[branches[i]], 44)} ({sizes[i]:,})" for i in worst]
+    names = [f"{shorten(graph.names[branches[i]], 44)} ({sizes[i]:,})" for i in worst]
     ax.set_yticks(range(len(worst)), names, parse_math=False)
     ax.invert_yaxis()
     ax.set_xlabel("Part of the mean loss")

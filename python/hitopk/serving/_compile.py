@@ -8,11 +8,12 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.utils.validation import check_is_fitted
 
 from hitopk._checks import as_label, as_list
-from hitopk._decoder import Decoder
+from hitopk._decoder import Decoder, parts_of
+from hitopk._taxonomy import graph_of
 from hitopk.estimators import FlatClassifier, HierarchicalClassifier
 from hitopk.serving._features import FOLDED, Features, Table, table_of
 from hitopk.serving._format import Tensors, f64, pack, u32, values
-from hitopk.serving._linear import CERTAIN, Gate, gate_tensors, read_gate
+from hitopk.serving._linear import CERTAIN, LinearModel, linear_tensors, read_linear
 from hitopk.serving._steps import USE_DECODER, Step
 
 
@@ -48,18 +49,20 @@ def compile_to_bytes(fitted: Any, columns: Any, metadata: Mapping[str, str] | No
     if names is not None:
         tensors |= values("inputs.names", [names[position] for position in positions])
     if flat:
-        gate, order = read_gate(last, table), np.argsort(last.estimator.classes_)
-        gates = [gate._replace(weights=gate.weights[:, order], intercepts=gate.intercepts[order])]
+        linear, order = read_linear(last, table), np.argsort(last.estimator.classes_)
+        models = [
+            linear._replace(weights=linear.weights[:, order], intercepts=linear.intercepts[order])
+        ]
     else:
-        gates = [_node_gate(last, node, table) for node in classifier.nodes_]
+        models = [_node_model(last, node, table) for node in classifier.nodes_]
         tensors["gates.nodes"] = u32([node.node for node in classifier.nodes_])
         tensors["outputs.nodes"] = u32(np.concatenate([node.outputs for node in classifier.nodes_]))
-    tensors |= gate_tensors(gates, features.count, single=features.bounded)
+    tensors |= linear_tensors(models, features.count, single=features.bounded)
 
     dtype = classifier.classes_.dtype
     model = {
         "structure": "flat" if flat else "per_parent",
-        "sep": classifier.taxonomy_._state.sep,
+        "sep": graph_of(classifier.taxonomy_).sep,
         "label_dtype": dtype.name if dtype.kind in "biuf" else None,
         "metadata": dict(sorted(notes.items())),
         "width": width,
@@ -88,7 +91,7 @@ def _check_columns(columns: Any, width: int | None, fitted: list[Any] | None) ->
     return names
 
 
-def _node_gate(classifier: Step, node: Any, table: Table) -> Gate:
+def _node_model(classifier: Step, node: Any, table: Table) -> LinearModel:
     if node.estimator is None:
         return CERTAIN
     *steps, last = classifier.inner("estimator", node.estimator).unwrap()
@@ -100,20 +103,19 @@ def _node_gate(classifier: Step, node: Any, table: Table) -> Gate:
                 f"Move the step in front of the HierarchicalClassifier. {USE_DECODER}",
             )
         table = FOLDED[type(step.estimator)](step, table)
-    return read_gate(last, table)._replace(power=1 / node.temperature)
+    return read_linear(last, table)._replace(power=1 / node.temperature)
 
 
 def _decoder_tensors(decoder: Decoder) -> Tensors:
-    taxonomy, classes, costs, weights = decoder._state
-    outline = taxonomy._state
-    parents, children = zip(*outline.edges, strict=True)
+    graph, class_nodes, (costs, weights), *_ = parts_of(decoder)
+    parents, children = zip(*graph.edges, strict=True)
     return {
-        **values("taxonomy.names", outline.names),
-        **values("taxonomy.labels", outline.labels),
+        **values("taxonomy.names", graph.names),
+        **values("taxonomy.labels", graph.labels),
         "taxonomy.parents": u32(parents),
         "taxonomy.children": u32(children),
-        "taxonomy.classes": u32(outline.classes),
-        **values("classes.labels", classes),
-        "classes.nodes": u32([taxonomy._node(label, "a class") for label in classes]),
+        "taxonomy.classes": u32(graph.classes),
+        **values("classes.labels", decoder.classes),
+        "classes.nodes": u32(class_nodes),
         **({"loss.costs": f64(costs or ())} if weights is None else {"loss.weights": f64(weights)}),
     }

@@ -27,7 +27,7 @@ _SOFTMAX = (LogisticRegression, LogisticRegressionCV, LinearDiscriminantAnalysis
 _MARGINS = (*_SOFTMAX, LinearSVC, RidgeClassifier, SGDClassifier)
 
 
-class Gate(NamedTuple):
+class LinearModel(NamedTuple):
     """A linear model: output i has a share of link(x @ weights + intercepts)[i] ** power."""
 
     features: NDArray[np.intp]
@@ -38,12 +38,12 @@ class Gate(NamedTuple):
     power: float = 1.0
 
 
-# The gate at a parent with one child.
-CERTAIN = Gate(np.zeros(0, np.intp), np.zeros((0, 1)), np.zeros(1))
+# The model at a parent with one child.
+CERTAIN = LinearModel(np.zeros(0, np.intp), np.zeros((0, 1)), np.zeros(1))
 
 
-def read_gate(step: Step, table: Table) -> Gate:
-    """Return the gate of a classifier whose columns are those of `table`."""
+def read_linear(step: Step, table: Table) -> LinearModel:
+    """Return the linear model of a classifier whose columns are those of `table`."""
     coef, intercepts, link = _read(step)
     if len(coef) < len(step.estimator.classes_):
         # A binary model scores its second class against its first.
@@ -62,7 +62,7 @@ def read_gate(step: Step, table: Table) -> Gate:
     features, places = np.unique(table["source"][used], return_inverse=True)
     merged = np.zeros((len(features), len(coef)))
     np.add.at(merged, places, weights[used])
-    return Gate(features, merged, intercepts + coef @ table["shift"], link)
+    return LinearModel(features, merged, intercepts + coef @ table["shift"], link)
 
 
 def _read(step: Step) -> tuple[NDArray[Any], NDArray[Any], int]:
@@ -108,27 +108,27 @@ def _margins(model: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return coef, np.broadcast_to(f64(model.intercept_), len(coef))
 
 
-def gate_tensors(gates: Sequence[Gate], feature_count: int, *, single: bool) -> Tensors:
-    """Return the tensors of all the gates, with weights in `single` precision if they fit."""
-    widths = np.array([len(gate.intercepts) for gate in gates])
-    counts = [len(gate.features) for gate in gates]
-    features = np.concatenate([gate.features for gate in gates])
+def linear_tensors(models: Sequence[LinearModel], feature_count: int, *, single: bool) -> Tensors:
+    """Return the tensors of all the models, with weights in `single` precision if they fit."""
+    widths = np.array([len(linear.intercepts) for linear in models])
+    counts = [len(linear.features) for linear in models]
+    features = np.concatenate([linear.features for linear in models])
     order = np.argsort(features, kind="stable")
-    owners = np.repeat(np.arange(len(gates)), counts)[order]
+    owners = np.repeat(np.arange(len(models)), counts)[order]
     bounds = starts(widths[owners])
     offsets = np.empty_like(order)
     offsets[order] = bounds[:-1]
 
     # Rounding to float32 moves a weight below this by less than 1e-5.
-    single = single and all(np.abs(gate.weights).max(initial=0) < 256 for gate in gates)
+    single = single and all(np.abs(linear.weights).max(initial=0) < 256 for linear in models)
     values = np.empty(bounds[-1], "<f4" if single else "<f8")
-    for gate, own in zip(gates, np.split(offsets, np.cumsum(counts)[:-1]), strict=True):
-        values[own[:, None] + np.arange(len(gate.intercepts))] = gate.weights
+    for linear, own in zip(models, np.split(offsets, np.cumsum(counts)[:-1]), strict=True):
+        values[own[:, None] + np.arange(len(linear.intercepts))] = linear.weights
     return {
         "gates.starts": starts(widths),
-        "gates.links": u8([gate.link for gate in gates]),
-        "gates.powers": f64([gate.power for gate in gates]),
-        "outputs.intercepts": f64(np.concatenate([gate.intercepts for gate in gates])),
+        "gates.links": u8([linear.link for linear in models]),
+        "gates.powers": f64([linear.power for linear in models]),
+        "outputs.intercepts": f64(np.concatenate([linear.intercepts for linear in models])),
         "weights.starts": starts(np.bincount(features, minlength=feature_count)),
         "weights.gates": u32(owners),
         "weights.values": values,

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from hitopk import _core
 from hitopk._checks import Label, abridge, as_count, as_number, as_threads
 from hitopk._decoder import Decoder
-from hitopk._outline import Outline
+from hitopk._files import atomic_write
+from hitopk._frozen import from_state
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import LabelTable, TopK, method_number
-from hitopk.serving._atomic import atomic_write
 from hitopk.serving._inputs import Batch, Inputs
 
 # The core reads these as they are, unless they hold something unusual.
@@ -158,10 +158,8 @@ class CompiledModel:
 
     @cached_property
     def _decoder(self) -> Decoder:
-        taxonomy = Taxonomy._from_outline(Outline(*self._core.outline()))
-        decoder = Decoder.__new__(Decoder)
-        decoder._restore(taxonomy, self._classes, *self._core.loss())
-        return decoder
+        taxonomy = from_state(Taxonomy, *self._core.outline())
+        return from_state(Decoder, taxonomy, self._classes, *self._core.loss())
 
     def _topk_deferring_loss(self, X: Any, *options: Any) -> tuple[Any, ...]:
         """Return the picks, with a callable for an expected loss that needs every node."""

@@ -1,31 +1,24 @@
 """Turns paths or edges into numbered nodes."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from hitopk._checks import Label, as_label, as_list, is_missing
+from hitopk._graph import JOINER, Path
 
-JOINER = " > "
-
-
-class Outline(NamedTuple):
-    """A taxonomy as plain values. Node 0 is the root.
-
-    This is also what pickles and model files store, so its layout is a format.
-    """
-
-    names: tuple[Label | None, ...]
-    """What `path` shows for each node."""
-    labels: tuple[Label | None, ...]
-    """Each node's label, or None where it is known by its path alone."""
-    edges: tuple[tuple[int, int], ...]
-    """Distinct (parent, child) pairs."""
-    classes: tuple[int, ...]
-    sep: str | None
-    """What path strings are split at, or None where nodes are not paths."""
+Numbered: TypeAlias = tuple[Any, ...]
+"""The arguments of a `Graph`."""
 
 
-def split_path(path: object, sep: str, where: str) -> tuple[Label, ...]:
+def check_sep(sep: object) -> None:
+    """Refuse what cannot separate the names in a path."""
+    if not isinstance(sep, str):
+        raise TypeError(f"sep must be a str, not {type(sep).__name__}")
+    if not sep:
+        raise ValueError("sep cannot be empty")
+
+
+def split_path(path: object, sep: str, where: str) -> Path:
     """Return the names along a path, which is a string, an int or a sequence."""
     if isinstance(path, str):
         parts: list[Any] = path.split(sep)
@@ -38,12 +31,9 @@ def split_path(path: object, sep: str, where: str) -> tuple[Label, ...]:
     return tuple(names)
 
 
-def outline_paths(paths: Any, sep: str) -> Outline:
+def number_paths(paths: Any, sep: str) -> Numbered:
     """Number the nodes of `Taxonomy.from_paths`."""
-    if not isinstance(sep, str):
-        raise TypeError(f"sep must be a str, not {type(sep).__name__}")
-    if not sep:
-        raise ValueError("sep cannot be empty")
+    check_sep(sep)
     labelled = isinstance(paths, Mapping)
     items = paths.items() if labelled else enumerate(as_list(paths, "paths"))
 
@@ -81,19 +71,19 @@ def outline_paths(paths: Any, sep: str) -> Outline:
     if not nodes:
         raise ValueError("paths is empty, and a taxonomy needs at least one class")
     edges = tuple((parent, child) for (parent, _), child in children.items())
-    return Outline(tuple(names), tuple(labels), edges, tuple(nodes.values()), sep)
+    return tuple(names), tuple(labels), edges, tuple(nodes.values()), sep
 
 
-def outline_edges(edges: Any, dag: bool, names: Mapping[Any, str] | None) -> Outline:
+def number_edges(edges: Any, dag: bool, names: Mapping[Any, str] | None) -> Numbered:
     """Number the nodes of `Taxonomy.from_edges`."""
-    parents: dict[Label, dict[Label | None, None]] = {}  # Ordered sets.
+    parents: dict[Any, dict[Any, None]] = {}  # Ordered sets.
     for index, edge in enumerate(as_list(edges, "edges")):
         where = f"edges[{index}]"
         pair = as_list(edge, where)
         if len(pair) != 2:
             raise ValueError(f"{where} is {edge!r}, and an edge is a (parent, child) pair")
-        parent = None if is_missing(pair[0]) else as_label(pair[0], f"the parent in {where}")
-        child = as_label(pair[1], f"the child in {where}")
+        parent = None if is_missing(pair[0]) else _as_key(pair[0], f"the parent in {where}")
+        child = _as_key(pair[1], f"the child in {where}")
         if parent == child:
             raise ValueError(f"{where} makes {child!r} its own parent, which is a cycle")
         if parent is not None:
@@ -112,8 +102,8 @@ def outline_edges(edges: Any, dag: bool, names: Mapping[Any, str] | None) -> Out
     tops = [label for label, above in parents.items() if not above]
     explicit_root = any(None in above for above in parents.values())
     root = tops[0] if len(tops) == 1 and not explicit_root else None
-    labels = (root, *(label for label in parents if label != root))
-    nodes = {label: node for node, label in enumerate(labels)}
+    keys = (root, *(key for key in parents if key != root))
+    nodes = {key: node for node, key in enumerate(keys)}
     pairs = tuple(
         (nodes[parent], nodes[child])
         for child, above in parents.items()
@@ -121,9 +111,18 @@ def outline_edges(edges: Any, dag: bool, names: Mapping[Any, str] | None) -> Out
         for parent in above or [None]
     )
     inner = {parent for parent, _ in pairs}
-    classes = tuple(node for node in range(1, len(labels)) if node not in inner)
-    names = {} if names is None else dict(names)
-    shown = tuple(
-        as_label(names[label], f"names[{label!r}]") if label in names else label for label in labels
-    )
-    return Outline(shown, labels, pairs, classes, None)
+    classes = tuple(node for node in range(1, len(keys)) if node not in inner)
+    for node in classes:
+        as_label(keys[node], "a leaf in edges")
+    labels = tuple(None if isinstance(key, tuple) else key for key in keys)
+    given = {} if names is None else dict(names)
+    own = {key: str(key) if isinstance(key, tuple) else key for key in keys}
+    own |= {key: as_label(given[key], f"names[{key!r}]") for key in keys if key in given}
+    return tuple(own.values()), labels, pairs, classes, None
+
+
+def _as_key(key: object, where: str) -> Label | Path:
+    """Return a label, or the path by which `Taxonomy.edges` names a node that has none."""
+    if isinstance(key, tuple) and key:
+        return tuple(as_label(name, f"a name in {where}") for name in key)
+    return as_label(key, where)
