@@ -109,6 +109,12 @@ class Graph:
         joined = (JOINER if sep == ">" else sep).join(map(str, path))
         return joined if self.find(joined) == node else path
 
+    def steps(self, key: object) -> tuple[str, ...]:
+        """Return the names in a path or a path string, as `by_step` has them."""
+        if isinstance(key, tuple):
+            return tuple(map(str, key))
+        return tuple(name.strip() for name in str(key).split(self.sep))
+
     def follow(self, path: Sequence[object]) -> int:
         """Return the last node along a path that exists."""
         node = 0
@@ -120,13 +126,12 @@ class Graph:
 
     def find(self, key: object) -> int | None:
         """Return the node that a label or a path names, if there is one."""
-        if isinstance(key, str) and key not in self.by_label and self.sep:
-            key = tuple(name.strip() for name in key.split(self.sep))
-        if not isinstance(key, tuple):
+        is_path = isinstance(key, str) and key not in self.by_label and self.sep
+        if not (is_path or isinstance(key, tuple)):
             return self.by_label.get(key) if isinstance(key, Hashable) else None
         node: int | None = 0
-        for name in key:
-            node = None if node is None else self.by_step.get((node, str(name)))
+        for name in self.steps(key):
+            node = None if node is None else self.by_step.get((node, name))
         return node or None
 
     def find_all(self, keys: Sequence[object]) -> NDArray[np.int64]:

@@ -1,7 +1,8 @@
 """The taxonomy: which nodes there are, what they are called, and which are classes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 from hitopk._checks import Label, abridge
@@ -164,15 +165,10 @@ class Taxonomy(Frozen):
         return f"{describe(self)[:-1]}: {abridge(self.classes, 3)})"
 
     def __str__(self) -> str:
-        lines, stack = [describe(self)], [(0, "", "")]
-        while stack and len(lines) < _PRINTED_LINES:
-            node, branch, indent = stack.pop()
-            if node:
-                lines.append(f"{branch}{self._graph.names[node]}")
-            for place, child in enumerate(reversed(self._graph.children[node])):
-                fork, below = ("├── ", "│   ") if place else ("└── ", "    ")
-                stack.append((child, indent + fork, indent + below))
-        return "\n".join(lines + ["..."] * bool(stack))
+        graph = self._graph
+        below = islice(tree_lines(0, graph.children.__getitem__), 1, _PRINTED_LINES + 1)
+        lines = [describe(self), *(f"{branch}{graph.names[node]}" for branch, node in below)]
+        return "\n".join(lines[:_PRINTED_LINES] + ["..."] * (len(lines) > _PRINTED_LINES))
 
     def _restore(self, *state: Any) -> None:
         self._set(_state=state, _graph=Graph(*state))
@@ -206,3 +202,14 @@ def describe(taxonomy: Taxonomy) -> str:
     classes, nodes = len(taxonomy.classes), len(graph_of(taxonomy)) - 1
     kind = "" if taxonomy.is_tree else ", DAG"
     return f"Taxonomy({classes} classes, {nodes} nodes, depth {taxonomy.depth}{kind})"
+
+
+def tree_lines(root: Any, children: Callable[[Any], Sequence[Any]]) -> Iterator[tuple[str, Any]]:
+    """Yield each node of a tree in the order that it prints in, after the lines that lead to it."""
+    stack = [(root, "", "")]
+    while stack:
+        node, branch, indent = stack.pop()
+        yield branch, node
+        for place, child in enumerate(reversed(children(node))):
+            fork, below = ("├── ", "│   ") if place else ("└── ", "    ")
+            stack.append((child, indent + fork, indent + below))

@@ -1,7 +1,6 @@
 """`hitopk demo`: the paper's example by hand, then suggestions for real diagnoses."""
 
 import time
-import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ from rich.table import Table
 
 from hitopk import Decoder, Taxonomy, reference
 from hitopk.cli._icd import icd_phrases
-from hitopk.metrics import match_rates, topk_hierarchical_loss
+from hitopk.metrics import Evaluator
 
 K = 5
 METHODS: dict[Any, str] = {"kh": "K-H", "k_only": f"plain top-{K}", "h_only": "H-only"}
@@ -73,10 +72,10 @@ def _suggest_diagnoses(console: Console) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
         from threadpoolctl import threadpool_limits
 
-        from hitopk.estimators import HierarchicalClassifier, logistic
+        from hitopk.estimators import HierarchicalClassifier, hold_out, logistic
 
     texts, codes = np.array(phrases.texts, dtype=object), np.array(phrases.codes)
-    test = np.array([zlib.crc32(text.lower().encode()) % 5 == 0 for text in texts])
+    test = hold_out([text.lower() for text in texts], 0.2)
     console.print(
         f"{len(texts):,} phrases in {len(phrases.taxonomy.classes):,} categories "
         f"(chapter > block > category), {test.sum():,} of them held out. A wrong chapter costs 1, "
@@ -93,12 +92,10 @@ def _suggest_diagnoses(console: Console) -> None:
 
 
 def _compare(console: Console, decoder: Decoder, proba: Any, texts: Any, codes: Any) -> None:
-    taxonomy = decoder.taxonomy
-    picks = {method: decoder.topk(proba, K, method=method).labels for method in METHODS}
-    losses = {
-        method: topk_hierarchical_loss(codes, labels, taxonomy=taxonomy, per_row=True)
-        for method, labels in picks.items()
-    }
+    taxonomy, evaluator = decoder.taxonomy, Evaluator(codes.tolist(), decoder)
+    tops = {method: decoder.topk(proba, K, method=method) for method in METHODS}
+    outcomes = {method: evaluator.score(top.indices) for method, top in tops.items()}
+    losses = {method: outcome.losses for method, outcome in outcomes.items()}
     better = np.flatnonzero(losses["kh"] < losses["k_only"])
     worse = np.flatnonzero(losses["kh"] > losses["k_only"])
     console.print(
@@ -108,18 +105,18 @@ def _compare(console: Console, decoder: Decoder, proba: Any, texts: Any, codes: 
     rng = np.random.default_rng(0)
     for row in [*rng.permutation(better)[:2], *rng.permutation(worse)[:1]]:
         console.print(f'\n"{texts[row]}"', style="bold")
-        console.print(f"is {taxonomy.path(codes[row])[-1]}")
+        console.print(f"is {taxonomy.name(codes[row])}")
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, expand=True)
         for method in ("kh", "k_only"):
             title = f"{METHODS[method]}: loss {losses[method][row]:.2f}"
             table.add_column(title, no_wrap=True, ratio=1)
-        for pair in zip(picks["kh"][row], picks["k_only"][row], strict=True):
-            table.add_row(*(str(taxonomy.path(code)[-1]) for code in pair))
+        for pair in zip(tops["kh"].labels[row], tops["k_only"].labels[row], strict=True):
+            table.add_row(*(str(taxonomy.name(code)) for code in pair))
         console.print(table)
 
     table = _table("held-out phrases", "loss", "against plain", "exact hit", "wrong chapter")
     for method, name in METHODS.items():
-        loss, rates = losses[method].mean(), match_rates(codes, picks[method], taxonomy=taxonomy)
+        loss, rates = losses[method].mean(), outcomes[method].match_rates
         change = loss / losses["k_only"].mean() - 1
         table.add_row(name, f"{loss:.4f}", f"{change:+.1%}", f"{rates[-1]:.1%}", f"{rates[0]:.1%}")
     console.print(table)

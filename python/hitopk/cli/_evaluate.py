@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from hitopk._taxonomy import require_tree
+from hitopk._taxonomy import graph_of, require_tree
 from hitopk.cli._comparison import print_comparison, tell
 from hitopk.cli._console import progress
 from hitopk.cli._labelled import labelled_rows, labels_in
 from hitopk.cli._saved import SavedModel
 from hitopk.io import NodeFinder, Reading, batch_size, open_table
-from hitopk.report import Evaluation, labels_are_paths, template_engine, write_report
+from hitopk.metrics import labels_are_paths
+from hitopk.report import Evaluation, template_engine, write_report
 
 
 def run(
@@ -34,7 +35,8 @@ def run(
         features = model.reader(table, reading)
         places, rows = [table.find(name) for name in labels], list(table.rows)
     rows = labelled_rows(table, rows, places)
-    truths = labels_in(finder, table.file, rows, places, grow=labels_are_paths(finder.taxonomy))
+    grow = labels_are_paths(graph_of(finder.taxonomy))
+    truths = labels_in(finder, table.file, rows, places, grow=grow)
     if all(truth not in finder.taxonomy for truth in truths):
         raise ValueError(
             f"{table.file}: no label is in the model's taxonomy, whose classes are like "

@@ -1,6 +1,5 @@
 """`hitopk fit`: from labelled rows to a saved model."""
 
-import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from hitopk.cli._features import FeatureReader
 from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in
 from hitopk.cli._pipeline import is_usable, make_pipeline
 from hitopk.cli._saved import Notes
+from hitopk.estimators import hold_out
 from hitopk.io import NodeFinder, Reading, batch_size, fold, open_table, unify, warn
 from hitopk.report import Evaluation
 
@@ -132,10 +132,7 @@ def held_out(X: NDArray[Any], kinds: Sequence[str], share: float) -> NDArray[np.
     """Choose rows to compare on. Rows with one text go together, or the model would know them."""
     texts = [place for place, kind in enumerate(kinds) if kind == "text"]
     keys = [fold("\n".join(row)) if texts else "" for row in X[:, texts]]
-    hashes = [zlib.crc32((key or str(i)).encode(errors="replace")) for i, key in enumerate(keys)]
-    groups, places = np.unique(hashes, return_inverse=True)
-    share = min(share, _MOST_HELD_OUT / len(X))
-    return np.random.default_rng(0).permutation(len(groups))[places] < share * len(groups)
+    return hold_out([key or i for i, key in enumerate(keys)], min(share, _MOST_HELD_OUT / len(X)))
 
 
 def _compare(examples: Examples, training: Training) -> Evaluation | None:

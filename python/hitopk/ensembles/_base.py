@@ -18,7 +18,7 @@ from sklearn.utils.validation import (
 from hitopk._checks import as_count, as_label
 from hitopk._decoder import Decoder
 from hitopk._taxonomy import Taxonomy
-from hitopk._topk import LabelTable, TopK
+from hitopk._topk import TopK
 from hitopk.ensembles._columns import is_frame, is_texts, keep_types
 from hitopk.ensembles._committee import Trainer
 from hitopk.ensembles._node_model import check_classifier
@@ -61,22 +61,9 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
         Classes that a row never reaches tie at probability 0. Set `threshold=0`
         to rank them all.
 
-        Parameters
-        ----------
-        X : features of n rows, as in `fit`
-        k : int
-            The number of picks. Above the number of classes, all are returned.
-        method : {"k_only", "kh", "h_only"}, default="k_only"
-            As in `Decoder.topk`. The default is the plain top-K, and the others
-            need a `taxonomy_`.
-        min_reward : float, optional
-            End a row before its first pick worth less than this. Without a
-            `taxonomy_`, a pick is worth its probability.
-
-        Returns
-        -------
-        TopK
-            Its `indices` are places in `classes_`.
+        Arguments are as in `HierarchicalClassifier.predict_topk`, but the default
+        `method` is the plain top-K. The others need a `taxonomy_`, and without one a
+        pick's reward is its probability.
         """
         check_is_fitted(self)
         if method in ("kh", "h_only") and self.taxonomy_ is None:
@@ -114,9 +101,8 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
     def _end_fit(self, classes: NDArray[Any], taxonomy: Taxonomy | None) -> None:
         labels = plain_labels(classes)
         flat = Taxonomy.from_edges((None, label) for label in labels)
-        self.classes_, self._labels = classes, LabelTable(classes)
+        self._set_classes(classes, Decoder(taxonomy or flat, classes=labels))
         self.taxonomy_ = taxonomy
-        self.decoder_ = Decoder(taxonomy or flat, classes=labels)
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         """Check `X` here as far as the estimator's tags allow, since a row may reach no model."""

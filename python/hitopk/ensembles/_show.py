@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hitopk._checks import Label, import_extra
-from hitopk._taxonomy import Taxonomy
+from hitopk._taxonomy import Taxonomy, tree_lines
 from hitopk.ensembles._tree import Node
 
 _MOST_NAMES = 8
@@ -62,25 +62,17 @@ def sketch(nodes: list[Node], names: Sequence[object], max_depth: int | None) ->
 
 def as_text(root: Shape) -> str:
     """Return one line for each shape, indented under its parent."""
-    lines, stack = [], [(root, "", "")]
-    while stack:
-        shape, branch, indent = stack.pop()
+    lines = []
+    for branch, shape in tree_lines(root, lambda shape: shape.children):
         rows = f"[{shape.n_rows:,} row{'s' * (shape.n_rows != 1)}]"
         lines.append(branch + " ".join([shape.title, *shape.groups, rows]))
-        for child, fork, below in zip(
-            reversed(shape.children), ("└── ", "├── "), ("    ", "│   "), strict=False
-        ):
-            stack.append((child, indent + fork, indent + below))
     return "\n".join(lines)
 
 
 def draw(root: Shape, ax: Any) -> Any:
     """Draw boxes for the classifiers and rounded labels for the classes. Return the axes."""
-    order, stack = [], [(root, 0)]
-    while stack:
-        shape, depth = stack.pop()
-        order.append((shape, depth))
-        stack += [(child, depth + 1) for child in reversed(shape.children)]
+    printed = tree_lines(root, lambda shape: shape.children)
+    order = [(shape, len(branch) // len("└── ")) for branch, shape in printed]
 
     # Widths are in characters. A subtree gets a span as wide as its box or its children.
     texts = {id(shape): _box_text(shape) for shape, _ in order}

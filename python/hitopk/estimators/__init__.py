@@ -5,6 +5,7 @@ from hitopk.estimators._conditional import ConditionalLogitClassifier
 from hitopk.estimators._default import logistic
 from hitopk.estimators._flat import FlatClassifier
 from hitopk.estimators._hierarchical import HierarchicalClassifier
+from hitopk.estimators._holdout import hold_out
 from hitopk.estimators._levels import join_levels
 from hitopk.estimators._nodes import check_node_model
 from hitopk.estimators._pipeline import predict_topk

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from hitopk._decoder import Decoder
+from hitopk._pipelines import Named, unwrap
 from hitopk._topk import LabelTable, TopK
 from hitopk.estimators._rows import blocks, count_rows
 from hitopk.metrics import make_decoder
@@ -128,12 +129,14 @@ def weight_arguments(estimator: Any, sample_weight: Any) -> dict[str, Any]:
     """Return the arguments that take `sample_weight` to a classifier, even in a pipeline."""
     if sample_weight is None:
         return {}
-    prefix = ""
     # With metadata routing on, a pipeline asks its steps who wants the weights.
-    while isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
-    return {f"{prefix}sample_weight": sample_weight}
+    name = "" if get_config()["enable_metadata_routing"] else last_step(estimator)[0]
+    return {f"{name}__sample_weight" if name else "sample_weight": sample_weight}
+
+
+def last_step(estimator: Any) -> Named:
+    """Return what a nest of pipelines ends in, and its name there."""
+    return unwrap(estimator, lambda model: not isinstance(model, Pipeline))[-1]
 
 
 def inherit_input_tags(tags: Any, estimator: Any) -> Any:

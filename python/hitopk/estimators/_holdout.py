@@ -1,4 +1,4 @@
-"""Scoring node models on rows that they were not fitted on."""
+"""Holding rows out, and scoring node models on them."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -14,6 +14,12 @@ from hitopk.estimators._rows import take_rows
 
 FOLDS = 5
 Split: TypeAlias = tuple[Task, Task]
+
+
+def hold_out(X: Any, share: float) -> NDArray[np.bool_]:
+    """Choose a share of the distinct rows, with all their copies, by the hash of `Holdout`."""
+    distinct, places = np.unique(_scramble(_fingerprints(X)), return_inverse=True)
+    return places < share * len(distinct)
 
 
 class HeldOut(NamedTuple):

@@ -13,13 +13,12 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from hitopk._checks import abridge
 from hitopk._graph import Graph
-from hitopk.estimators._base import weight_arguments
+from hitopk.estimators._base import last_step, weight_arguments
 from hitopk.estimators._rows import one_per_row, take_rows
 
 # A column of zeros keeps a coefficient of zero in these, so dropping it leaves the same problem.
@@ -79,18 +78,12 @@ class NodeModel:
 
 def _is_sigmoids(model: Any) -> bool:
     """Whether a fitted model's probabilities are the sigmoids of its margins, normalised."""
-    model = _last_step(model)
+    _, model = last_step(model)
     if type(model) is OneVsRestClassifier:
         return all(map(_is_sigmoids, model.estimators_))
     if type(model) is SGDClassifier:
         return model.loss == "log_loss"
     return type(model) in LINEAR and len(model.classes_) == 2
-
-
-def _last_step(model: Any) -> Any:
-    while isinstance(model, Pipeline):
-        model = model[-1]
-    return model
 
 
 class Task(NamedTuple):
@@ -119,7 +112,7 @@ def check_node_model(estimator: Any) -> None:
             "estimator takes precomputed distances or kernels, but a node has only some of the "
             "rows. Pass the features, and let the estimator compute them."
         )
-    if isinstance(_last_step(estimator), FrozenEstimator):
+    if isinstance(last_step(estimator)[1], FrozenEstimator):
         raise TypeError(
             "the estimator is frozen, so it cannot be fitted at each parent. For a model that is "
             "already fitted, use FlatClassifier."

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
+from hitopk._pipelines import has_topk, unwrap
 from hitopk._topk import TopK
-from hitopk.metrics import unwrap
 
 
 def predict_topk(
@@ -37,14 +37,15 @@ def predict_topk(
     >>> predict_topk(model, ["a pear"], 1).labels
     array([['Fruit > Pear']], dtype=object)
     """
-    transformers, final = unwrap(model)
+    *transformers, (_, final) = unwrap(model, has_topk)
     if not hasattr(final, "predict_topk"):
         raise TypeError(
             f"the final estimator is a {type(final).__name__}, which has no predict_topk. Wrap "
             "it in hitopk.FlatClassifier."
         )
-    for transformer in transformers:
-        X = transformer.transform(X)
+    for _, transformer in transformers:
+        if transformer not in (None, "passthrough"):
+            X = transformer.transform(X)
     # Only what was asked for is passed on, so a plainer predict_topk(X, k) will do.
     options: dict[str, Any] = {} if method is None else {"method": method}
     if min_reward is not None:

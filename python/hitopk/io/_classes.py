@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from hitopk.io._grid import is_heading
+from hitopk.io._cells import is_heading
 from hitopk.io._labels import NodeFinder
 from hitopk.io._records import Row, as_cell, parse_json
 from hitopk.io._source import StrPath, open_source, read_lines

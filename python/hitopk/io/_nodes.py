@@ -143,7 +143,7 @@ def _report_lookalikes(lines: Mapping[str, int], file: str) -> None:
         )
 
 
-def from_outline(
+def from_indented(
     items: Iterable[tuple[int, int, str, str]], file: str, sep: str, dag: bool
 ) -> Taxonomy:
     """Build a taxonomy from (line, depth, id, name) in reading order, with depths from 0."""

@@ -8,9 +8,9 @@ from typing import Literal, TypeAlias, TypeVar, get_args
 
 from hitopk._checks import as_list
 from hitopk._taxonomy import Taxonomy
+from hitopk.io._cells import Cells, is_heading
 from hitopk.io._codes import looks_coded
-from hitopk.io._grid import Grid, is_heading
-from hitopk.io._nodes import from_outline
+from hitopk.io._nodes import from_indented
 from hitopk.io._records import ASIDE, HEAD, ONE_COLUMN, Row, find_separator, object_rows, parse_json
 from hitopk.io._source import StrPath, open_source, read_lines, warn
 from hitopk.io._table import Reading, Records, read_records, text_records
@@ -111,7 +111,7 @@ def read_taxonomy(
             found = records._replace(rows=_bounded(records.rows, file))
         if isinstance(found, Records):
             # JSON may hold a table, whose own layout is still to be worked out.
-            reader = TableReader(Grid(found, wanted), sep, dag)
+            reader = TableReader(Cells(found, wanted), sep, dag)
             found = reader.read(None if layout == "json" else layout, wanted)
     if found is None and layout is not None:
         raise ValueError(f"{file} shows no hierarchy in the layout {layout!r}")
@@ -265,7 +265,7 @@ def _read_indented(lines: list[Line], file: str, sep: str, dag: bool) -> Taxonom
     else:
         rows = [Row(number, ["", name]) for number, name in names]
     items = ((n, depth, code, name) for depth, (n, (code, name)) in zip(depths, rows, strict=True))
-    return from_outline(items, file, sep, dag)
+    return from_indented(items, file, sep, dag)
 
 
 def _read_json(text: str, file: str, sep: str, dag: bool) -> Taxonomy | Records | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hitopk._taxonomy import Taxonomy
 from hitopk.io._names import fold
-from hitopk.io._nodes import check_depth, from_outline
+from hitopk.io._nodes import check_depth, from_indented
 from hitopk.io._numbers import is_number
 
 _IDS = ("id", "code", "key")
@@ -111,7 +111,7 @@ def from_json(value: Any, text: str, file: str, sep: str, dag: bool) -> Taxonomy
     tops = sum(depth == 0 for depth, _, _ in nodes)
     if isinstance(value, dict) and _as_node(value) and tops == 1 < len(nodes):
         nodes = [(depth - 1, code, name) for depth, code, name in nodes[1:]]
-    return from_outline(_with_lines(nodes, text), file, sep, dag)
+    return from_indented(_with_lines(nodes, text), file, sep, dag)
 
 
 def _with_lines(

@@ -3,8 +3,8 @@
 from hitopk.metrics._classes import check_loss, make_decoder, plain_labels
 from hitopk.metrics._compare import Comparison, MethodScore, compare_methods
 from hitopk.metrics._conformal import calibrate_min_reward
+from hitopk.metrics._evaluator import Evaluator, labels_are_paths
 from hitopk.metrics._loss import match_rates, row_weights, topk_hierarchical_loss
-from hitopk.metrics._models import unwrap
 from hitopk.metrics._scorer import topk_scorer
 
 # The other names are for hitopk's own packages, and may change.

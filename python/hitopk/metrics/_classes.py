@@ -1,15 +1,12 @@
 """The decoder for a model's classes, where the taxonomy may have to come from the labels."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
-
-import numpy as np
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
 
 from hitopk._checks import as_list
-from hitopk._decoder import Decoder, parts_of
+from hitopk._decoder import Decoder
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights, core_weights, resolve_weights
-from hitopk.metrics._loss import topk_hierarchical_loss
 
 
 def plain_labels(labels: Any) -> list[Any]:
@@ -39,58 +36,39 @@ def make_decoder(
     costs: Iterable[float] | None,
     weights: NodeWeights | None,
     sep: str,
-    y_true: Any = (),
+    y_true: Iterable[Any] = (),
 ) -> Decoder:
     """Return the decoder of `classes`.
 
-    Without a taxonomy, the labels are paths. Those of `y_true` count too, so
-    that a class that the model never saw still has its place.
+    Without a taxonomy, the classes are paths, and they alone make it. `y_true` only
+    shows whether `sep` is right, where no class holds it.
     """
     classes = plain_labels(classes)
     if taxonomy is None:
         taxonomy = Taxonomy.from_paths(classes, sep=sep)
-        truths = list(dict.fromkeys(np.asarray(y_true, dtype=object).ravel().tolist()))
-        new = [x for x in plain_labels(truths) if isinstance(x, str | int) and x not in taxonomy]
-        if new:
-            if {isinstance(x, str) for x in new} - {isinstance(x, str) for x in classes}:
-                stray = next(x for x in new if isinstance(x, str) != isinstance(classes[0], str))
-                raise ValueError(
-                    f"y_true holds {stray!r}, and the classes are such as {classes[0]!r}. Both "
-                    "must be strings, or both integers."
-                )
-            taxonomy = Taxonomy.from_paths([*classes, *new], sep=sep)
+        if taxonomy.depth == 1 and not any(sep in str(label) for label in y_true):
+            costs = costs if costs is None or hasattr(costs, "items") else as_list(costs, "costs")
+            _check_flat(taxonomy, costs, weights, sep)
         if weights is not None and not isinstance(weights, str) and hasattr(weights, "items"):
-            weights = _weights_within(taxonomy, dict(weights.items()), sep)
-        if taxonomy.depth == 1 and costs is not None:
-            costs = costs if isinstance(costs, Mapping) else as_list(costs, "costs")
-            if len(costs) > 1:
-                raise ValueError(
-                    f"there are {len(costs)} costs, but no label holds sep={sep!r}, so labels "
-                    f"such as {classes[0]!r} are flat. Pass the sep that they use, or a taxonomy."
-                )
+            # A fold can miss some nodes.
+            weights = {node: weight for node, weight in weights.items() if node in taxonomy}
     return Decoder(taxonomy, classes=classes, costs=costs, weights=weights)
 
 
-def _weights_within(taxonomy: Taxonomy, weights: dict[Any, float], sep: str) -> dict[Any, float]:
-    """Return the weights of the nodes that `taxonomy` has, since a fold can miss some."""
-    within = {node: weight for node, weight in weights.items() if node in taxonomy}
-    if taxonomy.depth == 1:
-        # Under the wrong sep the labels are flat, and their parents' weights would be lost.
-        for node in (node for node in weights if isinstance(node, str) and node not in within):
+def _check_flat(taxonomy: Taxonomy, costs: Any, weights: Any, sep: str) -> None:
+    """Refuse a loss that was meant for deeper paths, which the wrong `sep` has left flat."""
+
+    def refuse(what: str, label: object) -> NoReturn:
+        raise ValueError(
+            f"{what}, but no label holds sep={sep!r}, so labels such as {label!r} are flat. Pass "
+            "the sep that they use, or a taxonomy."
+        )
+
+    if costs is not None and len(costs) > 1:
+        refuse(f"there are {len(costs)} costs", taxonomy.classes[0])
+    for node, _ in weights.items() if hasattr(weights, "items") else ():
+        if isinstance(node, str) and node not in taxonomy:
             for label in map(str, taxonomy.classes):
                 rest = label.removeprefix(node).lstrip()
                 if label.startswith(node) and rest and not rest[0].isalnum():
-                    raise ValueError(
-                        f"weights names {node!r}, but no label holds sep={sep!r}, so labels such "
-                        f"as {label!r} are flat. Pass the sep that they use, or a taxonomy."
-                    )
-    return within
-
-
-def row_losses(y_true: Any, picks: Any, decoder: Decoder) -> Any:
-    """Return each row's loss under the decoder's own taxonomy and weights."""
-    taxonomy, (costs, by_node) = decoder.taxonomy, parts_of(decoder).weighting
-    weights = None if by_node is None else dict(zip(decoder.nodes, by_node[1:], strict=True))
-    return topk_hierarchical_loss(
-        y_true, picks, taxonomy=taxonomy, costs=costs, weights=weights, per_row=True
-    )
+                    refuse(f"weights names {node!r}", label)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights
-from hitopk.metrics._classes import make_decoder, row_losses
-from hitopk.metrics._loss import match_rates, row_weights
+from hitopk.metrics._classes import make_decoder
+from hitopk.metrics._evaluator import Evaluator
+from hitopk.metrics._loss import as_truths, row_weights
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,8 @@ def compare_methods(
     Parameters
     ----------
     y_true : array-like of shape (n,)
-        The true labels. One that is not among `classes` is scored by its place
-        in the taxonomy.
+        The true labels. Where labels are paths, one that the taxonomy lacks is
+        scored by the part of its path that the taxonomy has. It changes no pick.
     proba : array-like or sparse matrix of shape (n, C)
         A model's probabilities for rows that it was not fitted on.
     k : int
@@ -106,7 +107,7 @@ def compare_methods(
     classes : sequence of labels
         What each column stands for, such as the model's ``classes_``.
     taxonomy : Taxonomy, optional
-        By default the labels are path strings, and the taxonomy is theirs.
+        By default the classes are path strings, and the taxonomy is theirs.
     costs, weights : optional
         One or the other, as in `Decoder`.
     sep : str, default=">"
@@ -132,36 +133,31 @@ def compare_methods(
     h_only   1.25 ± 1.2      1.25      0 ± 0       87.5%      0.0%
     k_only   1.25 ± 1.2      1.25      0 ± 0       87.5%      0.0%
     """
+    truths = as_truths(y_true)
     decoder = make_decoder(
-        classes, taxonomy=taxonomy, costs=costs, weights=weights, sep=sep, y_true=y_true
+        classes, taxonomy=taxonomy, costs=costs, weights=weights, sep=sep, y_true=truths
     )
+    evaluator = Evaluator(truths, decoder, weights)
+    given = row_weights(sample_weight, len(truths))
+    shares = given / given.sum()
     tops = {
         method: decoder.topk(proba, k, method=method, logits=logits)
         for method in ("kh", "h_only", "k_only")
     }
-    rows = np.size(tops["kh"].expected_loss)
-    if np.ndim(y_true) and np.shape(y_true)[0] != rows:
-        raise ValueError(f"y_true has {np.shape(y_true)[0]} rows, and proba has {rows}")
-    shares = row_weights(sample_weight, rows)
-    shares = shares / shares.sum()
-    losses = {method: row_losses(y_true, top, decoder) for method, top in tops.items()}
-    rates = {
-        method: match_rates(y_true, top, taxonomy=decoder.taxonomy, sample_weight=sample_weight)
-        for method, top in tops.items()
-    }
-    scores = {}
-    for method, top in tops.items():
-        loss, standard_error = _mean_and_error(losses[method], shares)
-        saving, saving_error = _mean_and_error(losses["k_only"] - losses[method], shares)
+    outcomes = {method: evaluator.score(top.indices, given) for method, top in tops.items()}
+    plain, scores = outcomes["k_only"], {}
+    for method, (losses, rates) in outcomes.items():
+        loss, standard_error = _mean_and_error(losses, shares)
+        saving, saving_error = _mean_and_error(plain.losses - losses, shares)
         scores[method] = MethodScore(
             loss=loss,
             standard_error=standard_error,
-            expected_loss=float(np.sum(shares * top.expected_loss)),
+            expected_loss=float(np.sum(shares * tops[method].expected_loss)),
             saving=saving,
             saving_error=saving_error,
-            exact_hits=float(rates[method][-1]),
-            hits_given_up=float(rates["k_only"][-1] - rates[method][-1]),
-            match_rates=tuple(rates[method].tolist()),
+            exact_hits=float(rates[-1]),
+            hits_given_up=float(plain.match_rates[-1] - rates[-1]),
+            match_rates=tuple(rates.tolist()),
         )
     return Comparison(scores)
 

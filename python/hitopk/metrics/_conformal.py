@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from hitopk._checks import as_number
 from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk._topk import TopK
-from hitopk._weights import NodeWeights, core_weights, resolve_weights
-from hitopk.metrics._loss import score_rows
+from hitopk._weights import NodeWeights
+from hitopk.metrics._loss import number_rows
 
 
 def calibrate_min_reward(
@@ -61,19 +61,13 @@ def calibrate_min_reward(
     if (top.indices < 0).any():
         raise ValueError("top has unused slots. Decode the held-out rows with no min_reward.")
     rows, k = top.indices.shape
-    weighting = resolve_weights(taxonomy, costs, weights)
+    graph = graph_of(taxonomy)
+    truths, picks, core, _ = number_rows(y_true, top, taxonomy, costs, ">", weights)
 
     # On a tree the costliest class is a leaf, and every leaf is a class.
-    nodes = graph_of(taxonomy).classes if taxonomy.is_tree else graph_of(taxonomy).top_down
-    no_picks = np.empty((len(nodes), 0), np.int64)
-    worst = core_weights(taxonomy, weighting).score(np.array(nodes, np.int64), no_picks)[0].max()
-    prefixes = (top.labels[:, :count] for count in range(k + 1))
-    losses = np.transpose(
-        [
-            score_rows(y_true, picks, taxonomy, weighting.costs, ">", weights).losses
-            for picks in prefixes
-        ]
-    )
+    nodes = np.array(graph.classes if taxonomy.is_tree else graph.top_down, np.int64)
+    worst = core.score(nodes, np.empty((len(nodes), 0), np.int64))[0].max()
+    losses = np.transpose([core.score(truths, picks[:, :n].copy())[0] for n in range(k + 1)])
     least = (losses[:, -1].sum() + worst) / (rows + 1)
     if least > target:
         raise ValueError(

@@ -1,11 +1,12 @@
 """The loss of picks, and how deep they match, given the true classes."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hitopk import _core
 from hitopk._checks import is_missing
 from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk._topk import TopK
@@ -55,7 +56,8 @@ def topk_hierarchical_loss(
     >>> topk_hierarchical_loss(["Fruit > Pear", "Nut > Pecan"], picks, costs=[10, 2], per_row=True)
     array([ 2., 10.])
     """
-    losses = score_rows(y_true, y_pred, taxonomy, costs, sep, weights).losses
+    truths, picks, core, _ = number_rows(y_true, y_pred, taxonomy, costs, sep, weights)
+    losses, _ = core.score(truths, picks)
     if not per_row:
         return float(np.average(losses, weights=row_weights(sample_weight, len(losses))))
     if sample_weight is not None:
@@ -87,45 +89,42 @@ def match_rates(
     >>> match_rates(["A > x", "A > y", "A > y", "B > z"], ["A > y"] * 4)
     array([0.25, 0.25, 0.5 ])
     """
-    _, depths, taxonomy = score_rows(y_true, y_pred, taxonomy, None, sep)
+    truths, picks, core, taxonomy = number_rows(y_true, y_pred, taxonomy, None, sep, None)
+    _, depths = core.score(truths, picks)
     weights = row_weights(sample_weight, len(depths))
     return np.bincount(depths, weights, minlength=taxonomy.depth + 1) / weights.sum()
 
 
-class Outcomes(NamedTuple):
-    """Each row's loss and matched depth, and the taxonomy that they refer to."""
+def as_truths(y_true: ArrayLike) -> list[Any]:
+    """Return one label for each row."""
+    truths = np.asarray(y_true, dtype=object)
+    if truths.shape[1:] not in ((), (1,)):
+        raise ValueError(
+            f"y_true has shape {truths.shape}, and it must hold one label per row. For one "
+            "column per level, pass hitopk.join_levels(y_true)."
+        )
+    return truths.ravel().tolist()
 
-    losses: NDArray[np.float64]
-    depths: NDArray[np.int64]
-    taxonomy: Taxonomy
 
-
-def score_rows(
+def number_rows(
     y_true: ArrayLike,
     y_pred: ArrayLike | TopK,
     taxonomy: Taxonomy | None,
     costs: Iterable[float] | None,
     sep: str,
-    weights: NodeWeights | None = None,
-) -> Outcomes:
-    """Score each row's picks against its true label."""
-    truths = np.asarray(y_true, dtype=object)
+    weights: NodeWeights | None,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], _core.Weights, Taxonomy]:
+    """Return the true and the picked nodes, the weights that score them, and their taxonomy."""
+    truths = as_truths(y_true)
     picks = _as_table(np.atleast_2d(y_pred.labels) if isinstance(y_pred, TopK) else y_pred)
-    if truths.ndim == 0:
-        truths, picks = truths.reshape(1), picks.reshape(1, -1)
-    if truths.ndim == 2 and truths.shape[1] == 1:
-        truths = truths[:, 0]
-    if truths.ndim != 1:
-        raise ValueError(
-            f"y_true has shape {truths.shape}, and it must hold one label per row. For one "
-            "column per level, pass hitopk.join_levels(y_true)."
-        )
+    if len(truths) == 1 and np.ndim(y_true) == 0:
+        picks = picks.reshape(1, -1)
     if len(truths) != len(picks):
         raise ValueError(f"y_true has {len(truths)} rows, and y_pred has {len(picks)}")
 
     inferred = taxonomy is None
     if taxonomy is None:
-        labels = dict.fromkeys([*truths.flat, *picks.flat])
+        labels = dict.fromkeys([*truths, *picks.flat])
         taxonomy = Taxonomy.from_paths([x for x in labels if not is_missing(x)], sep=sep)
     weighting = resolve_weights(taxonomy, costs, weights)
     if inferred and taxonomy.depth == 1 and len(weighting.costs or ()) > 1:
@@ -133,10 +132,13 @@ def score_rows(
             f"there are several costs, but no label holds sep={sep!r}. Pass the labels' "
             "taxonomy, or the sep that splits them."
         )
-    true_nodes = _nodes(taxonomy, truths, "y_true", optional=False)
-    picked_nodes = _nodes(taxonomy, picks, "y_pred", optional=True)
-    losses, depths = core_weights(taxonomy, weighting).score(true_nodes, picked_nodes)
-    return Outcomes(losses, depths, taxonomy)
+    graph, flat = graph_of(taxonomy), picks.ravel().tolist()
+    true_nodes, picked = graph.nodes(truths, "y_true"), graph.find_all(flat).reshape(picks.shape)
+    for label in dict.fromkeys(picks[picked < 0]):
+        if not is_missing(label):
+            first = next(i for i, other in enumerate(flat) if other is label)
+            graph.refuse(label, f"y_pred{list(divmod(first, picks.shape[1]))}")
+    return true_nodes, picked, core_weights(taxonomy, weighting), taxonomy
 
 
 def row_weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64]:
@@ -166,18 +168,3 @@ def _as_table(y_pred: Any) -> NDArray[Any]:
         width = max(map(len, picks))
         return np.array([[*row, *[None] * (width - len(row))] for row in picks], dtype=object)
     return picks.reshape(-1, 1)
-
-
-def _nodes(
-    taxonomy: Taxonomy, labels: NDArray[Any], name: str, *, optional: bool
-) -> NDArray[np.int64]:
-    """Return each label's node, or -1 for a missing one where labels are `optional`."""
-    flat, known = labels.ravel().tolist(), {}
-    for label in dict.fromkeys(flat):
-        node = -1 if optional and is_missing(label) else graph_of(taxonomy).find(label)
-        if node is None:
-            first = next(i for i, other in enumerate(flat) if other is label)
-            place = [int(i) for i in np.unravel_index(first, labels.shape)]
-            graph_of(taxonomy).refuse(label, f"{name}{place}")
-        known[label] = node
-    return np.fromiter(map(known.__getitem__, flat), np.int64, len(flat)).reshape(labels.shape)

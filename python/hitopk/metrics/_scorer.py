@@ -7,12 +7,13 @@ from typing import Any, Literal
 import numpy as np
 
 from hitopk._checks import as_count
+from hitopk._pipelines import has_topk, unwrap
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import method_number
 from hitopk._weights import NodeWeights
-from hitopk.metrics._classes import check_loss, make_decoder, row_losses
-from hitopk.metrics._loss import row_weights
-from hitopk.metrics._models import unwrap
+from hitopk.metrics._classes import check_loss, make_decoder
+from hitopk.metrics._evaluator import Evaluator
+from hitopk.metrics._loss import as_truths, row_weights
 
 
 def topk_scorer(
@@ -28,7 +29,7 @@ def topk_scorer(
 
     The score is minus the top-K hierarchical loss, since scikit-learn maximises.
     It suits any classifier with `predict_proba` and `classes_`. A test label
-    that a fold's training rows lack is scored by its place in the taxonomy.
+    that a fold's training rows lack is scored as in `compare_methods`.
 
     Parameters
     ----------
@@ -77,7 +78,7 @@ class TopKScorer:
     method: Literal["kh", "h_only", "k_only"]
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
-        final = unwrap(estimator)[1]
+        truths, (_, final) = as_truths(y_true), unwrap(estimator, has_topk)[-1]
         own = final.get_params(deep=False) if hasattr(final, "decoder_") else {}
         costs, weights = self.costs, self.weights
         if costs is None and weights is None:
@@ -88,11 +89,12 @@ class TopKScorer:
             costs=costs,
             weights=weights,
             sep=own.get("sep", ">") if self.sep is None else self.sep,
-            y_true=y_true,
+            y_true=truths,
         )
         top = decoder.topk(estimator.predict_proba(X), self.k, method=self.method)
-        losses = row_losses(y_true, top, decoder)
-        return -float(np.average(losses, weights=row_weights(sample_weight, len(losses))))
+        shares = row_weights(sample_weight, len(truths))
+        losses, _ = Evaluator(truths, decoder, weights).score(top.indices)
+        return -float(np.average(losses, weights=shares))
 
     def get_metadata_routing(self) -> Any:
         """Ask for `sample_weight` where metadata routing is on."""

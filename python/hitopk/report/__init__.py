@@ -1,6 +1,6 @@
 """Plots, and a page of them, that show whether K-H is worth it on your data."""
 
-from hitopk.report._evaluation import Evaluation, labels_are_paths
+from hitopk.report._evaluation import Evaluation
 from hitopk.report._page import template_engine, write_report
 from hitopk.report._picks import plot_picks
 from hitopk.report._plots import (

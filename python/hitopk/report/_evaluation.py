@@ -8,14 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import as_count, as_list
-from hitopk._decoder import Decoder, parts_of
-from hitopk._graph import JOINER
-from hitopk._numbering import split_path
-from hitopk._taxonomy import Taxonomy, graph_of, require_tree
-from hitopk._topk import METHODS
-from hitopk._weights import Weighting, core_weights
+from hitopk._decoder import Decoder
+from hitopk._taxonomy import require_tree
+from hitopk.metrics import Evaluator
 
-TITLES = {"kh": "K-H", "h_only": "H-only", "k_only": "Plain top-K"}
+TITLES: dict[Any, str] = {"kh": "K-H", "h_only": "H-only", "k_only": "Plain top-K"}
 RATIOS = (1.0, 0.8, 0.6, 0.4, 0.2)
 """In the sweep, each level's cost as a share of the cost of the level above."""
 
@@ -90,107 +87,73 @@ class Evaluation:
             raise TypeError(f"decoder must be a Decoder, not {type(decoder).__name__}")
         require_tree(decoder.taxonomy, "an evaluation")
         truths = as_list(y_true, "y_true")
-        self._texts = None if texts is None else list(map(str, as_list(texts, "texts")))
+        shown = None if texts is None else list(map(str, as_list(texts, "texts")))
         if not truths:
             raise ValueError("y_true is empty, so there is nothing to evaluate")
-        if self._texts is not None and len(self._texts) != len(truths):
-            raise ValueError(f"y_true has {len(truths)} rows, and texts has {len(self._texts)}")
-
+        if shown is not None and len(shown) != len(truths):
+            raise ValueError(f"y_true has {len(truths)} rows, and texts has {len(shown)}")
         self.k = min(as_count(k, "k"), len(decoder.classes))
-        self._decoder, self._min_reward = decoder, min_reward
-        self._taxonomy = taxonomy = _with_unseen(decoder, truths)
-        nodes: dict[Any, int] = {}
-        for row, label in enumerate(truths):
-            if label not in nodes:
-                nodes[label] = graph_of(taxonomy).node(label, f"y_true[{row}]")
-        self._truths = np.array([nodes[label] for label in truths], np.int64)
-        self._class_nodes = np.array(
-            [graph_of(taxonomy).node(x, "a class") for x in decoder.classes]
-        )
-
-        costs = decoder.costs
-        if costs is not None:  # An unseen class may lie deeper than any that the model knows.
-            costs += costs[-1:] * (taxonomy.depth - len(costs))
-        self._weights = core_weights(taxonomy, Weighting(costs, parts_of(decoder).weighting.nodes))
-        self._decode(proba if isinstance(proba, Iterator) else iter([proba]))
-        scores = {method: self._score(self._picks[method][:, : self.k]) for method in METHODS}
-        self.losses: dict[str, NDArray[np.float64]] = {m: s[0] for m, s in scores.items()}
-        self._depths = {method: score[1] for method, score in scores.items()}
+        self._results = Results(truths, proba, self.k, decoder, min_reward)
+        self._results.texts = shown
+        self.losses = {method: each.losses for method, each in self._results.outcomes.items()}
 
     def __repr__(self) -> str:
         means = ", ".join(f"{method}={loss.mean():.4g}" for method, loss in self.losses.items())
-        return f"Evaluation({len(self._truths)} rows, k={self.k}, {means})"
+        return f"Evaluation({len(self.losses['kh'])} rows, k={self.k}, {means})"
 
-    def _decode(self, batches: Iterator[Any]) -> None:
-        decoder, taxonomy = self._decoder, self._taxonomy
-        most = min(max(10, self.k), len(decoder.classes))
-        sweep = [tuple(ratio**level for level in range(taxonomy.depth)) for ratio in RATIOS]
-        others = [Decoder(taxonomy, classes=decoder.classes, costs=costs) for costs in sweep]
+
+def results_of(evaluation: Evaluation) -> "Results":
+    """Return all that an evaluation found."""
+    return evaluation._results
+
+
+class Results:
+    """Each method's picks and their outcomes, under the decoder's loss and under the sweep's."""
+
+    texts: list[str] | None = None
+
+    def __init__(
+        self, truths: list[Any], proba: Any, k: int, decoder: Decoder, min_reward: float | None
+    ) -> None:
+        self.decoder, self.min_reward = decoder, min_reward
+        self.evaluator = evaluator = Evaluator(truths, decoder)
+        sweep = [[ratio**level for level in range(evaluator.depth)] for ratio in RATIOS]
+        others = [Decoder(decoder.taxonomy, classes=decoder.classes, costs=c) for c in sweep]
+        most = min(max(10, k), len(decoder.classes))
         picks, swept, expected = [], [], []
-        for batch in batches:
+        for batch in proba if isinstance(proba, Iterator) else [proba]:
             if np.ndim(batch) != 2:
                 raise ValueError(f"proba has shape {np.shape(batch)}, and it must be (n, C)")
-            top = decoder.topk(batch, self.k, min_reward=self._min_reward)
-            expected.append(top.expected_loss)
-            counts = decoder.topk(batch, most, min_reward=self._min_reward).counts
-            picks.append(self._pick(decoder, batch, most, counts))
-            swept.append(np.array([self._pick(other, batch, self.k, counts) for other in others]))
-        rows = sum(map(len, expected))
-        if rows != len(self._truths):
-            raise ValueError(f"y_true has {len(self._truths)} rows, and proba has {rows}")
+            expected.append(decoder.topk(batch, k, min_reward=min_reward).expected_loss)
+            counts = decoder.topk(batch, most, min_reward=min_reward).counts
+            picks.append(_pick(decoder, batch, most, counts))
+            swept.append(np.array([_pick(other, batch, k, counts) for other in others]))
+        if not picks:
+            raise ValueError(f"y_true has {len(truths)} rows, and proba has 0")
 
-        self._expected = np.concatenate(expected)
-        self._picks = dict(zip(METHODS, np.concatenate(picks, axis=1), strict=True))
-        weights = (core_weights(taxonomy, Weighting(costs, None)) for costs in sweep)
-        self._sweep = np.array(
+        self.expected = np.concatenate(expected)
+        self._picks = np.concatenate(picks, axis=1)  # (methods, rows, most)
+        self.picks = dict(zip(TITLES, self._picks[..., :k], strict=True))
+        self.outcomes = {method: evaluator.score(own) for method, own in self.picks.items()}
+        evaluators = (Evaluator(truths, other) for other in others)
+        self.sweep = np.array(
             [
-                [weight.score(self._truths, nodes)[0] for nodes in by_method]
-                for weight, by_method in zip(weights, np.concatenate(swept, axis=2), strict=True)
+                [each.score(own).losses for own in by_method]
+                for each, by_method in zip(evaluators, np.concatenate(swept, axis=2), strict=True)
             ]
         ).T  # (rows, methods, ratios)
 
-    def _pick(self, decoder: Decoder, batch: Any, k: int, counts: Any) -> NDArray[np.int64]:
-        """Return each method's picks as nodes, with -1 after each row's count."""
-        methods: tuple[Any, ...] = METHODS
-        columns = np.array([decoder.topk(batch, k, method=method).indices for method in methods])
-        return np.where(np.arange(k) < counts[:, None], self._class_nodes[columns], -1)
-
-    def _score(self, picks: NDArray[np.int64]) -> tuple[Any, Any]:
-        return self._weights.score(self._truths, np.ascontiguousarray(picks))
-
     @cached_property
-    def _by_k(self) -> Estimate:
+    def by_k(self) -> Estimate:
         """The loss for each method and each K from 1."""
         losses = [
-            [self._score(picks[:, :k])[0] for picks in self._picks.values()]
-            for k in range(1, self._picks["kh"].shape[1] + 1)
+            [self.evaluator.score(picks[:, :k]).losses for picks in self._picks]
+            for k in range(1, self._picks.shape[2] + 1)
         ]
         return bootstrap(np.array(losses).T)
 
-    def _match_rates(self, method: str) -> NDArray[np.float64]:
-        depths = self._depths[method]
-        return np.bincount(depths, minlength=self._taxonomy.depth + 1) / len(depths)
 
-    def _name(self, node: int) -> str:
-        return JOINER.join(map(str, graph_of(self._taxonomy).path(node)))
-
-
-def _with_unseen(decoder: Decoder, truths: list[Any]) -> Taxonomy:
-    """Return the decoder's taxonomy, with the true paths that it lacks if labels are paths."""
-    taxonomy, sep = decoder.taxonomy, graph_of(decoder.taxonomy).sep
-    unseen = [x for x in dict.fromkeys(truths) if isinstance(x, str | tuple) and x not in taxonomy]
-    if not unseen or decoder.costs is None or sep is None or not labels_are_paths(taxonomy):
-        return taxonomy
-    paths = {label: taxonomy.path(label) for label in taxonomy.classes}
-    for path in dict.fromkeys(split_path(label, sep, "a label of y_true") for label in unseen):
-        paths[sep.join(map(str, path))] = path
-    return Taxonomy.from_paths(paths, sep=sep)
-
-
-def labels_are_paths(taxonomy: Taxonomy) -> bool:
-    """Whether a taxonomy's labels are its paths, so that a new path can be placed in it."""
-    sep = graph_of(taxonomy).sep
-    return sep is not None and all(
-        "".join(str(label).split()) == "".join(sep.join(map(str, taxonomy.path(label))).split())
-        for label in taxonomy.classes
-    )
+def _pick(decoder: Decoder, batch: Any, k: int, counts: Any) -> NDArray[np.int64]:
+    """Return each method's columns, with -1 after each row's count."""
+    columns = [decoder.topk(batch, k, method=method).indices for method in TITLES]
+    return np.where(np.arange(k) < counts[:, None], columns, -1)

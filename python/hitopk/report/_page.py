@@ -13,9 +13,9 @@ import numpy as np
 from hitopk import __version__
 from hitopk._checks import import_extra
 from hitopk._files import atomic_write
-from hitopk._taxonomy import graph_of
+from hitopk._graph import JOINER, Path
 from hitopk.report import _plots
-from hitopk.report._evaluation import Evaluation
+from hitopk.report._evaluation import Evaluation, results_of
 from hitopk.report._style import matplotlib, shorten
 from hitopk.report._summary import summarize
 
@@ -34,15 +34,16 @@ def write_report(
         A file that is already there is replaced only once the new one is whole.
     title : str, default="Is K-H worth it?"
     """
+    decoder = results_of(evaluation).decoder
     template = files("hitopk.report").joinpath("page.html").read_text("utf-8")
     engine = template_engine().Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     page = engine.from_string(template).render(
         title=title,
         version=__version__,
-        rows=len(evaluation._truths),
+        rows=len(evaluation.losses["kh"]),
         k=evaluation.k,
-        classes=len(evaluation._decoder.classes),
-        costs=[f"{cost:.3g}" for cost in evaluation._decoder.costs or ()],
+        classes=len(decoder.classes),
+        costs=[f"{cost:.3g}" for cost in decoder.costs or ()],
         summary=summarize(evaluation),
         by_k=_picture(_plots.plot_loss_by_k, evaluation),
         sweep=_picture(_plots.plot_cost_sweep, evaluation),
@@ -75,21 +76,23 @@ def _picture(plot: Callable[..., Any], evaluation: Evaluation, width: float = 5.
 
 def _differences(evaluation: Evaluation) -> dict[str, Any]:
     """Count the rows on which K-H's picks are not the plain top-K, and sample each outcome."""
-    own, plain = (evaluation._picks[method][:, : evaluation.k] for method in ("kh", "k_only"))
+    results = results_of(evaluation)
+    evaluator, path = results.evaluator, results.evaluator.graph.path
+    own, plain = (evaluator.picked_nodes(results.picks[method]) for method in ("kh", "k_only"))
     differ = (np.sort(own) != np.sort(plain)).any(axis=1)
     saving = evaluation.losses["k_only"] - evaluation.losses["kh"]
     rng = np.random.default_rng(0)
 
-    def named(node: int) -> dict[str, str]:
-        *above, name = map(str, graph_of(evaluation._taxonomy).path(node))
-        return {"name": name, "branch": above[0] if above else "", "path": evaluation._name(node)}
+    def named(path: Path) -> dict[str, str]:
+        *above, name = names = list(map(str, path))
+        return {"name": name, "branch": above[0] if above else "", "path": JOINER.join(names)}
 
     def example(row: int) -> dict[str, Any]:
         return {
-            "text": shorten(evaluation._texts[row], 300) if evaluation._texts else f"Row {row + 1}",
-            "truth": named(evaluation._truths[row]),
-            "own": [named(node) for node in own[row] if node not in plain[row]],
-            "plain": [named(node) for node in plain[row] if node not in own[row]],
+            "text": shorten(results.texts[row], 300) if results.texts else f"Row {row + 1}",
+            "truth": named(evaluator.unseen.get(row) or path(evaluator.nodes[row])),
+            "own": [named(path(node)) for node in own[row] if node not in plain[row]],
+            "plain": [named(path(node)) for node in plain[row] if node not in own[row]],
             "losses": [f"{evaluation.losses[method][row]:.3g}" for method in ("kh", "k_only")],
         }
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._taxonomy import graph_of
-from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation, bootstrap
+from hitopk._graph import Path
+from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation, bootstrap, results_of
 from hitopk.report._style import COLOURS, MARKERS, axes, matplotlib, shorten
 
 _BRANCHES = 10
@@ -24,7 +24,7 @@ def plot_loss_by_k(evaluation: Evaluation, *, ax: Any = None) -> Any:
     -------
     matplotlib Axes
     """
-    ax, estimate = axes(ax), evaluation._by_k
+    ax, estimate = axes(ax), results_of(evaluation).by_k
     _curves(ax, np.arange(1, estimate.mean.shape[1] + 1), estimate)
     ax.axvline(evaluation.k, color="0.75", linestyle=":", zorder=0)
     ax.xaxis.get_major_locator().set_params(integer=True)
@@ -38,7 +38,7 @@ def plot_cost_sweep(evaluation: Evaluation, *, ax: Any = None) -> Any:
     The cost at depth d is r ** (d - 1). At r = 1 every miss costs the same, and
     K-H is the plain top-K. Arguments are as in `plot_loss_by_k`.
     """
-    ax, estimate = axes(ax), bootstrap(evaluation._sweep)
+    ax, estimate = axes(ax), bootstrap(results_of(evaluation).sweep)
     _curves(ax, RATIOS, estimate)
     for ratio, (own, _, plain) in zip(RATIOS, estimate.mean.T, strict=True):
         if plain and own != plain:
@@ -55,11 +55,12 @@ def plot_matches_by_depth(evaluation: Evaluation, *, ax: Any = None) -> Any:
 
     Arguments are as in `plot_loss_by_k`.
     """
-    ax, depth = axes(ax), evaluation._taxonomy.depth
+    ax, results = axes(ax), results_of(evaluation)
+    depth = results.evaluator.depth
     for place, method in enumerate(TITLES):
         ax.bar(
             np.arange(depth + 1) + 0.27 * (place - 1),
-            evaluation._match_rates(method),
+            results.outcomes[method].match_rates,
             width=0.27,
             color=COLOURS[method],
             label=TITLES[method],
@@ -77,7 +78,7 @@ def plot_expected_loss(evaluation: Evaluation, *, ax: Any = None) -> Any:
     Points above the diagonal mean that the model is too sure of itself.
     Arguments are as in `plot_loss_by_k`.
     """
-    ax, promised = axes(ax), evaluation._expected
+    ax, promised = axes(ax), results_of(evaluation).expected
     # Equal rows stay in one group. Split by their order, a table sorted by class would mislead.
     parts = np.array_split(np.sort(promised), np.clip(len(promised) // 20, 1, 10))
     places = np.searchsorted([part[-1] for part in parts], promised)
@@ -98,15 +99,21 @@ def plot_costliest_branches(evaluation: Evaluation, *, ax: Any = None) -> Any:
 
     Arguments are as in `plot_loss_by_k`.
     """
-    ax, graph = axes(ax), graph_of(evaluation._taxonomy)
-    trunk = 0
-    while len(graph.children[trunk]) == 1 and graph.children[graph.children[trunk][0]]:
-        (trunk,) = graph.children[trunk]
-    tops = list(range(len(graph.top_down)))
-    for node in graph.top_down[1:]:
-        if (parent := graph.parents[node]) != trunk and trunk not in (node, tops[parent]):
-            tops[node] = tops[parent]
-    branches, places = np.unique(np.array(tops)[evaluation._truths], return_inverse=True)
+    ax, evaluator = axes(ax), results_of(evaluation).evaluator
+    graph, node, depth = evaluator.graph, 0, 1
+    # Levels with a single node tell no rows apart, so the branches begin below them.
+    while len(below := graph.children[node]) == 1 and graph.children[below[0]]:
+        node, depth = below[0], depth + 1
+    tops = list(range(len(graph)))
+    for node in graph.top_down:
+        if graph.depths[node] > depth:
+            tops[node] = tops[graph.parents[node]]
+    truths, new = np.array(tops)[evaluator.nodes], dict[Path, int]()
+    for row, path in evaluator.unseen.items():
+        if (known := graph.depths[truths[row]]) < depth:
+            truths[row] = new.setdefault(path[: known + 1], len(graph) + len(new))
+    titles = [*graph.names, *(path[-1] for path in new)]
+    branches, places = np.unique(truths, return_inverse=True)
     shares = {m: np.bincount(places, evaluation.losses[m]) / len(places) for m in ("kh", "k_only")}
     worst = np.argsort(-shares["kh"], kind="stable")[:_BRANCHES]
 
@@ -114,7 +121,7 @@ def plot_costliest_branches(evaluation: Evaluation, *, ax: Any = None) -> Any:
         rows = np.arange(len(worst)) + offset
         ax.barh(rows, share[worst], height=0.38, color=COLOURS[method], label=TITLES[method])
     sizes = np.bincount(places)
-    names = [f"{shorten(graph.names[branches[i]], 44)} ({sizes[i]:,})" for i in worst]
+    names = [f"{shorten(titles[branches[i]], 44)} ({sizes[i]:,})" for i in worst]
     ax.set_yticks(range(len(worst)), names, parse_math=False)
     ax.invert_yaxis()
     ax.set_xlabel("Part of the mean loss")

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hitopk.report._evaluation import TITLES, Evaluation, bootstrap
+from hitopk._decoder import parts_of
+from hitopk.report._evaluation import TITLES, Evaluation, bootstrap, results_of
 
 
 class Summary(NamedTuple):
@@ -18,9 +19,9 @@ class Summary(NamedTuple):
 
 def summarize(evaluation: Evaluation) -> Summary:
     """Compare the methods. A difference counts only if its paired interval leaves out 0."""
-    losses, k = evaluation.losses, evaluation.k
+    losses, k, results = evaluation.losses, evaluation.k, results_of(evaluation)
     mean, low, high = bootstrap(np.array([*losses.values(), losses["k_only"] - losses["kh"]]).T)
-    rates = {method: evaluation._match_rates(method) for method in losses}
+    rates = {method: results.outcomes[method].match_rates for method in losses}
     rows: list[tuple[str, ...]] = [
         (
             TITLES[method],
@@ -46,16 +47,18 @@ def summarize(evaluation: Evaluation) -> Summary:
             f"than the plain top-{k}'s (95% interval: {least:.1%} to {most:.1%})."
         )
 
-    expected = round(evaluation._expected.mean(), 12)  # Rounding leaves 1e-17 where it is 0.
+    expected = round(results.expected.mean(), 12)  # Rounding leaves 1e-17 where it is 0.
     notes = [f"The model expected a loss of {expected:#.4g} for K-H."]
-    if evaluation._min_reward is not None:
-        counts = (evaluation._picks["kh"][:, :k] >= 0).sum(axis=1)
+    if results.min_reward is not None:
+        counts = (results.picks["kh"] >= 0).sum(axis=1)
         notes.append(
-            f"With a least reward of {evaluation._min_reward:g}, rows got {counts.mean():.2f} "
+            f"With a least reward of {results.min_reward:g}, rows got {counts.mean():.2f} "
             f"picks on average, and {np.mean(counts == 0):.1%} got none. In each row, the "
             "baselines got as many picks as K-H."
         )
-    if unseen := int(np.isin(evaluation._truths, evaluation._class_nodes, invert=True).sum()):
+    known = np.isin(results.evaluator.nodes, parts_of(results.decoder).class_nodes)
+    known[list(results.evaluator.unseen)] = False
+    if unseen := int((~known).sum()):
         notes.append(
             f"The model never saw the class of {unseen:,} of the rows, so it can only come near."
         )

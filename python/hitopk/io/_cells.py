@@ -32,7 +32,7 @@ def _words(heading: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", fold(spaced)))
 
 
-class Grid:
+class Cells:
     """Columns of text, without the title, the header and the empty columns."""
 
     def __init__(self, records: Records, wanted: Sequence[str]) -> None:
