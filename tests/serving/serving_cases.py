@@ -6,7 +6,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import hitopk
@@ -53,22 +53,26 @@ def request_pipeline(**options):
     return make_pipeline(columns, per_parent(**options)).fit(requests(), labels(90))
 
 
-def assert_same_picks(top, expected, decoder, proba, scale=1.0):
-    """Rewards agree, and a pick differs only for one whose reward ties within rounding."""
+def assert_same_picks(top, expected, decoder, proba, scale=1.0, weights=None):
+    """Rewards agree, and a pick differs only for one whose reward ties within rounding.
+
+    `weights` are those that the decoder was given, if any.
+    """
     np.testing.assert_allclose(top.rewards, expected.rewards, rtol=0, atol=1e-5 * scale)
     np.testing.assert_allclose(top.expected_loss, expected.expected_loss, rtol=0, atol=1e-5 * scale)
     own = np.take_along_axis(proba, top.indices, axis=1) * (top.indices >= 0)
     np.testing.assert_allclose(top.probabilities, own, rtol=0, atol=1e-5)
     for row in np.flatnonzero((top.indices != expected.indices).any(axis=1)):
         slot = np.argmax(top.indices[row] != expected.indices[row])
-        before = [decoder.classes[column] for column in top.indices[row, :slot]]
-        rivals = [decoder.classes[result.indices[row, slot]] for result in (top, expected)]
-        ours, theirs = (_expected_loss(decoder, proba[row], [*before, pick]) for pick in rivals)
+        ours, theirs = (
+            _expected_loss(decoder, weights, proba[row], result.labels[row, : slot + 1])
+            for result in (top, expected)
+        )
         assert abs(ours - theirs) <= 1e-6 * scale, f"row {row} has another pick {slot}"
 
 
-def _expected_loss(decoder, proba, picks):
-    loss = {"costs": decoder.costs} if decoder.costs else {"weights": decoder.weights}
+def _expected_loss(decoder, weights, proba, picks):
+    loss = {"costs": decoder.costs, "weights": weights}
     losses = hitopk.metrics.topk_hierarchical_loss(
         decoder.classes, [picks] * len(proba), taxonomy=decoder.taxonomy, per_row=True, **loss
     )
@@ -84,5 +88,6 @@ def assert_parity(pipeline, X, k=4, scale=1.0, **options):
         hitopk.predict_topk(pipeline, X, k, **options),
     )
     assert top.labels.dtype == expected.labels.dtype
-    assert_same_picks(top, expected, model.decoder, proba, scale)
+    last = pipeline[-1] if isinstance(pipeline, Pipeline) else pipeline
+    assert_same_picks(top, expected, model.decoder, proba, scale, getattr(last, "weights", None))
     return model

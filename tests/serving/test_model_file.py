@@ -8,6 +8,7 @@ import stat
 import subprocess
 import sys
 import zlib
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -87,6 +88,37 @@ def test_a_damaged_or_foreign_file_gets_a_clear_error(tmp_path, damage, message)
     (tmp_path / "model.bin").write_bytes(damage(GOOD.read_bytes()))
     with pytest.raises(ValueError, match=rf"cannot load '.*model\.bin': .*{message}"):
         hitopk.load(tmp_path / "model.bin")
+
+
+@pytest.mark.parametrize("name", ["per_parent", "flat"])
+def test_damage_behind_a_mended_checksum_is_refused_or_harmless(name):
+    good = (V1 / f"{name}.safetensors").read_bytes()
+    rows = json.loads((V1 / f"{name}.json").read_text("utf-8"))["rows"]
+    start = 8 + int.from_bytes(good[:8], "little")
+    header = json.loads(good[8:start])
+    del header["__metadata__"], header["checksum"]
+    # Each tensor gets as many tries as the next, or the Unicode tables would take them all.
+    spans = [np.add(tensor["data_offsets"], start) for tensor in header.values()]
+    spans = [span for span in spans if span[0] < span[1]] + [(8, start)] * 10
+    rng, outcomes = np.random.default_rng(0), Counter()
+    for span in spans * 12:
+        damaged = bytearray(good[:-4])
+        damaged[rng.integers(*span)] ^= 1 << rng.integers(8)
+        try:
+            model = CompiledModel(bytes(damaged) + zlib.crc32(damaged).to_bytes(4, "little"))
+        except ValueError as error:
+            assert "checksum does not match" not in str(error)  # noqa: PT017
+            outcomes["invalid"] += "not a valid model" in str(error)
+            continue
+        try:
+            proba, top = model.predict_proba(rows), model.predict_topk(rows, 3)
+        except (TypeError, ValueError):
+            continue  # It has other inputs now, or sums that overflow.
+        np.testing.assert_allclose(proba.sum(axis=1), 1)
+        np.testing.assert_allclose(top.probabilities, np.take_along_axis(proba, top.indices, 1))
+        assert all(len(set(picks)) == 3 for picks in top.indices.tolist())
+        outcomes["answered"] += 1
+    assert min(outcomes["invalid"], outcomes["answered"]) > len(spans)
 
 
 @pytest.fixture
