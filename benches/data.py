@@ -1,4 +1,4 @@
-"""The taxonomies and rows that the benchmarks share."""
+"""The taxonomies, rows and labelled texts that the benchmarks share."""
 
 import csv
 import gzip
@@ -7,14 +7,23 @@ import os
 import zlib
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from hitopk import Taxonomy
 
 # Public data sets that are not part of the repository; docs/benchmarks.md lists them.
 DATA = Path(os.environ.get("HITOPK_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 SHARPNESS = {"peaked": 5.0, "flat": 1.0}
+TEXT_SETS = {
+    "job-titles": "text/onet-job-titles.csv.gz",
+    "naics": "text/naics-index.csv.gz",
+    "products": "text/amazon-product-titles.csv.gz",
+    "customs": "taxonomies/harmonized-system.csv",
+    "clinc150": "text/clinc150.csv.gz",
+}
 
 
 @cache
@@ -62,19 +71,47 @@ def draw_rows(taxonomy, classes, rows, shape, seed=0):
     return np.ascontiguousarray((proba / proba.sum(axis=0, dtype=float)).T, np.float32)
 
 
+class Texts(NamedTuple):
+    """Arrays of texts, and of their labels as path strings."""
+
+    train: np.ndarray
+    y_train: np.ndarray
+    test: np.ndarray
+    y_test: np.ndarray
+
+
+def is_test(key):
+    """Return whether a row is among the fifth that is held out. Equal keys go together."""
+    return zlib.crc32(key.lower().encode()) % 5 == 0
+
+
 def labelled_texts(name, levels=slice(None)):
-    """Return (train texts, train paths, test texts, test paths) of a file in text/.
+    """Return one of `TEXT_SETS`, split as docs/benchmarks.md says, with some of its levels."""
+    path = DATA / TEXT_SETS[name]
+    opener = gzip.open if path.suffix == ".gz" else open
+    with opener(path, "rt", encoding="utf-8", newline="") as file:
+        _, *records = csv.reader(file)
+    if name == "customs":  # Descriptions repeat their headings' names, so codes are the labels.
+        rows = [
+            (text, [section, code[:2], code[:4]], is_test(code))
+            for section, code, text, _, digits in records
+            if digits == "6"
+        ]
+    elif name == "clinc150":
+        rows = [
+            (text, names, split == "test")
+            for text, *names, split in records
+            if split in ("train", "test")
+        ]
+    else:
+        rows = [(text, names, is_test(text)) for text, *names in records]
+    texts = np.array([text for text, _, _ in rows], dtype=object)
+    paths = np.array([" > ".join(names[levels]) for _, names, _ in rows], dtype=object)
+    test = np.array([held_out for _, _, held_out in rows])
+    return Texts(texts[~test], paths[~test], texts[test], paths[test])
 
-    A text can have several classes, so the split goes by a hash of the text.
-    """
-    with gzip.open(DATA / "text" / f"{name}.csv.gz", "rt", encoding="utf-8", newline="") as file:
-        _, *rows = csv.reader(file)
-    texts = np.array([row[0] for row in rows], dtype=object)
-    paths = np.array([" > ".join(row[1:][levels]) for row in rows], dtype=object)
-    test = np.array([zlib.crc32(text.lower().encode()) % 5 == 0 for text in texts])
-    return texts[~test], paths[~test], texts[test], paths[test]
 
-
-def job_titles(levels=slice(None)):
-    """Return O*NET's job titles with their occupations, split as in `labelled_texts`."""
-    return labelled_texts("onet-job-titles", levels)
+def word_features(train, y_train, test, y_test):
+    """Return the same with each text as word TF-IDF."""
+    words = TfidfVectorizer().fit(train)
+    return words.transform(train), y_train, words.transform(test), y_test

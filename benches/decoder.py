@@ -1,37 +1,26 @@
-"""The decoder beside a plain top-5, as ratios: python -m benches.decoder [pytest options]
+"""The decoder beside a plain top-5, on float32 rows and one thread unless a line says otherwise."""
 
-Rows are float32, K is 5, and all contenders run on one thread unless a line says otherwise.
-A batch holds 20 million probabilities, so it comes from memory and not from a cache.
-"""
-
-import subprocess
-import sys
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 import pytest
-import torch
 
-from benches.data import DATA, SHARPNESS, columns, draw_rows, tree
+from benches.data import SHARPNESS, columns, draw_rows, tree
+from benches.harness import best, in_fresh_process, measure, sized
 from hitopk import Decoder, reference
 
 K = 5
-VALUES = 20_000_000
-# Contenders take turns, so that a slow spell of the machine does not fall on one alone.
-TURNS = range(3)
-REGULAR = ["20x5", "10x10x10", "50x50x40"]
-REAL = ["imagenet", "google", "inaturalist"] if DATA.is_dir() else []
+VALUES = sized(20_000_000, 4000)  # So many that a batch comes from memory, and not from a cache.
+REGULAR = sized(["20x5", "10x10x10", "50x50x40"], ["10x10x10"])
+REAL = ["imagenet", "google", "inaturalist"]
 CASES = [
-    (name, order, shape)
+    (name, order)
     for name in REGULAR + REAL
     for order in ["tree", "sorted"] + ["shuffled"] * (name in REGULAR)
-    for shape in SHARPNESS
 ]
 
 
-@lru_cache(maxsize=1)
 def case(name, order="tree", shape="peaked", rows=None):
     taxonomy = tree(name)
     classes = columns(taxonomy, order)
@@ -39,135 +28,108 @@ def case(name, order="tree", shape="peaked", rows=None):
     return Decoder(taxonomy, classes=classes), proba
 
 
-@pytest.fixture
-def record(benchmark, request):
-    """Time `work` and file its best round, in nanoseconds per unit, under a line of a table."""
-    torch.set_num_threads(1)
-
-    def run(table, line, contender, work, units, rounds=7):
-        benchmark.pedantic(work, rounds=rounds, warmup_rounds=1)
-        times, took = request.config.times[table][line], benchmark.stats["min"] * 1e9 / units
-        times[contender] = min(took, times.get(contender, took))
-
-    return run
+def decoding(decoder, proba, threads=1):
+    return partial(decoder.topk, proba, K, threads=threads)
 
 
-@pytest.mark.parametrize("contender", ["hitopk", "argpartition", "torch", "sum", "reference"])
-@pytest.mark.parametrize("turn", TURNS)
-@pytest.mark.parametrize("line", CASES, ids="-".join)
-def test_batch(record, line, turn, contender):
-    decoder, proba = case(*line)
-    if contender == "reference":
+@pytest.mark.parametrize(("name", "order"), CASES)
+def bench_batch(race, report, name, order):
+    cases = {shape: case(name, order, shape) for shape in SHARPNESS}
+    decoder, peaked = cases["peaked"]
+    few = max(1, VALUES // 1000 // len(decoder.classes))  # The rows that pure Python gets.
+
+    def peers():
+        import torch
+
+        torch.set_num_threads(1)
         paths = [decoder.taxonomy.path(label) for label in decoder.classes]
-        rows = proba[: max(1, 20_000 // len(paths))].tolist()
 
-        def work():
+        def pure_python(rows):
             return [reference.kh(paths, row, K, costs=decoder.costs) for row in rows]
 
-        return record("batch", line, contender, work, len(rows) * len(paths), rounds=1)
-    tensor = torch.from_numpy(proba)
-    work = {
-        "hitopk": lambda: decoder.topk(proba, K, threads=1),
-        "argpartition": lambda: np.argpartition(proba, -K, axis=1),
-        "torch": lambda: torch.topk(tensor, K),
-        "sum": proba.sum,
+        found = {}
+        for shape, (_, proba) in cases.items():
+            found[f"numpy {shape}"] = partial(np.argpartition, proba, -K, axis=1)
+            found[f"torch {shape}"] = partial(torch.topk, torch.from_numpy(proba), K)
+            found[f"read {shape}"] = proba.sum
+            found[f"python {shape}"] = partial(pure_python, proba[:few].tolist())
+        return found
+
+    times = race({f"hitopk {shape}": decoding(*cases[shape]) for shape in cases}, peers=peers)
+    ours, by_numpy, by_torch, read, python = (
+        np.array([best(times[f"{contender} {shape}"]) for shape in cases])
+        for contender in ("hitopk", "numpy", "torch", "read", "python")
+    )
+    figures = {
+        "ns per class": ("{:.2f}", ours * 1e9 / peaked.size),
+        "plain top-5": ("{:.1f}×", np.minimum(by_numpy, by_torch) / ours),
+        "one read": ("{:.2f}×", read / ours),
+        "pure Python": ("{:,.0f}×", python * len(peaked) / few / ours),
     }
-    return record("batch", line, contender, work[contender], proba.size, rounds=3)
+    cells = {key: " / ".join(map(form.format, pair)) for key, (form, pair) in figures.items()}
+    report({"tree": name, "columns": order, **cells})
 
 
-@pytest.mark.parametrize("contender", ["hitopk", "argpartition"])
-@pytest.mark.parametrize(
-    "line", [line for line in CASES if line[0] in ("10x10x10", "imagenet")], ids="-".join
-)
-def test_one_row(record, line, contender):
-    decoder, proba = case(*line, rows=500)
+@pytest.mark.parametrize("shape", SHARPNESS)
+@pytest.mark.parametrize(("name", "order"), [c for c in CASES if c[0] in ("10x10x10", "imagenet")])
+def bench_one_row(race, report, name, order, shape):
+    decoder, proba = case(name, order, shape, rows=500)
     rows = list(proba)
-    work = {
-        "hitopk": lambda: [decoder.topk(row, K) for row in rows],
-        "argpartition": lambda: [np.argpartition(row, -K) for row in rows],
-    }
-    record("row", line, contender, work[contender], len(rows), rounds=20)
+    times = race(
+        {"hitopk": lambda: [decoder.topk(row, K) for row in rows]},
+        peers=lambda: {"numpy": lambda: [np.argpartition(row, -K) for row in rows]},
+        turns=50,
+    )
+    ours = best(times["hitopk"])
+    report(
+        {"one row of": name, "columns": order, "rows": shape, "µs": f"{ours / len(rows) * 1e6:.1f}"}
+        | {"np.argpartition": f"{best(times['numpy']) / ours:.1f}×"}
+    )
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("turn", TURNS)
 @pytest.mark.parametrize("name", REGULAR + REAL)
-def test_threads(record, name, turn, threads):
+def bench_threads(race, report, name):
+    """np.max shows what a second thread can gain where memory is the limit."""
     decoder, proba = case(name, "sorted")
-    line = f"{name}: one thread against two"
-    record("ratio", line, threads, lambda: decoder.topk(proba, K, threads=threads), 1, rounds=30)
+    halves = np.array_split(proba, 2)
+    with ThreadPoolExecutor(2) as pool:
+        times = race(
+            {"one": decoding(decoder, proba), "two": decoding(decoder, proba, threads=2)},
+            peers=lambda: {"max one": proba.max, "max two": lambda: [*pool.map(np.max, halves)]},
+            turns=40,
+        )
+    report(
+        {
+            "two threads on": name,
+            "speed-up": f"{best(times['one']) / best(times['two']):.2f}×",
+            "np.max's": f"{best(times['max one']) / best(times['max two']):.2f}×",
+        }
+    )
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("turn", TURNS)
-def test_threads_reading(record, turn, threads):
-    """What a second thread can gain where memory is the limit."""
-    parts = np.array_split(case("50x50x40", "sorted")[1], threads)
-    line = "np.max over 50x50x40: one thread against two"
-    with ThreadPoolExecutor(threads) as pool:
-        record("ratio", line, threads, lambda: list(pool.map(np.max, parts)), 1, rounds=30)
+GROWTH = {
+    "rows-from-2000": [("10x10x10", 2000), ("10x10x10", 20_000)],
+    "classes-from-1000": [("10x10x10", 2000), ("10x10x10x10", 2000)],
+    "classes-from-10000": [("10x10x10x10", 400), ("10x10x10x10x10", 400)],
+}
 
 
-@pytest.mark.parametrize(
-    ("line", "side", "name", "rows"),
-    [
-        ("20,000 rows against 2,000", 1, "10x10x10", 20_000),
-        ("20,000 rows against 2,000", 2, "10x10x10", 2_000),
-        ("10,000 classes against 1,000", 1, "10x10x10x10", 2_000),
-        ("10,000 classes against 1,000", 2, "10x10x10", 2_000),
-        ("100,000 classes against 10,000", 1, "10x10x10x10x10", 400),
-        ("100,000 classes against 10,000", 2, "10x10x10x10", 400),
-    ],
-)
-def test_growth(record, line, side, name, rows):
-    decoder, proba = case(name, rows=rows)
-    record("ratio", line, side, lambda: decoder.topk(proba, K, threads=1), 1, rounds=15)
+@pytest.mark.parametrize("what", sized(GROWTH, ["rows-from-2000"]))
+def bench_growth(race, report, what):
+    small, large = (decoding(*case(name, rows=sized(rows, 8))) for name, rows in GROWTH[what])
+    times = race({"small": small, "large": large}, turns=15)
+    ratio = best(times["large"]) / best(times["small"])
+    report({"ten times the": what.replace("-", " "), "time": f"{ratio:.1f}×"})
 
 
 def extra_memory(rows):
-    """Return the growth of a fresh process's peak memory in one call, less the output, in MB."""
-    script = f"""
-import re, numpy as np
-from benches.data import tree
-from hitopk import Decoder
-taxonomy = tree("10x10x10")
-decoder = Decoder(taxonomy, classes=taxonomy.classes)
-proba = np.random.default_rng(0).random(({rows}, 1000), np.float32)
-peak = lambda: int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
-before = peak()
-top = decoder.topk(proba, {K}, threads=1)
-print((peak() - before - 3 * top.indices.nbytes - top.expected_loss.nbytes) / 1e6)
-"""
-    return float(subprocess.check_output([sys.executable, "-c", script]))
+    taxonomy = tree("10x10x10")
+    proba = np.random.default_rng(0).random((rows, 1000), np.float32)
+    top, _, added = measure(decoding(Decoder(taxonomy, classes=taxonomy.classes), proba))
+    return added - (3 * top.indices.nbytes + top.expected_loss.nbytes) / 2**20
 
 
-class Ratios:
-    """A pytest plugin that prints the tables."""
-
-    def pytest_configure(self, config):
-        config.times = defaultdict(lambda: defaultdict(dict))
-
-    def pytest_unconfigure(self, config):
-        print("\n| tree | columns | rows | ns per class | plain top-5 | one read | pure Python |")
-        print("|---|---|---|--:|--:|--:|--:|")
-        for line, ns in config.times["batch"].items():
-            ours, plain = ns["hitopk"], min(ns["argpartition"], ns["torch"])
-            print(
-                f"| {' | '.join(line)} | {ours:.2f} | {plain / ours:.1f}× | "
-                f"{ns['sum'] / ours:.2f}× | {ns['reference'] / ours:,.0f}× |"
-            )
-        print("\n| one row of | columns | rows | µs | np.argpartition |\n|---|---|---|--:|--:|")
-        for line, ns in config.times["row"].items():
-            ours = ns["hitopk"]
-            print(f"| {' | '.join(line)} | {ours / 1e3:.1f} | {ns['argpartition'] / ours:.1f}× |")
-        print("\n| measure | ratio of times |\n|---|--:|")
-        for line, ns in config.times["ratio"].items():
-            print(f"| {line} | {ns[1] / ns[2]:.2f} |")
-        if sys.platform == "linux":
-            for rows in (20_000, 200_000):
-                print(f"\nMemory beyond the output, {rows:,} rows: {extra_memory(rows):.1f} MB")
-
-
-if __name__ == "__main__":
-    options = [__file__, "-q", "--benchmark-quiet", "-o", "addopts=", *sys.argv[1:]]
-    sys.exit(pytest.main(options, plugins=[Ratios()]))
+@pytest.mark.parametrize("rows", sized([20_000, 200_000], [100]))
+def bench_memory(report, rows):
+    extra = in_fresh_process(extra_memory, rows)
+    report({"rows": f"{rows:,}", "memory beyond the output, MB": f"{extra:.1f}"})

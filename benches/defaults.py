@@ -1,17 +1,12 @@
-"""What the default model and calibration do to the loss at K = 5.
-
-Run as `python -m benches.defaults [DATA ...]`.
-"""
-
-import sys
-import zlib
+"""What the default model and calibration do to the loss at K = 5."""
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
+import pytest
 from sklearn.linear_model import LogisticRegression
 
 from benches import funcat
-from benches.data import job_titles, labelled_texts
+from benches.data import is_test, labelled_texts, word_features
+from benches.harness import sized
 from hitopk import HierarchicalClassifier, Taxonomy
 from hitopk.cli._icd import icd_phrases
 from hitopk.metrics import compare_methods
@@ -25,47 +20,31 @@ MODELS = {
 }
 
 
-def word_features(texts, y, test_texts, y_test, taxonomy=None):
-    words = TfidfVectorizer().fit(texts)
-    taxonomy = taxonomy or Taxonomy.from_paths([*y, *y_test])
-    return words.transform(texts), y, words.transform(test_texts), y_test, taxonomy
+def load(name):
+    """Return (X, y, test X, test y, taxonomy)."""
+    if name == "cellcycle":
+        return funcat.load(name)
+    if name == "icd":
+        *rows, taxonomy = icd_phrases()
+        texts, codes = (np.array(column[: sized(None, 60)], dtype=object) for column in rows)
+        test = np.array([is_test(text) for text in texts])
+        return *word_features(texts[~test], codes[~test], texts[test], codes[test]), taxonomy
+    data = labelled_texts(name)
+    return *word_features(*data), Taxonomy.from_paths([*data.y_train, *data.y_test])
 
 
-def diagnoses():
-    texts, codes, taxonomy = icd_phrases()
-    test = np.array([zlib.crc32(text.lower().encode()) % 5 == 0 for text in texts])
-    texts, codes = np.array(texts, dtype=object), np.array(codes)
-    return word_features(texts[~test], codes[~test], texts[test], codes[test], taxonomy)
-
-
-SETS = {
-    "job-titles": lambda: word_features(*job_titles()),
-    "naics": lambda: word_features(*labelled_texts("naics-index")),
-    "icd": diagnoses,
-    "cellcycle": lambda: funcat.load("cellcycle"),
-}
-
-
-def main(names):
-    print("| data | model | K-H | expected | plain top-5 | saving | exact hits given up |")
-    print("|---|---" + "|--:" * 5 + "|")
-    for name in names:
-        X, y, X_test, y_test, taxonomy = SETS[name]()
-        for title, options in MODELS.items():
-            model = HierarchicalClassifier(taxonomy=taxonomy, **options).fit(X, y)
-            proba = model.predict_proba(X_test)
-            scores = compare_methods(y_test, proba, 5, classes=model.classes_, taxonomy=taxonomy)
-            kh, plain = scores["kh"], scores["k_only"].loss
-            chosen = f" (C = {model.C_:.3g})" if title == "default" else ""
-            print(
-                f"| {name} | {title}{chosen} | {kh.loss:.4f} | {kh.expected_loss:.4f} "
-                f"| {plain:.4f} | {kh.saving / plain:.1%} ± {kh.saving_error / plain:.1%} "
-                f"| {kh.hits_given_up:.1%} |",
-                flush=True,
-            )
-
-
-if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(SETS):
-        sys.exit(f"unknown data {sorted(unknown)}; choose from {list(SETS)}")
-    main(sys.argv[1:] or SETS)
+@pytest.mark.parametrize("model", sized(MODELS, ["C = 1, calibrated"]))
+@pytest.mark.parametrize("name", ["job-titles", "naics", "icd", "cellcycle"])
+def bench_loss(report, name, model):
+    X, y, X_test, y_test, taxonomy = load(name)
+    fitted = HierarchicalClassifier(taxonomy=taxonomy, **MODELS[model]).fit(X, y)
+    proba = fitted.predict_proba(X_test)
+    scores = compare_methods(y_test, proba, 5, classes=fitted.classes_, taxonomy=taxonomy)
+    kh, plain = scores["kh"], scores["k_only"].loss
+    with np.errstate(invalid="ignore"):
+        saving, error = np.divide([kh.saving, kh.saving_error], plain)
+    report(
+        {"data": name, "model": model, "K-H": f"{kh.loss:.4f}"}
+        | {"expected": f"{kh.expected_loss:.4f}", "saving": f"{saving:.1%} ± {error:.1%}"}
+        | {"hits given up": f"{kh.hits_given_up:.1%}"}
+    )

@@ -1,20 +1,24 @@
 """The paper's Tables 3 and 4, on job titles as minor group > occupation.
 
-Run as `python -m benches.expertise`. The paper's own expertise data is private.
+The paper's own expertise data is private.
 """
 
 from collections import Counter
 from functools import partial
+from itertools import product
 
 import numpy as np
+import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from benches.data import job_titles
+from benches.data import labelled_texts
+from benches.harness import sized
 from hitopk import HierarchicalClassifier, Taxonomy
 from hitopk.estimators import ConditionalLogitClassifier
 from hitopk.metrics import compare_methods
 
-SAMPLE = 3000  # Rows on each side for the conditional logit, whose X is rows × classes × 2.
+# Rows on each side for the conditional logit, whose X is rows × classes × 2.
+SAMPLE = sized(3000, 30)
 
 
 def per_parent(texts, y, test_texts, y_test, taxonomy):
@@ -46,32 +50,25 @@ def conditional_logit(texts, y, test_texts, y_test, taxonomy, log_demand=False):
 
 
 MODELS = {
-    "One model per parent": per_parent,
-    "Conditional logit": conditional_logit,
-    "Conditional logit, with the logarithm of demand": partial(conditional_logit, log_demand=True),
+    "per-parent": per_parent,
+    "logit": conditional_logit,
+    "log-demand": partial(conditional_logit, log_demand=True),
 }
 
 
-def sweep(y_true, proba, classes, taxonomy):
-    print("| K | c₂ | loss: K-H | H-only | K-only | group only, %: K-H | H-only | K-only ", end="")
-    print("| exact, %: K-H | H-only | K-only |\n" + "|--:" * 11 + "|")
-    for k in (3, 5, 7):
-        for c2 in range(100, -1, -20):
-            scores = compare_methods(
-                y_true, proba, k, classes=classes, taxonomy=taxonomy, costs=[100, c2]
-            ).values()
-            cells = [score.loss for score in scores]
-            cells += [100 * score.match_rates[depth] for depth in (1, 2) for score in scores]
-            print(f"| {k} | {c2} | {' | '.join(f'{cell:.1f}' for cell in cells)} |")
-
-
-def main():
-    texts, y, test_texts, y_test = job_titles(levels=slice(1, None, 2))
-    taxonomy = Taxonomy.from_paths([*y, *y_test])
-    for title, model in MODELS.items():
-        print(f"\n### {title}\n")
-        sweep(*model(texts, y, test_texts, y_test, taxonomy), taxonomy)
-
-
-if __name__ == "__main__":
-    main()
+@pytest.mark.parametrize("model", MODELS)
+def bench_sweep(report, model):
+    data = labelled_texts("job-titles", levels=slice(1, None, 2))
+    taxonomy = Taxonomy.from_paths([*data.y_train, *data.y_test])
+    y_true, proba, classes = MODELS[model](*data, taxonomy)
+    report(f"{model}:")
+    for k, c2 in product((3, 5, 7), range(100, -1, -20)):
+        setting = {"classes": classes, "taxonomy": taxonomy, "costs": [100, c2]}
+        scores = compare_methods(y_true, proba, k, **setting).values()
+        figures = {
+            "loss": [score.loss for score in scores],
+            "group only, %": [100 * score.match_rates[1] for score in scores],
+            "exact, %": [100 * score.match_rates[2] for score in scores],
+        }
+        cells = {key: " / ".join(f"{x:.1f}" for x in three) for key, three in figures.items()}
+        report({"K": k, "c₂": c2, **cells})

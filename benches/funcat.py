@@ -1,11 +1,11 @@
-"""The paper's Table 2, on the nine complete FunCat sets: `python -m benches.funcat [SET ...]`."""
+"""The paper's Table 2, on the nine complete FunCat sets."""
 
-import sys
-
+import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 
 from benches.arff import genes, preprocessor
+from benches.harness import SMOKE, sized
 from hitopk import HierarchicalClassifier, Taxonomy
 from hitopk.metrics import compare_methods
 
@@ -50,23 +50,12 @@ def rerun(name):
         yield [compare_methods(y_test, proba, k, **setting) for k in KS]
 
 
-def main(names):
-    print("| set | K | K-H | H-only | K-only | paper: K-H | H-only | K-only | K-H, no features |")
-    print("|---" + "|--:" * 8 + "|")
-    disordered = []
-    for name in names:
-        for k, paper, scores, blind in zip(KS, PAPER[name], *rerun(name), strict=True):
-            kh, h_only, k_only = (score.loss for score in scores.values())
-            cells = [f"{loss:.1f}" for loss in (kh, h_only, k_only, *paper, blind["kh"].loss)]
-            print(f"| {name} | {k} | {' | '.join(cells)} |", flush=True)
-            if k > 1 and not kh < k_only < h_only:
-                disordered.append(f"{name} at K = {k}")
-    if disordered:
-        sys.exit(f"K-H < K-only < H-only fails for {', '.join(disordered)}")
-    print("\nK-H < K-only < H-only at K = 5 and 10 on every set.")
-
-
-if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(PAPER):
-        sys.exit(f"unknown sets {sorted(unknown)}; choose from {list(PAPER)}")
-    main(sys.argv[1:] or PAPER)
+@pytest.mark.parametrize("name", sized(PAPER, ["cellcycle"]))
+def bench_table_2(report, name):
+    for k, paper, scores, blind in zip(KS, PAPER[name], *rerun(name), strict=True):
+        kh, h_only, k_only = (score.loss for score in scores.values())
+        losses = {"K-H": kh, "H-only": h_only, "K-only": k_only}
+        losses |= {f"paper's {method}": loss for method, loss in zip(losses, paper, strict=True)}
+        losses["K-H, no features"] = blind["kh"].loss
+        report({"set": name, "K": k} | {title: f"{loss:.1f}" for title, loss in losses.items()})
+        assert SMOKE or k == 1 or kh < k_only < h_only, "the paper's order does not hold"

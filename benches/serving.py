@@ -1,37 +1,26 @@
-"""A compiled model beside its peers on the job titles: python -m benches.serving [FOLDER]
+"""Compiled models beside their peers on the job titles: word TF-IDF, K = 5 and one thread."""
 
-Every contender gets word TF-IDF, K is 5, and all run on one thread. Fitted models are kept
-in FOLDER, if one is given, so that a second run only times them.
-"""
-
-import contextlib
 import io
 import re
-import sys
-import tempfile
-import time
 from collections.abc import Callable
-from pathlib import Path
+from functools import cached_property
 from typing import NamedTuple
 
-import joblib
 import numpy as np
-import omikuji
-from napkinxc.models import PLT
+import pytest
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_limits
 
 import hitopk
-from benches.data import job_titles
+from benches.data import labelled_texts
+from benches.harness import best, kept, sized
 from hitopk.metrics import topk_hierarchical_loss
 
 K = 5
-TIMED_ROWS = 2000
-ROUNDS = 5
+TIMED_ROWS = sized(2000, 20)
 
 
 class Contender(NamedTuple):
@@ -41,22 +30,17 @@ class Contender(NamedTuple):
     size: int
 
 
-def latencies(contenders, rounds=ROUNDS):
-    """Return each contender's microseconds for every call, over rounds taken in turn."""
-    clock, times = time.perf_counter_ns, {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name, (answer, rows, *_) in contenders.items():
-            for row in rows[:TIMED_ROWS]:
-                start = clock()
-                answer(row)
-                times[name].append(clock() - start)
-    return {name: np.array(values) / 1e3 for name, values in times.items()}
-
-
-def cached(path, fit):
+def compiled(path, fit):
+    """Return `fit()` compiled, from `path` if it is there. Any release can read that file."""
     if not path.exists():
-        joblib.dump(fit(), path)
-    return joblib.load(path)
+        hitopk.compile(fit()).save(path)
+    return hitopk.load(path)
+
+
+def models_opened(model, rows):
+    """Return how many node models lazy K-H evaluates for a mean row, and how many there are."""
+    opened, count = model._core.gates_opened(rows, None, K).mean(), model._core.gate_count()
+    return f"{opened:.1f} of {count:,}"
 
 
 def size_of(path):
@@ -64,143 +48,175 @@ def size_of(path):
     return sum(file.stat().st_size for file in files if file.is_file())
 
 
-def fit_flat(X, y):
-    model = LogisticRegression(C=10, solver="saga", tol=1e-2, random_state=0).fit(X, y)
-    # In this order a sparse product reads the weights in place, and does not copy them.
-    model.coef_ = np.asfortranarray(model.coef_)
-    return model
-
-
 def best_labels(scores, classes):
     top = np.argpartition(scores, -K)[-K:]
     return classes[top[np.argsort(-scores[top])]]
 
 
-def numpy_server(vectorizer, model):
-    """Return the flat model in a few lines of numpy, and its size."""
-    columns, idf = vectorizer.vocabulary_, vectorizer.idf_.tolist()
-    weights = np.ascontiguousarray(model.coef_.T * vectorizer.idf_[:, None], np.float32)
-    intercept, find_words = model.intercept_.astype(np.float32), re.compile(r"\w\w+").findall
+class Jobs:
+    """The job titles, and each model of them, fitted when it is first needed."""
 
-    def answer(text):
-        found = [columns[word] for word in find_words(text.lower()) if word in columns]
-        length = sum(idf[column] ** 2 * found.count(column) for column in found) ** 0.5
-        scores = weights[found].sum(axis=0) / (length or 1) + intercept
-        return best_labels(scores, model.classes_)
+    def __init__(self, folder):
+        self.folder = folder
+        self.train, self.y, test, y_test = labelled_texts("job-titles")
+        order = np.random.default_rng(0).permutation(len(test))
+        self.texts, self.truths = test[order].tolist(), y_test[order]
+        self.words = TfidfVectorizer()
+        self.X = self.words.fit_transform(self.train)
 
-    return answer, weights.nbytes
+    @cached_property
+    def per_parent(self):
+        estimator = hitopk.HierarchicalClassifier()
+        fitted = kept(self.folder / "per-parent.pkl", lambda: estimator.fit(self.X, self.y))
+        return make_pipeline(self.words, fitted)
+
+    @cached_property
+    def flat(self):
+        def fit():
+            model = LogisticRegression(C=10, solver="saga", tol=1e-2, random_state=0)
+            # In this order a sparse product reads the weights in place, and does not copy them.
+            model.coef_ = np.asfortranarray(model.fit(self.X, self.y).coef_)
+            return model
+
+        return make_pipeline(self.words, kept(self.folder / "flat.pkl", fit))
+
+    @cached_property
+    def models(self):
+        def flat():
+            wrapped = hitopk.FlatClassifier(FrozenEstimator(self.flat[-1]))
+            return make_pipeline(self.words, wrapped.fit(self.X, self.y))
+
+        fits = {"flat": flat, "per-parent": lambda: self.per_parent}
+        return {name: compiled(self.folder / f"{name}.hitopk", fit) for name, fit in fits.items()}
+
+    def ours(self):
+        flat, lazy = self.models.values()
+        flat_size, size = (size_of(self.folder / f"{name}.hitopk") for name in self.models)
+        decoder, texts = lazy.decoder, self.texts
+        return {
+            "flat, compiled": Contender(lambda x: flat.predict_topk(x, K).labels, texts, flat_size),
+            "per-parent, compiled": Contender(
+                lambda x: lazy.predict_topk(x, K).labels, texts, size
+            ),
+            "per-parent, compiled, every node": Contender(
+                lambda x: decoder.topk(lazy.predict_proba(x), K).labels, texts, size
+            ),
+        }
+
+    def peers(self):
+        pipeline, classes = self.flat, self.flat.classes_
+        return {
+            "flat, numpy by hand": self.by_numpy(),
+            "flat, scikit-learn": Contender(
+                lambda text: best_labels(pipeline.predict_proba([text])[0], classes),
+                self.texts,
+                size_of(self.folder / "flat.pkl"),
+            ),
+            **self.label_trees(),
+        }
+
+    def by_numpy(self):
+        """Return the flat model in a few lines of numpy."""
+        columns, idf, model = self.words.vocabulary_, self.words.idf_.tolist(), self.flat[-1]
+        weights = np.ascontiguousarray(model.coef_.T * self.words.idf_[:, None], np.float32)
+        intercept, find_words = model.intercept_.astype(np.float32), re.compile(r"\w\w+").findall
+
+        def answer(text):
+            found = [columns[word] for word in find_words(text.lower()) if word in columns]
+            length = sum(idf[column] ** 2 * found.count(column) for column in found) ** 0.5
+            scores = weights[found].sum(axis=0) / (length or 1) + intercept
+            return best_labels(scores, model.classes_)
+
+        return Contender(answer, self.texts, weights.nbytes)
+
+    def label_trees(self):
+        """Return napkinXC and Omikuji with their defaults, on features that are ready for them."""
+        import omikuji
+        from napkinxc.models import PLT
+
+        folder, X = self.folder, self.X
+        classes, codes = np.unique(self.y, return_inverse=True)
+        napkin = PLT(str(folder / "napkinxc"), seed=0, threads=1)
+        if not (folder / "napkinxc").exists():
+            napkin.fit(X, [[code] for code in codes.tolist()])
+        napkin.load()
+        if not (folder / "omikuji").exists():
+            lines = io.BytesIO()
+            dump_svmlight_file(X, codes, lines)
+            header = f"{X.shape[0]} {X.shape[1]} {len(classes)}\n".encode()
+            (folder / "train.txt").write_bytes(header + lines.getvalue())
+            trained = omikuji.Model.train_on_data(str(folder / "train.txt"), n_threads=1)
+            trained.save(str(folder / "omikuji"))
+        trees = omikuji.Model.load(str(folder / "omikuji"))
+        trees.init_prediction_thread_pool(1)
+
+        test = self.words.transform(self.texts)
+        rows = [test[[row]] for row in range(test.shape[0])]
+        pairs = [list(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in rows]
+        return {
+            "Omikuji, given features": Contender(
+                lambda row: [classes[code] for code, _ in trees.predict(row, top_k=K)],
+                pairs,
+                size_of(folder / "omikuji"),
+            ),
+            "napkinXC, given features": Contender(
+                lambda row: classes[napkin.predict(row, top_k=K)[0]],
+                rows,
+                size_of(folder / "napkinxc"),
+            ),
+        }
 
 
-def label_trees(folder, X, codes, classes, test):
-    """Return napkinXC and Omikuji with their defaults, on features that are ready for them."""
-    napkin = PLT(str(folder / "napkinxc"), seed=0, threads=1)
-    if not (folder / "napkinxc").exists():
-        napkin.fit(X, [[code] for code in codes.tolist()])
-    napkin.load()
-    if not (folder / "omikuji").exists():
-        lines = io.BytesIO()
-        dump_svmlight_file(X, codes, lines)
-        header = f"{X.shape[0]} {X.shape[1]} {len(classes)}\n".encode()
-        (folder / "train.txt").write_bytes(header + lines.getvalue())
-        trained = omikuji.Model.train_on_data(str(folder / "train.txt"), n_threads=1)
-        trained.save(str(folder / "omikuji"))
-    trees = omikuji.Model.load(str(folder / "omikuji"))
-    trees.init_prediction_thread_pool(1)
+@pytest.fixture(scope="module")
+def jobs(folder):
+    return Jobs(folder)
 
-    rows = [test[[row]] for row in range(test.shape[0])]
-    pairs = [list(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in rows]
-    return {
-        "napkinXC, given features": Contender(
-            lambda row: classes[napkin.predict(row, top_k=K)[0]], rows, size_of(folder / "napkinxc")
-        ),
-        "Omikuji, given features": Contender(
-            lambda row: [classes[code] for code, _ in trees.predict(row, top_k=K)],
-            pairs,
-            size_of(folder / "omikuji"),
-        ),
+
+def bench_one_row(race, report, jobs):
+    def calls(contenders):
+        return {name: (each.answer, each.rows[:TIMED_ROWS]) for name, each in contenders.items()}
+
+    times = race(calls(jobs.ours()), peers=lambda: calls(jobs.peers()), turns=5)
+    for name, seconds in times.items():
+        median, tail = np.percentile(seconds, [50, 99]) * 1e6
+        ratio = np.median(seconds) / np.median(times["flat, compiled"])
+        report(
+            {"one title": name, "median, µs": f"{median:,.1f}"}
+            | {"99th percentile, µs": f"{tail:,.1f}", "ratio": f"{ratio:.1f}"}
+        )
+
+
+def bench_batch(race, report, jobs):
+    def by_pipeline():
+        proba = jobs.flat.predict_proba(jobs.texts)
+        return jobs.flat.classes_[np.argpartition(proba, -K)[:, -K:]]
+
+    ours = {
+        f"{name}, compiled": lambda m=model: m.predict_topk(jobs.texts, K, threads=1).labels
+        for name, model in jobs.models.items()
     }
+    for name, seconds in race(ours, peers=lambda: {"flat, scikit-learn": by_pipeline}).items():
+        report({"a batch": name, "titles a second": f"{len(jobs.texts) / best(seconds):,.0f}"})
 
 
-def rows_per_second(work, rows):
-    def once():
-        start = time.perf_counter()
-        work(rows)
-        return time.perf_counter() - start
-
-    return len(rows) / min(once() for _ in range(ROUNDS))
-
-
-def main(folder):
-    train, paths, test, truths = job_titles()
-    order = np.random.default_rng(0).permutation(len(test))
-    texts, truths = test[order].tolist(), truths[order]
-    vectorizer = TfidfVectorizer().fit(train)
-    X, (classes, codes) = vectorizer.transform(train), np.unique(paths, return_inverse=True)
-    per_parent = cached(folder / "tree.pkl", lambda: hitopk.HierarchicalClassifier().fit(X, paths))
-    flat = cached(folder / "flat.pkl", lambda: fit_flat(X, paths))
-
-    pipeline = make_pipeline(vectorizer, flat)
-    model = hitopk.compile(make_pipeline(vectorizer, per_parent))
-    wrapped = hitopk.FlatClassifier(FrozenEstimator(flat)).fit(X, paths)
-    flat_model = hitopk.compile(make_pipeline(vectorizer, wrapped))
-    size, flat_size = (len(each._core.contents()) for each in (model, flat_model))
-    by_numpy, numpy_size = numpy_server(vectorizer, flat)
-
-    def every_node(text):
-        fields = model._core.topk(text, None, None, K, 0, 0.0, True)
-        return hitopk.TopK(fields, model._table.full).labels
-
-    contenders = {
-        "compiled per-parent model": Contender(
-            lambda x: model.predict_topk(x, K).labels, texts, size
-        ),
-        "the same, every node evaluated": Contender(every_node, texts, size),
-        "compiled flat model": Contender(
-            lambda text: flat_model.predict_topk(text, K).labels, texts, flat_size
-        ),
-        "flat model in numpy": Contender(by_numpy, texts, numpy_size),
-        **label_trees(folder, X, codes, classes, vectorizer.transform(texts)),
-        "flat scikit-learn pipeline": Contender(
-            lambda text: best_labels(pipeline.predict_proba([text])[0], classes),
-            texts,
-            size_of(folder / "flat.pkl"),
-        ),
-    }
-    times = latencies(contenders)
-    ours = np.median(times["compiled per-parent model"])
-    print("| | median, µs | 99th, µs | ratio | loss | top-1 | top-5 | size, MB |")
-    print("|---|---|---|---|---|---|---|---|")
-    for name, (answer, rows, bytes_) in contenders.items():
+def bench_quality(report, jobs):
+    taxonomy = hitopk.Taxonomy.from_paths([*jobs.y, *jobs.truths])
+    for name, (answer, rows, size) in (jobs.ours() | jobs.peers()).items():
         picks = np.array([answer(row) for row in rows], dtype=object)
-        loss = topk_hierarchical_loss(
-            truths, picks, taxonomy=hitopk.Taxonomy.from_paths([*paths, *truths])
-        )
-        hits, (median, tail) = picks == truths[:, None], np.percentile(times[name], [50, 99])
-        print(
-            f"| {name} | {median:.1f} | {tail:.1f} | {median / ours:.1f} | {loss:.4f} | "
-            f"{hits[:, 0].mean():.1%} | {hits.any(axis=1).mean():.1%} | {bytes_ / 1e6:.1f} |"
+        loss = topk_hierarchical_loss(jobs.truths, picks, taxonomy=taxonomy)
+        hits = picks == jobs.truths[:, None]
+        report(
+            {"model": name, "loss": f"{loss:.4f}", "top-1": f"{hits[:, 0].mean():.1%}"}
+            | {"top-5": f"{hits.any(axis=1).mean():.1%}", "size, MB": f"{size / 1e6:.1f}"}
         )
 
-    opened, gates = model._core.gates_opened(texts, None, K).mean(), model._core.gate_count()
-    print(f"\nNode models opened: {opened:.1f} of {gates} ({opened / gates:.1%})")
-    fast = rows_per_second(lambda rows: model.predict_topk(rows, K, threads=1).labels, texts)
-    slow = rows_per_second(
-        lambda rows: classes[np.argpartition(pipeline.predict_proba(rows), -K)[:, -K:]], texts
+
+def bench_lazy_search(report, jobs):
+    model, texts = jobs.models["per-parent"], [*jobs.train, *jobs.texts]
+    top, expected = model.predict_topk(texts, K), hitopk.predict_topk(jobs.per_parent, texts, K)
+    report(
+        f"Lazy K-H evaluates {models_opened(model, jobs.texts)} node models on average. "
+        f"Of {len(texts):,} titles, {(top.indices != expected.indices).any(axis=1).sum()} get "
+        "other picks than the estimator's, and rewards differ by at most "
+        f"{abs(top.rewards - expected.rewards).max():.1e}."
     )
-    print(f"Rows a second in a batch: {fast:,.0f} against {slow:,.0f} ({fast / slow:.1f} times)")
-
-    everything = [*train, *texts]
-    top = model.predict_topk(everything, K)
-    expected = per_parent.predict_topk(vectorizer.transform(everything), K)
-    differing = (top.indices != expected.indices).any(axis=1).sum()
-    print(
-        f"Of {len(everything):,} titles, {differing} have other picks than the estimator's. "
-        f"Rewards differ by at most {abs(top.rewards - expected.rewards).max():.1e}."
-    )
-
-
-if __name__ == "__main__":
-    kept = contextlib.nullcontext(sys.argv[1]) if sys.argv[1:] else tempfile.TemporaryDirectory()
-    with kept as name, threadpool_limits(1):
-        Path(name).mkdir(parents=True, exist_ok=True)
-        main(Path(name))

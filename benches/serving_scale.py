@@ -1,77 +1,76 @@
-"""A compiled model as it grows and as it ages: python -m benches.serving_scale [classes|memory]"""
+"""A compiled model as it grows and as it ages."""
 
 import copy
-import resource
-import sys
+from functools import partial
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import hitopk
-from benches.data import SHARPNESS, job_titles, tree
-from benches.serving import TIMED_ROWS, K, latencies
+from benches.data import SHARPNESS, labelled_texts, tree
+from benches.harness import megabytes, sized
+from benches.serving import TIMED_ROWS, K, compiled, models_opened
 
 FEATURES = 16
-TREES = ["10x10x10", "10x10x10x10", "10x10x10x10x10", "50x50x40"]
+TREES = sized(["10x10x10", "10x10x10x10", "10x10x10x10x10", "50x50x40"], ["3x3", "3x3x3"])
 
 
 def synthetic(name):
     """Return a per-parent model that gives each node a standard normal logit, over √D."""
     rng, taxonomy = np.random.default_rng(0), tree(name)
     blank = LogisticRegression().fit(np.eye(2, FEATURES), [0, 1])
-    classifier = hitopk.HierarchicalClassifier(FrozenEstimator(blank), taxonomy=taxonomy)
+    classifier = hitopk.HierarchicalClassifier(DummyClassifier(), taxonomy=taxonomy)
     classifier.fit(np.zeros((len(taxonomy.classes), FEATURES)), list(taxonomy.classes))
     for node in classifier.nodes_:
         model = node.estimator = copy.copy(blank)
         model.classes_, model.intercept_ = np.arange(len(node.outputs)), np.zeros(len(node.outputs))
         model.coef_ = rng.standard_normal((len(node.outputs), FEATURES)) / taxonomy.depth**0.5
-    return hitopk.compile(classifier)
+    return classifier
 
 
-def classes():
+def models_and_rows(folder):
     rows = np.random.default_rng(1).standard_normal((TIMED_ROWS, FEATURES))
     rows *= SHARPNESS["peaked"] / np.linalg.norm(rows, axis=1, keepdims=True)
-    models = {name: synthetic(name) for name in TREES}
-    times = latencies(
-        {
-            name: (lambda row, model=model: model.predict_topk(row, K).labels, list(rows))
-            for name, model in models.items()
-        }
-    )
-    print("| tree | classes | median, µs | 99th, µs | ratio | node models opened |")
-    print("|---|---|---|---|---|---|")
-    for name, model in models.items():
-        median, tail = np.percentile(times[name], [50, 99])
-        opened = model._core.gates_opened(rows, None, K).mean()
-        print(
-            f"| {name} | {len(model.classes):,} | {median:.1f} | {tail:.1f} | "
-            f"{median / np.median(times[TREES[0]]):.1f} | "
-            f"{opened:.1f} of {model._core.gate_count():,} |"
+    return {n: compiled(folder / f"{n}.hitopk", partial(synthetic, n)) for n in TREES}, rows
+
+
+def bench_classes(race, report, folder):
+    models, rows = models_and_rows(folder)
+    calls = {n: (lambda x, m=m: m.predict_topk(x, K).labels, rows) for n, m in models.items()}
+    times = race(calls, turns=5)
+    for name, seconds in times.items():
+        median, tail = np.percentile(seconds, [50, 99]) * 1e6
+        ratio = np.median(seconds) / np.median(times[TREES[0]])
+        report(
+            {"tree": name, "median, µs": f"{median:.1f}"}
+            | {"99th percentile, µs": f"{tail:.1f}", "ratio": f"{ratio:.1f}"}
         )
 
 
-def resident_megabytes():
-    """Return the memory in use now, on Linux. The peak would hide a leak below that of fitting."""
-    with open("/proc/self/statm") as file:
-        return int(file.read().split()[1]) * resource.getpagesize() / 1e6
+def bench_models_opened(report, folder):
+    models, rows = models_and_rows(folder)
+    counts = ", ".join(models_opened(model, rows) for model in models.values())
+    report(f"Node models evaluated for a mean row, in that order: {counts}.")
 
 
-def memory(calls=10_000_000):
-    train, paths, test, _ = job_titles()
+def bench_memory(report):
+    """Memory in use, since the peak would hide a leak below that of fitting."""
+    train, y, test, _ = labelled_texts("job-titles")
     classifier = hitopk.HierarchicalClassifier(LogisticRegression(C=10, max_iter=500))
-    pipeline = make_pipeline(TfidfVectorizer(), classifier).fit(train[::10], paths[::10])
-    model, texts = hitopk.compile(pipeline), test[:10_000].tolist()
-    for done in range(len(texts), calls + 1, len(texts)):
+    step = sized(10, 1)
+    model = hitopk.compile(
+        make_pipeline(TfidfVectorizer(), classifier).fit(train[::step], y[::step])
+    )
+    texts, used = test[:10_000].tolist(), np.zeros(sized(1000, 2))
+    for done in range(len(used)):
         for text in texts:
             # A new string each time, so that a reference kept to it would show.
             assert len(model.predict_topk(text + " ", K).labels) == K
-        if done == len(texts) or done % (calls // 5) == 0:
-            print(f"After {done:>10,} calls: {resident_megabytes():.2f} MB", flush=True)
-
-
-if __name__ == "__main__":
-    for part in sys.argv[1:] or ["classes", "memory"]:
-        {"classes": classes, "memory": memory}[part]()
+        used[done] = megabytes()
+    report(
+        f"From {len(texts):,} one-row calls to {len(texts) * len(used):,}, resident memory "
+        f"grows by {used[-1] - used[0]:.2f} MB."
+    )

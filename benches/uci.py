@@ -8,11 +8,13 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import StratifiedKFold
 
 from benches.data import DATA
+from benches.harness import sized
 
-SETS = (
+EVERY_SET = (
     "waveform", "wine", "nursery", "heart", "page-blocks", "dermatology", "glass",
     "zoo", "ecoli", "led", "pendigits", "soybean", "chess-krvk", "letter",
 )  # fmt: skip
+SETS = sized(EVERY_SET, ("wine", "glass"))
 
 
 def read(name):

@@ -141,7 +141,7 @@ def test_vectorizers_in_pipelines_and_unions(vectorizer):
 
 
 def test_every_job_title(data):
-    train, paths, test, _ = labelled_texts("onet-job-titles")
+    train, paths, test, _ = labelled_texts("job-titles")
     pipeline = make_pipeline(TfidfVectorizer(), per_parent()).fit(train[::20], paths[::20])
     model = hitopk.compile(pipeline)
     for texts in np.array_split(np.concatenate([train, test]), 10):
