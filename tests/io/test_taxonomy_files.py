@@ -4,6 +4,7 @@ import json
 import openpyxl
 import pytest
 
+import hitopk
 from hitopk import read_taxonomy
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -331,3 +332,9 @@ def test_wordnet_is_a_dag_and_class_lists_are_not_taxonomies(data):
     for name in ("imagenet1k-synsets.txt", "imagenet_class_index.json"):
         with pytest.raises(ValueError, match="--classes"):
             read_taxonomy(folder / name)
+
+
+def test_descriptions_are_keyed_as_the_taxonomy_names_its_nodes(tmp_path):
+    file = tmp_path / "crops.csv"
+    file.write_text("code,title,note\n01,Crops,Grown\n011,Cereals,\n012,Fruit,Sweet\n02,Fish,\n")
+    assert hitopk.io.read_descriptions(file, ["note"]) == {"01": ["Grown"], "012": ["Sweet"]}

@@ -2,9 +2,14 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
+
+from hitopk.io import output_format
+
+if TYPE_CHECKING:
+    from hitopk.cli._picking import Picking
 
 
 class Method(StrEnum):
@@ -32,8 +37,20 @@ def parse_costs(text: str | None) -> list[float] | None:
         raise ValueError(f"--costs is {text!r}, and it must be numbers such as 100,20") from None
 
 
+def picking(
+    k: int, method: str, min_reward: float | None, output: Path | None, form: str | None
+) -> "Picking":
+    """Gather the options that say which picks to make, and where to write them."""
+    from hitopk.cli._picking import Picking
+
+    output = None if str(output) == "-" else output
+    return Picking(k, str(method), min_reward, output, output_format(output, form))
+
+
 _FILES, _TAXONOMY = "Reading files", "Reading the taxonomy"
 
+Model = Annotated[Path, Argument(help="A file that `hitopk fit` or `model.save` wrote.")]
+Columns = list[str] | None
 K = Annotated[int, Option("-k", min=1, metavar="K", help="The number of picks.")]
 Costs = Annotated[
     str | None,

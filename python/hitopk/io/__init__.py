@@ -10,7 +10,12 @@ from hitopk.io._records import Row
 from hitopk.io._score_files import ScoreFile, batch_size, open_scores
 from hitopk.io._source import STDIN, warn
 from hitopk.io._table import Reading, Table, open_table
-from hitopk.io._taxonomy_file import read_taxonomy
+from hitopk.io._taxonomy_file import (
+    TaxonomyFile,
+    read_descriptions,
+    read_taxonomy,
+    read_taxonomy_file,
+)
 
 # The other names are for hitopk's own packages, and may change.
-__all__ = ["read_taxonomy"]
+__all__ = ["read_descriptions", "read_taxonomy"]

@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import dropwhile
-from typing import Literal, TypeAlias, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 
 from hitopk._checks import as_list
-from hitopk._taxonomy import Taxonomy
+from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk.io._cells import Cells, is_heading
 from hitopk.io._codes import looks_coded
+from hitopk.io._labels import NodeFinder
 from hitopk.io._nodes import from_indented
 from hitopk.io._records import ASIDE, HEAD, ONE_COLUMN, Row, find_separator, object_rows, parse_json
 from hitopk.io._source import StrPath, open_source, read_lines, warn
-from hitopk.io._table import Reading, Records, read_records, text_records
+from hitopk.io._table import Reading, Records, open_table, read_records, text_records
 from hitopk.io._taxonomy_json import (
     as_records,
     from_json,
@@ -122,6 +123,51 @@ def read_taxonomy(
             "list of a model's classes is what `hitopk decode --classes` takes."
         )
     return found
+
+
+class TaxonomyFile(NamedTuple):
+    """What a taxonomy's file was found to hold."""
+
+    taxonomy: Taxonomy
+    descriptions: dict[Any, list[str]]
+
+
+def read_descriptions(
+    path: StrPath, fields: Sequence[str] | None = None, **options: Any
+) -> dict[Any, list[str]]:
+    """Read what a taxonomy's file says about its nodes, for `TextClassifier`.
+
+    Parameters
+    ----------
+    path : str or path-like
+    fields : sequence of str, optional
+        The headings of a table, or the keys of JSON's records, that hold the texts.
+    **options
+        As for `read_taxonomy`.
+
+    Returns
+    -------
+    dict from node to list of str
+        Nodes are named as in ``read_taxonomy(path, **options)``. One with no text is left out.
+    """
+    return read_taxonomy_file(path, fields, **options).descriptions
+
+
+def read_taxonomy_file(path: StrPath, fields: Sequence[str] | None, **options: Any) -> TaxonomyFile:
+    """Read a taxonomy together with its descriptions."""
+    taxonomy = read_taxonomy(path, **options)
+    graph, finder = graph_of(taxonomy), NodeFinder(taxonomy)
+    texts: dict[Any, list[str]] = {}
+    if fields:
+        reading = Reading(options.get("encoding"), options.get("sheet"))
+        with open_table(path, fields, reading) as table:
+            places = list(map(table.find, fields))
+            for _, cells in table.rows:
+                nodes = [node for cell in cells if (node := finder.find(cell))]
+                if nodes and (found := [cells[i] for i in places if cells[i]]):
+                    own = graph.key(max(nodes, key=graph.depths.__getitem__))
+                    texts.setdefault(own, []).extend(found)
+    return TaxonomyFile(taxonomy, texts)
 
 
 def _bounded(items: Iterable[T], file: str) -> Iterator[T]:

@@ -1,0 +1,63 @@
+"""The arguments of `hitopk fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hitopk.cli import _options as opt
+from hitopk.cli._console import check_output
+from hitopk.cli._taxonomy_options import TaxonomyOptions
+from hitopk.io import Reading
+
+
+def fit(
+    table: Annotated[Path, Argument(help="Labelled rows: CSV, TSV, xlsx, Parquet or JSON Lines.")],
+    label: Annotated[
+        list[str],
+        Option(
+            metavar="COLUMN",
+            help="A column of paths, or of ids with --taxonomy. Or repeat it for each level.",
+        ),
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="Where to write the model.")],
+    text: Annotated[
+        opt.Columns, Option(metavar="COLUMN", help="A column of text. Repeat it for more.")
+    ] = None,
+    category: Annotated[
+        opt.Columns, Option(metavar="COLUMN", help="A column of categories.")
+    ] = None,
+    number: Annotated[opt.Columns, Option(metavar="COLUMN", help="A column of numbers.")] = None,
+    taxonomy: Annotated[Path | None, Option(help="The file that the labels are ids of.")] = None,
+    costs: opt.Costs = None,
+    k: Annotated[
+        int, Option("-k", min=1, metavar="K", help="The number of picks in the comparison.")
+    ] = 5,
+    holdout: Annotated[
+        float,
+        Option(min=0, max=0.5, metavar="SHARE", help="Rows held out to compare on. 0 skips that."),
+    ] = 0.2,
+    jobs: Annotated[
+        int | None,
+        Option(
+            min=1, metavar="N", help="How many cores to train on. By default all, on large data."
+        ),
+    ] = None,
+    sep: opt.Sep = ">",
+    layout: opt.Layout = None,
+    layout_column: opt.LayoutColumns = None,
+    taxonomy_sheet: opt.TaxonomySheet = None,
+    taxonomy_encoding: opt.TaxonomyEncoding = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
+) -> None:
+    """Train a model on labelled rows, and compare K-H with the plain top-K."""
+    check_output(output, table, taxonomy)
+    file = TaxonomyOptions(sep, layout, layout_column, taxonomy_sheet, taxonomy_encoding)
+    tree, _ = file.read_optional(taxonomy)
+    from hitopk.cli._fit import Training, run
+
+    features = {"text": text or [], "category": category or [], "number": number or []}
+    training = Training(tree, sep, opt.parse_costs(costs), k, holdout, jobs)
+    run(table, Reading(encoding, sheet, decimal), features, label, training, output)
