@@ -10,11 +10,23 @@ from sklearn.model_selection import StratifiedKFold
 from benches.data import DATA
 from benches.harness import sized
 
-EVERY_SET = (
-    "waveform", "wine", "nursery", "heart", "page-blocks", "dermatology", "glass",
-    "zoo", "ecoli", "led", "pendigits", "soybean", "chess-krvk", "letter",
-)  # fmt: skip
-SETS = sized(EVERY_SET, ("wine", "glass"))
+CREATORS = {
+    "waveform": "Breiman, Friedman, Olshen, Stone",
+    "wine": "Forina et al.; Aeberhard",
+    "nursery": "Rajkovic et al.; Bohanec, Zupan",
+    "heart": "Janosi, Steinbrunn, Pfisterer, Detrano",
+    "page-blocks": "Malerba",
+    "dermatology": "Ilter, Guvenir",
+    "glass": "German; Spiehler",
+    "zoo": "Forsyth",
+    "ecoli": "Nakai; Horton",
+    "led": "Breiman, Friedman, Olshen, Stone",
+    "pendigits": "Alpaydin, Alimoglu",
+    "soybean": "Michalski, Chilausky",
+    "chess-krvk": "Bain, van Hoff",
+    "letter": "Slate",
+}
+SETS = sized(list(CREATORS), ["wine", "glass"])
 
 
 def read(name):

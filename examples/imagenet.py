@@ -1,9 +1,14 @@
 """Decodes a pretrained ImageNet model's logits over WordNet.
 
     pip install scikit-image torch torchvision transformers
-    python examples/imagenet.py imagenet1k-tree.txt imagenet_class_index.json
+    python examples/imagenet.py wordnet.parent-child.mintree.txt imagenet_class_index.json
 
-docs/imagenet.md says where the two files come from.
+Both files are in the ILSVRC folder of https://github.com/cvjena/semantic-embeddings: Barz and
+Denzler's tree over Princeton's WordNet, and the synset of each column. The loss is the height of
+the lowest common ancestor, from 0 to 18, as the model expects it: the photographs have no labels.
+
+Where the model is unsure, K-H drops a near twin for a class that stands in for a whole uncovered
+branch. That pick can look odd on its own; `min_reward` leaves out picks that save little.
 """
 
 import json

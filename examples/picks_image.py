@@ -1,8 +1,8 @@
 """Draws docs/images/picks.png: one job title's probabilities on the tree of occupations.
 
-    python examples/picks_image.py jobs.hitopk "Research Scientist"
+    python examples/picks_image.py commands/jobs.hitopk "Research Scientist"
 
-`python -m benches.commands FOLDER` makes jobs.hitopk, from O*NET's job titles.
+`python -m benches commands -k fit --keep .` makes commands/jobs.hitopk, from O*NET's job titles.
 """
 
 import sys

@@ -1,7 +1,7 @@
 """A suggestion service around a compiled model of texts.
 
     pip install fastapi gunicorn uvicorn-worker
-    HITOPK_MODEL="$PWD/jobs.safetensors" gunicorn service:app --chdir examples \\
+    HITOPK_MODEL="$PWD/model.hitopk" gunicorn service:app --chdir examples \\
         --preload --workers 2 --worker-class uvicorn_worker.UvicornWorker
     curl 'http://127.0.0.1:8000/suggest?text=data+scientist&k=3'
 """
