@@ -39,7 +39,7 @@ def compiled(path, fit):
 
 def models_opened(model, rows):
     """Return how many node models lazy K-H evaluates for a mean row, and how many there are."""
-    opened, count = model._core.gates_opened(rows, None, K).mean(), model._core.gate_count()
+    opened, count = model._core.models_opened(rows, K).mean(), model._core.linear_model_count()
     return f"{opened:.1f} of {count:,}"
 
 

@@ -1,7 +1,7 @@
 //! What must hold for any model that loads, on any text.
 
 use hitopk_core::serving::{Kind, Model, Rows, Value};
-use hitopk_core::{Method, Options, Picks};
+use hitopk_core::{Method, Picks, Request};
 
 /// Predicts one row that holds `text`. Returns whether the model accepted it.
 pub fn check_row(model: &Model, text: &str) -> bool {
@@ -13,10 +13,11 @@ pub fn check_row(model: &Model, text: &str) -> bool {
     let (rows, k) = (Rows::values(&row), model.classes().len());
 
     let (mut lazy, mut dense) = (Picks::new(1, k), Picks::new(1, k));
-    let plain = Options { method: Method::KOnly, ..Options::default() };
+    let mut plain = Request::new(k);
+    plain.method = Method::KOnly;
     let _ = model.topk(rows, plain, dense.as_mut());
-    let outcome = model.topk(rows, Options::default(), lazy.as_mut());
-    if outcome.and(model.topk_exhaustive(rows, Options::default(), dense.as_mut())).is_err() {
+    let outcome = model.topk(rows, Request::new(k), lazy.as_mut());
+    if outcome.and(model.topk_exhaustive(rows, Request::new(k), dense.as_mut())).is_err() {
         return false;
     }
 

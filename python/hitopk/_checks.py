@@ -53,11 +53,6 @@ def as_count(value: Any, name: str) -> int:
     return operator.index(value)
 
 
-def as_threads(threads: Any) -> int:
-    """Return a number of threads that the core can take."""
-    return min(as_count(threads, "threads"), 2**16)
-
-
 def as_number(value: object, name: str) -> float:
     """Return `value` as a `float` that is not NaN or negative."""
     if isinstance(value, bool) or not isinstance(value, Real):

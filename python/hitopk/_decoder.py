@@ -3,18 +3,19 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._checks import Label, abridge, as_count, as_label, as_list, as_number, as_threads
+from hitopk._checks import Label, abridge, as_label, as_list
 from hitopk._frozen import Frozen
 from hitopk._graph import Graph, Path
-from hitopk._scores import as_scores
+from hitopk._request import Method, as_threads, make_request
+from hitopk._scores import Csr, as_scores
 from hitopk._taxonomy import Taxonomy, describe, graph_of
-from hitopk._topk import LabelTable, TopK, method_number
+from hitopk._topk import LabelTable, TopK
 from hitopk._weights import NodeWeights, Weighting, core_weights, resolve_weights
 
 
@@ -68,7 +69,6 @@ class Decoder(Frozen):
     _parts: DecoderParts
     _core: _core.Decoder
     _table: LabelTable
-    _width: int
 
     def __init__(
         self,
@@ -97,7 +97,7 @@ class Decoder(Frozen):
             raise ValueError(
                 f"classes[{second}] is {classes[second]!r}, which repeats classes[{first}]"
             ) from None
-        self._set(_state=state, _core=core, _table=LabelTable(classes), _width=len(classes))
+        self._set(_state=state, _core=core, _table=LabelTable(classes))
         self._set(_parts=DecoderParts(graph, nodes, weighting, weights, core))
 
     @property
@@ -129,7 +129,7 @@ class Decoder(Frozen):
         proba: Any,
         k: int,
         *,
-        method: Literal["kh", "h_only", "k_only"] = "kh",
+        method: Method = "kh",
         logits: bool = False,
         min_reward: float | None = None,
         threads: int | None = None,
@@ -153,15 +153,9 @@ class Decoder(Frozen):
         threads : int, optional
             The most threads for a large batch. The default is the allowed cores.
         """
-        # This is the whole path of a one-row call, so the usual arguments skip their checks.
-        if type(k) is not int or not 0 < k <= self._width:
-            k = min(as_count(k, "k"), self._width)
-        number = 0 if method == "kh" else method_number(method)
-        if min_reward is None:
-            floor, table = 0.0, self._table.full
-        else:
-            floor, table = as_number(min_reward, "min_reward"), self._table.padded
-        return TopK(self._run(self._core.topk, proba, logits, threads, (k, number, floor)), table)
+        request = make_request(k, method, min_reward, threads)
+        fields = self._run(self._core.topk, proba, logits, request)
+        return TopK(fields, self._table.full if min_reward is None else self._table.padded)
 
     def rewards(
         self, proba: Any, *, logits: bool = False, threads: int | None = None
@@ -170,7 +164,7 @@ class Decoder(Frozen):
 
         The K largest in a row are its best K picks. Arguments are as in `topk`.
         """
-        return self._run(self._core.rewards, proba, logits, threads, ())
+        return self._run(self._core.rewards, proba, logits, as_threads(threads))
 
     def node_proba(
         self, proba: Any, *, logits: bool = False, threads: int | None = None
@@ -179,7 +173,7 @@ class Decoder(Frozen):
 
         The shape is (n, len(nodes)) or (len(nodes),). Arguments are as in `topk`.
         """
-        return self._run(self._core.node_proba, proba, logits, threads, ())
+        return self._run(self._core.node_proba, proba, logits, as_threads(threads))
 
     def __repr__(self) -> str:
         name, loss = (
@@ -189,31 +183,21 @@ class Decoder(Frozen):
         classes = abridge(self.classes, 3)
         return f"Decoder({describe(self.taxonomy)}, classes={classes}, {name}={shown})"
 
-    def _run(
-        self,
-        call: Callable[..., Any],
-        proba: Any,
-        logits: bool,
-        threads: int | None,
-        rest: tuple[Any, ...],
-    ) -> Any:
+    def _run(self, call: Callable[..., Any], proba: Any, logits: bool, option: object) -> Any:
         """Call the core on `proba` as it is, or else on a form that it can read."""
         if logits is not False and not isinstance(logits, bool | np.bool_):
             raise TypeError(f"logits must be True or False, not {logits!r}")
-        if threads is not None:
-            threads = as_threads(threads)
         try:
             if type(proba) is np.ndarray:
-                result = call(proba, None, logits, threads, *rest)
-                if result is not None:
-                    return result
+                try:
+                    return call(proba, logits, option)
+                except _core.Unreadable:
+                    pass
             scores = as_scores(proba, self.classes, logits)
-            result = call(*scores, logits, threads, *rest)
+            result = call(scores, logits, option)
         except _core.InputError as error:
             raise self._explain(np.ndim(proba) == 1, *error.args) from None
-        if result is None:
-            raise TypeError("a sparse matrix needs 1-D data and int32 or int64 indices")
-        if scores.sparse and proba.ndim == 1:
+        if isinstance(scores, Csr) and proba.ndim == 1:
             return tuple(field[0] for field in result) if type(result) is tuple else result[0]
         return result
 
@@ -221,7 +205,7 @@ class Decoder(Frozen):
         """Put the core's complaint about a row in the user's terms."""
         if kind == "columns":
             return ValueError(
-                f"proba has {place[0]} columns, and the decoder has {self._width} classes. "
+                f"proba has {place[0]} columns, and the decoder has {len(self.classes)} classes. "
                 "`classes` must name every column, in order."
             )
         row, column, value = place

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from hitopk._checks import Label, abridge
 
 
-class Scores(NamedTuple):
-    """A float array, or the values of a CSR matrix with its index."""
+class Csr(NamedTuple):
+    """A sparse matrix as the core takes it."""
 
     values: NDArray[Any]
-    sparse: tuple[NDArray[Any], NDArray[Any], int] | None = None
+    columns: NDArray[Any]
+    starts: NDArray[Any]
+    width: int
 
 
-def as_scores(proba: Any, classes: Sequence[Label], logits: bool) -> Scores:
+def as_scores(proba: Any, classes: Sequence[Label], logits: bool) -> NDArray[Any] | Csr:
     """Convert `proba`, copying it only where the core could not read it."""
     kind = type(proba)  # A frame answers to its columns' names, so ask its type.
     if hasattr(kind, "tocsr"):
@@ -29,7 +31,7 @@ def as_scores(proba: Any, classes: Sequence[Label], logits: bool) -> Scores:
         proba = (proba.float() if proba.element_size() < 4 else proba).numpy()
 
     if isinstance(proba, list | tuple) and any(hasattr(type(row), "iloc") for row in proba):
-        proba = [as_scores(row, classes, logits).values for row in proba]
+        proba = [as_scores(row, classes, logits) for row in proba]
 
     values = _as_floats(proba, len(classes))
     if values.ndim not in (1, 2):
@@ -42,10 +44,10 @@ def as_scores(proba: Any, classes: Sequence[Label], logits: bool) -> Scores:
         names = proba.index
     if names is not None and list(names) != list(classes):
         values = values.take(_match(list(names), classes), axis=-1)
-    return Scores(values)
+    return values
 
 
-def _from_sparse(matrix: Any, logits: bool) -> Scores:
+def _from_sparse(matrix: Any, logits: bool) -> Csr:
     if logits:
         raise ValueError(
             "sparse logits are refused: a missing entry would be a logit of 0, not a "
@@ -54,7 +56,7 @@ def _from_sparse(matrix: Any, logits: bool) -> Scores:
     csr = matrix.tocsr()
     parts = (_as_floats(csr.data, 0), csr.indices, csr.indptr)
     values, columns, starts = (np.require(part, requirements=["C", "A"]) for part in parts)
-    return Scores(values, (columns, starts, csr.shape[-1]))
+    return Csr(values, columns, starts, csr.shape[-1])
 
 
 def _as_floats(data: Any, width: int) -> NDArray[Any]:

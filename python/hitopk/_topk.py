@@ -1,4 +1,4 @@
-"""The result of decoding, and the arguments that ask for it."""
+"""The result of decoding."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,17 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import Label
-
-METHODS = ("kh", "h_only", "k_only")
-
-
-def method_number(method: object) -> int:
-    """Return the core's number for a method's name."""
-    if not isinstance(method, str):
-        raise TypeError(f"method must be one of {METHODS}, not {type(method).__name__}")
-    if method not in METHODS:
-        raise ValueError(f"method must be one of {METHODS}, not {method!r}")
-    return METHODS.index(method)
 
 
 class LabelTable:

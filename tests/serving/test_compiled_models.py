@@ -125,8 +125,8 @@ def test_a_confident_row_opens_only_its_own_path():
     paths = [f"{a} > {b} > {c}" for a in range(3) for b in range(3) for c in range(3)]
     rows = np.eye(27) * 10
     model = hitopk.compile(per_parent().fit(rows, paths))
-    assert model._core.gate_count() == 13
-    assert model._core.gates_opened(rows, None, 1).tolist() == [3] * 27
+    assert model._core.linear_model_count() == 13
+    assert model._core.models_opened(rows, 1).tolist() == [3] * 27
 
 
 @pytest.mark.parametrize("method", ["kh", "h_only", "k_only"])

@@ -112,8 +112,10 @@ def test_damage_behind_a_mended_checksum_is_refused_or_harmless(name):
             continue
         try:
             proba, top = model.predict_proba(rows), model.predict_topk(rows, 3)
+            decoded = model.decoder.topk(proba, 3)
         except (TypeError, ValueError):
-            continue  # It has other inputs now, or sums that overflow.
+            continue  # It has other inputs or labels now, or sums that overflow.
+        np.testing.assert_allclose(top.rewards, decoded.rewards, atol=1e-9 * top.rewards.max())
         np.testing.assert_allclose(proba.sum(axis=1), 1)
         np.testing.assert_allclose(top.probabilities, np.take_along_axis(proba, top.indices, 1))
         assert all(len(set(picks)) == 3 for picks in top.indices.tolist())

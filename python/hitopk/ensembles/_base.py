@@ -1,6 +1,6 @@
 """What the learned hierarchies share: their inputs, their strategies and their picks."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 
 from hitopk._checks import as_count, as_label
 from hitopk._decoder import Decoder
+from hitopk._request import Method
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 from hitopk.ensembles._columns import is_frame, is_texts, keep_types
@@ -53,7 +54,7 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
         X: Any,
         k: int,
         *,
-        method: Literal["kh", "h_only", "k_only"] = "k_only",
+        method: Method = "k_only",
         min_reward: float | None = None,
     ) -> TopK:
         """Return the best `k` classes for each row, best first.

@@ -1,7 +1,7 @@
 """What the classifiers share: everything after the probabilities."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hitopk._decoder import Decoder
 from hitopk._pipelines import Named, unwrap
+from hitopk._request import Method
 from hitopk._topk import LabelTable, TopK
 from hitopk.estimators._rows import blocks, count_rows
 from hitopk.metrics import make_decoder
@@ -49,7 +50,7 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         X: Any,
         k: int,
         *,
-        method: Literal["kh", "h_only", "k_only"] = "kh",
+        method: Method = "kh",
         min_reward: float | None = None,
     ) -> TopK:
         """Return the best `k` classes for each row, best first.

@@ -1,8 +1,9 @@
 """Reaching `predict_topk` through scikit-learn's wrappers, which forward no custom method."""
 
-from typing import Any, Literal
+from typing import Any
 
 from hitopk._pipelines import has_topk, unwrap
+from hitopk._request import Method
 from hitopk._topk import TopK
 
 
@@ -11,7 +12,7 @@ def predict_topk(
     X: Any,
     k: int,
     *,
-    method: Literal["kh", "h_only", "k_only"] | None = None,
+    method: Method | None = None,
     min_reward: float | None = None,
 ) -> TopK:
     """Return the best `k` classes for each row, through a pipeline or a search.

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from hitopk._checks import as_count
 from hitopk._pipelines import has_topk, unwrap
+from hitopk._request import Method, make_request
 from hitopk._taxonomy import Taxonomy
-from hitopk._topk import method_number
 from hitopk._weights import NodeWeights
 from hitopk.metrics._classes import check_loss, make_decoder
 from hitopk.metrics._evaluator import Evaluator
@@ -23,7 +22,7 @@ def topk_scorer(
     weights: NodeWeights | None = None,
     taxonomy: Taxonomy | None = None,
     sep: str | None = None,
-    method: Literal["kh", "h_only", "k_only"] = "kh",
+    method: Method = "kh",
 ) -> Callable[..., float]:
     """Return a `scoring` argument for `GridSearchCV` or `cross_val_score`.
 
@@ -56,14 +55,14 @@ def topk_scorer(
     >>> topk_scorer(2, costs=[10, 2])(DummyClassifier().fit(X, y), X, y)
     -0.5
     """
-    method_number(method)
+    make_request(k, method)
     if costs is not None and weights is not None:
         raise ValueError("pass costs or weights, not both")
     if isinstance(costs, Iterator):  # It is read once per fold.
         costs = tuple(costs)
     # A search would turn an error in scoring into NaN, and settle on its first candidate.
     check_loss(taxonomy, costs, weights)
-    return TopKScorer(as_count(k, "k"), costs, weights, taxonomy, sep, method)
+    return TopKScorer(int(k), costs, weights, taxonomy, sep, method)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +74,7 @@ class TopKScorer:
     weights: Any
     taxonomy: Taxonomy | None
     sep: str | None
-    method: Literal["kh", "h_only", "k_only"]
+    method: Method
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         truths, (_, final) = as_truths(y_true), unwrap(estimator, has_topk)[-1]

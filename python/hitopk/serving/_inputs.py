@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import Label, abridge
-from hitopk._scores import as_scores
+from hitopk._scores import Csr, as_scores
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 
@@ -21,11 +21,14 @@ def without_surrogates(text: str) -> str:
     return text if text.isascii() else _SURROGATES.sub("\uffff", text)
 
 
-class Batch(NamedTuple):
-    """A float array, the values of a CSR matrix with its index, or (cells, single)."""
+class Cells(NamedTuple):
+    """The values that the model reads, row after row, and whether they came as one row."""
 
-    rows: Any
-    sparse: tuple[NDArray[Any], NDArray[Any], int] | None = None
+    values: list[str | int | float | None]
+    single: bool
+
+
+Batch: TypeAlias = NDArray[Any] | Csr | Cells
 
 
 class Inputs(NamedTuple):
@@ -46,7 +49,7 @@ class Inputs(NamedTuple):
             csr = X.tocsr()
             if csr.ndim == 1:
                 return self.convert(csr.toarray())
-            return Batch(*as_scores(self._real(csr), (), logits=False))
+            return as_scores(self._real(csr), (), logits=False)
         if hasattr(kind, "collect") and not hasattr(kind, "__len__"):
             raise TypeError(f"X is a {kind.__name__}. Pass X.collect().")
         if hasattr(kind, "column_names") or hasattr(kind, "columns"):
@@ -65,7 +68,7 @@ class Inputs(NamedTuple):
             # Integers that are categories stay as they are, since a float might round them.
             floats = X.dtype.kind == "f" or (X.dtype.kind in "biu" and self._is_numeric)
             if floats and not self._is_text and not np.ma.isMaskedArray(X):
-                return Batch(*as_scores(X, (), logits=False))
+                return as_scores(X, (), logits=False)
             X = X.tolist()
         rows = list(X)
         if rows and not self._is_text and not any(map(_is_row, rows)):
@@ -121,7 +124,7 @@ class Inputs(NamedTuple):
         if len(names) == self.width and self._is_numeric:
             arrays = [np.asarray(frame[name]) for name in names]
             if all(array.dtype.kind in "biuf" for array in arrays):
-                return Batch(np.stack(arrays, axis=1, dtype=np.float64))
+                return np.stack(arrays, axis=1, dtype=np.float64)
         cells: list[Any] = [None] * (len(frame) * len(names))
         for place, name in enumerate(names):
             column = frame[name]
@@ -130,7 +133,7 @@ class Inputs(NamedTuple):
         return self._from_cells(cells)
 
     def _from_cells(self, cells: Sequence[Any], *, single: bool = False) -> Batch:
-        return Batch(([self._plain(cell, i) for i, cell in enumerate(cells)], single))
+        return Cells([self._plain(cell, i) for i, cell in enumerate(cells)], single)
 
     def _plain(self, cell: Any, index: int) -> str | int | float | None:
         if isinstance(cell, str):

@@ -2,22 +2,23 @@
 
 import copy
 import os
-from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from collections.abc import Mapping
+from functools import cached_property
 from types import MappingProxyType
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._checks import Label, abridge, as_count, as_number, as_threads
+from hitopk._checks import Label, abridge
 from hitopk._decoder import Decoder
 from hitopk._files import atomic_write
 from hitopk._frozen import from_state
-from hitopk._taxonomy import Taxonomy
-from hitopk._topk import LabelTable, TopK, method_number
-from hitopk.serving._inputs import Batch, Inputs
+from hitopk._request import Method, as_threads, make_request
+from hitopk._taxonomy import Taxonomy, graph_of
+from hitopk._topk import LabelTable, TopK
+from hitopk.serving._inputs import Cells, Inputs
 
 # The core reads these as they are, unless they hold something unusual.
 _DIRECT = frozenset({str, dict, list, np.ndarray})
@@ -49,7 +50,6 @@ class CompiledModel:
             self._table = LabelTable(np.array(self._classes, dtype or object))
         except OverflowError as error:
             raise ValueError(f"the file is not a valid model: {error}") from None
-        self._width = len(self._classes)
         self._inputs = Inputs(*self._core.inputs())
         self._defers_loss = self._core.defers_loss()
 
@@ -87,7 +87,7 @@ class CompiledModel:
         X: Any,
         k: int,
         *,
-        method: Literal["kh", "h_only", "k_only"] = "kh",
+        method: Method = "kh",
         min_reward: float | None = None,
         threads: int | None = None,
     ) -> TopK:
@@ -108,32 +108,23 @@ class CompiledModel:
         TopK
             With arrays of shape (k,) for one row, and (n, k) for n rows.
         """
-        # This is the whole path of a one-row call, so the usual arguments skip their checks.
-        if type(k) is not int or not 0 < k <= self._width:
-            k = min(as_count(k, "k"), self._width)
-        number = 0 if method == "kh" else method_number(method)
-        if min_reward is None:
-            floor, table = 0.0, self._table.full
-        else:
-            floor, table = as_number(min_reward, "min_reward"), self._table.padded
-        if threads is not None:
-            threads = as_threads(threads)
-        if self._defers_loss and not number:
-            return TopK(self._topk_deferring_loss(X, threads, k, number, floor), table)
+        request = make_request(k, method, min_reward, threads)
+        table = self._table.full if min_reward is None else self._table.padded
+        if self._defers_loss and method == "kh":
+            return TopK(self._topk_deferring_loss(X, request), table)
         if type(X) in _DIRECT:
-            fields = self._core.topk(X, None, threads, k, number, floor, False)
-            if fields is not None:
-                return TopK(fields, table)
-        batch = self._inputs.convert(X)
-        return TopK(_run(self._core.topk, batch, threads, k, number, floor, False), table)
+            try:
+                return TopK(self._core.topk(X, request, False), table)
+            except _core.Unreadable:
+                pass
+        return TopK(self._core.topk(self._inputs.convert(X), request, False), table)
 
     def predict_proba(self, X: Any, *, threads: int | None = None) -> NDArray[np.float64]:
         """Return each class's probability, of shape (C,) or (n, C), in the order of `classes`.
 
         This evaluates every node. Arguments are as in `predict_topk`.
         """
-        threads = None if threads is None else as_threads(threads)
-        return _run(self._core.proba, self._inputs.convert(X), threads)
+        return self._core.proba(self._inputs.convert(X), as_threads(threads))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one safetensors file. A save that fails leaves `path` as it was."""
@@ -150,27 +141,26 @@ class CompiledModel:
         return self
 
     def __repr__(self) -> str:
-        models = self._core.gate_count()
+        classes, models = len(self._classes), self._core.linear_model_count()
         return (
-            f"CompiledModel({self._width} classes, {models} linear model{'s' * (models != 1)}, "
+            f"CompiledModel({classes} classes, {models} linear model{'s' * (models != 1)}, "
             f"inputs={abridge(self._inputs.names or self._inputs.kinds)})"
         )
 
     @cached_property
     def _decoder(self) -> Decoder:
-        taxonomy = from_state(Taxonomy, *self._core.outline())
+        taxonomy = from_state(Taxonomy, *self._core.taxonomy())
+        if graph_of(taxonomy).find_all(self._classes).tolist() != self._core.class_nodes():
+            raise ValueError("the file is not a valid model: its labels name other nodes")
         return from_state(Decoder, taxonomy, self._classes, *self._core.loss())
 
-    def _topk_deferring_loss(self, X: Any, *options: Any) -> tuple[Any, ...]:
+    def _topk_deferring_loss(self, X: Any, request: _core.Request) -> tuple[Any, ...]:
         """Return the picks, with a callable for an expected loss that needs every node."""
         batch = self._inputs.convert(X)
-        if isinstance(batch.rows, np.ndarray):
+        if not isinstance(batch, Cells):
             batch = copy.deepcopy(batch)  # The caller may reuse the array before then.
-        fields = _run(self._core.topk, batch, *options, False)
-        return (*fields[:3], partial(self._expected_loss, batch, *options), *fields[4:])
-
-    def _expected_loss(self, batch: Batch, *options: Any) -> Any:
-        return _run(self._core.topk, batch, *options, True)[3]
+        fields = self._core.topk(batch, request, False)
+        return (*fields[:3], lambda: self._core.topk(batch, request, True)[3], *fields[4:])
 
 
 def load(path: str | os.PathLike[str]) -> CompiledModel:
@@ -187,10 +177,3 @@ def load(path: str | os.PathLike[str]) -> CompiledModel:
         return CompiledModel(contents)
     except ValueError as error:
         raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from None
-
-
-def _run(call: Callable[..., Any], batch: Batch, *options: Any) -> Any:
-    result = call(*batch, *options)
-    if result is None:
-        raise TypeError("a sparse matrix needs 1-D data and int32 or int64 indices")
-    return result

@@ -32,47 +32,64 @@ fn indices<'a>(object: &'a Bound<'_, PyAny>) -> Option<Indices<'a>> {
     narrow.or_else(|| vector(object)?.to_slice().map(Indices::I64))
 }
 
-/// What turns an array of values into a CSR matrix: `(indices, indptr, width)`.
-pub type SparseIndex<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>, usize);
-
-/// Rows that were borrowed from Python.
-pub struct Rows<'a, T> {
-    pub scores: Scores<'a, T>,
-    /// Whether they came as a 1-D array, so that results have no row axis.
-    pub single: bool,
+/// An array of one or two axes, or a CSR matrix as `(data, indices, indptr, width)`.
+pub struct Matrix<'py> {
+    values: Bound<'py, PyAny>,
+    sparse: Option<(Bound<'py, PyAny>, Bound<'py, PyAny>, usize)>,
 }
 
-impl<'a, T: Element> Rows<'a, T> {
-    /// Borrows `values`, if it is an array of `T` that can be read in place.
-    pub fn borrow(
-        values: &'a Bound<'_, PyAny>,
-        sparse: Option<&'a SparseIndex<'_>>,
-        logits: bool,
-    ) -> Option<Self> {
-        if let Some((columns, starts, width)) = sparse {
-            let (values, width) = (vector(values)?.to_slice()?, *width);
-            let csr = Csr { width, starts: indices(starts)?, columns: indices(columns)?, values };
-            return Some(Self { scores: Scores::Sparse(csr), single: false });
+impl<'py> FromPyObject<'_, 'py> for Matrix<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if !object.is_instance_of::<PyTuple>() {
+            return Ok(Self { values: object.to_owned(), sparse: None });
         }
-        let row = vector(values).map(|row| row.insert_axis(Axis(0)));
-        let view = row.or_else(|| matrix(values))?;
-        let scores = if logits { Scores::Logits(view) } else { Scores::Proba(view) };
-        Some(Self { scores, single: row.is_some() })
-    }
-
-    /// The number of rows, or `None` for a single one.
-    pub fn count(&self) -> Option<usize> {
-        (!self.single).then(|| self.scores.shape().0)
+        let (values, columns, starts, width) = object.extract()?;
+        Ok(Self { values, sparse: Some((columns, starts, width)) })
     }
 }
+
+impl Matrix<'_> {
+    /// The rows and their number, if they hold `T` and can be read in place. One axis
+    /// is one row and no number, so that results have no row axis either.
+    pub fn borrow<T: Element + Copy>(
+        &self,
+        logits: bool,
+    ) -> Option<(Scores<'_, T>, Option<usize>)> {
+        if let Some((columns, starts, width)) = &self.sparse {
+            let (values, width) = (vector(&self.values)?.to_slice()?, *width);
+            let csr = Csr { width, starts: indices(starts)?, columns: indices(columns)?, values };
+            return Some((Scores::Sparse(csr), Some(csr.rows())));
+        }
+        let row = vector(&self.values).map(|row| row.insert_axis(Axis(0)));
+        let view = row.or_else(|| matrix(&self.values))?;
+        let scores = if logits { Scores::Logits(view) } else { Scores::Proba(view) };
+        Some((scores, row.is_none().then_some(view.nrows())))
+    }
+}
+
+/// Evaluates `$body` on what [`Matrix::borrow`] gives, in the matrix's own precision.
+macro_rules! with_scores {
+    ($matrix:expr, $logits:expr, |$scores:ident, $count:ident| $body:expr) => {
+        if let Some(($scores, $count)) = $matrix.borrow::<f32>($logits) {
+            $body
+        } else if let Some(($scores, $count)) = $matrix.borrow::<f64>($logits) {
+            $body
+        } else {
+            Err($crate::errors::unreadable())
+        }
+    };
+}
+pub(crate) use with_scores;
 
 /// A new array that Python has not seen yet, so that Rust may write to it.
-pub struct Fresh<'py, T>(Bound<'py, PyArrayDyn<T>>);
+struct Fresh<'py, T>(Bound<'py, PyArrayDyn<T>>);
 
 impl<'py, T: Element> Fresh<'py, T> {
     /// Zeros of shape `(rows, width)`, less the axes that are `None`. Unlike
     /// `PyArray::zeros`, it raises `MemoryError` where that would panic.
-    pub fn zeros(py: Python<'py>, rows: Option<usize>, width: Option<usize>) -> PyResult<Self> {
+    fn zeros(py: Python<'py>, rows: Option<usize>, width: Option<usize>) -> PyResult<Self> {
         let (mut shape, mut axes) = ([0; 2], 0);
         for len in [rows, width].into_iter().flatten() {
             shape[axes] = len as npy_intp;
@@ -87,12 +104,12 @@ impl<'py, T: Element> Fresh<'py, T> {
         }
     }
 
-    pub fn values(&mut self) -> &mut [T] {
+    fn values(&mut self) -> &mut [T] {
         // SAFETY: `self` holds the only reference to the array.
         unsafe { self.0.as_slice_mut() }.expect("a new array is contiguous")
     }
 
-    pub fn finish(self) -> Bound<'py, PyAny> {
+    fn finish(self) -> Bound<'py, PyAny> {
         self.0.into_any()
     }
 }
@@ -121,6 +138,19 @@ impl<'py> PerRow<'py> {
             Self::Single([value]) => PyFloat::new(py, value).into_any(),
         }
     }
+}
+
+/// Makes an array as [`Fresh::zeros`] does, and has `fill` write it without the GIL.
+pub fn table<'py, T: Element>(
+    py: Python<'py>,
+    rows: Option<usize>,
+    width: Option<usize>,
+    fill: impl FnOnce(&mut [T]) -> PyResult<()> + Send,
+) -> PyResult<Bound<'py, PyAny>> {
+    let mut table = Fresh::zeros(py, rows, width)?;
+    let out = table.values();
+    py.detach(|| fill(out))?;
+    Ok(table.finish())
 }
 
 /// Makes arrays for `k` picks in each of `rows` rows and has `fill` write them

@@ -1,7 +1,7 @@
 //! Core errors as Python exceptions.
 
 use hitopk_core::Error;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 pyo3::create_exception!(
@@ -10,6 +10,18 @@ pyo3::create_exception!(
     PyValueError,
     "An error whose arguments are a kind and its positions, for Python to put labels to."
 );
+
+pyo3::create_exception!(
+    hitopk._core,
+    Unreadable,
+    PyTypeError,
+    "Input that cannot be read in place. Python tries that first, so good input is checked once."
+);
+
+pub fn unreadable() -> PyErr {
+    // Once Python has converted the input, nothing else can be wrong with its form.
+    Unreadable::new_err("a sparse matrix needs 1-D data and int32 or int64 indices")
+}
 
 /// Errors about a node or a column go up as data; the rest are complete as text.
 pub fn to_python(error: Error) -> PyErr {

@@ -6,6 +6,7 @@ mod decoder;
 mod errors;
 mod model;
 mod records;
+mod request;
 mod taxonomy;
 
 #[pyo3::pymodule]
@@ -13,9 +14,11 @@ mod _core {
     #[pymodule_export]
     use crate::decoder::Decoder;
     #[pymodule_export]
-    use crate::errors::InputError;
+    use crate::errors::{InputError, Unreadable};
     #[pymodule_export]
     use crate::model::Model;
+    #[pymodule_export]
+    use crate::request::Request;
     #[pymodule_export]
     use crate::taxonomy::{Taxonomy, Weights};
 

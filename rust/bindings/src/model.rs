@@ -1,18 +1,19 @@
-//! A compiled model. As with the decoder, a method returns `None` for input that
-//! it cannot read in place, which Python then converts.
+//! A compiled model.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
+use hitopk_core::Scores;
 use hitopk_core::serving::{self, Error, Kind, Loss};
-use hitopk_core::{Method, Options, Scores};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::arrays::{self, Fresh, Rows, SparseIndex};
+use crate::arrays::{self, Matrix, with_scores};
+use crate::errors::unreadable;
 use crate::records::{Records, Shape, to_tuple};
+use crate::request::Request;
 
 #[pyclass(frozen, module = "hitopk._core")]
 pub struct Model {
@@ -23,26 +24,21 @@ pub struct Model {
 /// Evaluates `$body` with `$rows` borrowed from `$input`. `$count` is their number,
 /// or `None` for a single one.
 macro_rules! with_rows {
-    ($self:expr, $input:expr, $sparse:expr, |$rows:ident, $count:ident| $body:expr) => {{
-        macro_rules! run {
-            ($borrowed:expr, $single:expr) => {{
-                let $rows = $borrowed;
-                let count = $self.model.inputs().count_rows($rows).map_err(to_python)?;
-                let $count = (!$single).then_some(count);
-                $body.map(Some)
-            }};
-        }
+    ($self:expr, $input:expr, |$rows:ident, $count:ident| $body:expr) => {
         if let Some(records) = Records::gather($input, &$self.shape) {
-            let Some(values) = records.values() else { return Ok(None) };
-            run!(serving::Rows::values(&values), records.single)
-        } else if let Some(array) = Rows::<f64>::borrow($input, $sparse.as_ref(), false) {
-            run!(features(array.scores), array.single)
-        } else if let Some(array) = Rows::<f32>::borrow($input, $sparse.as_ref(), false) {
-            run!(features(array.scores), array.single)
+            let values = records.values().ok_or_else(unreadable)?;
+            let $rows = serving::Rows::values(&values);
+            let count = $self.model.inputs().count_rows($rows).map_err(to_python)?;
+            let $count = (!records.single).then_some(count);
+            $body
         } else {
-            Ok(None)
+            let matrix: Matrix = $input.extract()?;
+            with_scores!(matrix, false, |scores, $count| {
+                let $rows = features(scores);
+                $body
+            })
         }
-    }};
+    };
 }
 
 #[pymethods]
@@ -59,18 +55,18 @@ impl Model {
         self.model.as_bytes()
     }
 
-    /// The fields of Python's `Outline`.
-    fn outline(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        let outline = self.model.outline();
-        let names = to_tuple(py, outline.names.iter())?;
-        let labels = to_tuple(py, outline.labels.iter())?;
-        let edges = PyTuple::new(py, &outline.edges)?;
-        (names, labels, edges, PyTuple::new(py, &outline.classes)?, &outline.sep).into_py_any(py)
+    /// The state of Python's `Taxonomy`.
+    fn taxonomy(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        let taxonomy = self.model.taxonomy();
+        let names = to_tuple(py, taxonomy.names.iter())?;
+        let labels = to_tuple(py, taxonomy.labels.iter())?;
+        let edges = PyTuple::new(py, &taxonomy.edges)?;
+        (names, labels, edges, PyTuple::new(py, &taxonomy.classes)?, &taxonomy.sep).into_py_any(py)
     }
 
     /// `(costs, weights)`, one of them `None`.
     fn loss(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        match &self.model.outline().loss {
+        match &self.model.taxonomy().loss {
             Loss::Costs(costs) => (PyTuple::new(py, costs)?, py.None()).into_py_any(py),
             Loss::Weights(weights) => (py.None(), PyTuple::new(py, weights)?).into_py_any(py),
         }
@@ -79,6 +75,10 @@ impl Model {
     /// `(labels, dtype)`.
     fn classes<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyTuple>, Option<&str>)> {
         Ok((to_tuple(py, self.model.classes().iter())?, self.model.label_dtype()))
+    }
+
+    fn class_nodes(&self) -> Vec<u32> {
+        self.model.decoder().classes().to_vec()
     }
 
     /// `(width, positions, names, kinds)`.
@@ -97,32 +97,28 @@ impl Model {
         self.model.metadata()
     }
 
-    fn gate_count(&self) -> usize {
-        self.model.gate_count()
+    fn linear_model_count(&self) -> usize {
+        self.model.linear_model_count()
     }
 
     fn defers_loss(&self) -> bool {
         self.model.defers_loss()
     }
 
-    #[allow(clippy::too_many_arguments, reason = "positional arguments are the fastest to pass")]
     fn topk<'py>(
         &self,
         input: &Bound<'py, PyAny>,
-        sparse: Option<SparseIndex<'py>>,
-        threads: Option<NonZeroUsize>,
-        k: usize,
-        method: usize,
-        min_reward: f64,
+        request: &Request,
         exhaustive: bool,
-    ) -> PyResult<Option<Bound<'py, PyTuple>>> {
-        let method = [Method::Kh, Method::HOnly, Method::KOnly][method];
-        let options = Options { method, min_reward, threads };
-        with_rows!(self, input, sparse, |rows, count| {
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let (model, request) = (&self.model, request.0);
+        let (k, optimal) =
+            (request.k.min(model.classes().len()), model.decoder().is_optimal(request.method));
+        with_rows!(self, input, |rows, count| {
             let run =
                 if exhaustive { serving::Model::topk_exhaustive } else { serving::Model::topk };
-            arrays::picks(input.py(), count, k, self.model.decoder().is_optimal(method), |out| {
-                run(&self.model, rows, options, out).map_err(to_python)
+            arrays::picks(input.py(), count, k, optimal, |out| {
+                run(model, rows, request, out).map_err(to_python)
             })
         })
     }
@@ -130,26 +126,24 @@ impl Model {
     fn proba<'py>(
         &self,
         input: &Bound<'py, PyAny>,
-        sparse: Option<SparseIndex<'py>>,
         threads: Option<NonZeroUsize>,
-    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+    ) -> PyResult<Bound<'py, PyAny>> {
         let width = Some(self.model.classes().len());
-        with_rows!(self, input, sparse, |rows, count| {
-            fill(Fresh::zeros(input.py(), count, width)?, input.py(), |out| {
-                self.model.proba(rows, threads, out)
+        with_rows!(self, input, |rows, count| {
+            arrays::table(input.py(), count, width, |out| {
+                self.model.proba(rows, threads, out).map_err(to_python)
             })
         })
     }
 
-    fn gates_opened<'py>(
+    fn models_opened<'py>(
         &self,
         input: &Bound<'py, PyAny>,
-        sparse: Option<SparseIndex<'py>>,
         k: usize,
-    ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        with_rows!(self, input, sparse, |rows, count| {
-            fill(Fresh::zeros(input.py(), count, None)?, input.py(), |out| {
-                self.model.gates_opened(rows, k, out)
+    ) -> PyResult<Bound<'py, PyAny>> {
+        with_rows!(self, input, |rows, count| {
+            arrays::table(input.py(), count, None, |out| {
+                self.model.models_opened(rows, k, out).map_err(to_python)
             })
         })
     }
@@ -161,16 +155,6 @@ fn features<T>(array: Scores<'_, T>) -> serving::Rows<'_, T> {
         Scores::Proba(view) | Scores::Logits(view) => serving::Rows::Dense(view),
         Scores::Sparse(csr) => serving::Rows::Sparse(csr),
     }
-}
-
-fn fill<'py>(
-    mut array: Fresh<'py, f64>,
-    py: Python<'py>,
-    write: impl FnOnce(&mut [f64]) -> serving::Result<()> + Send,
-) -> PyResult<Bound<'py, PyAny>> {
-    let out = array.values();
-    py.detach(|| write(out)).map_err(to_python)?;
-    Ok(array.finish())
 }
 
 fn to_python(error: Error) -> PyErr {

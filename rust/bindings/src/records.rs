@@ -26,7 +26,9 @@ impl<'py> Records<'py> {
     /// of any other input.
     pub fn gather(rows: &Bound<'py, PyAny>, shape: &Shape) -> Option<Self> {
         if let Ok(pair) = rows.cast::<PyTuple>() {
-            return pair.extract().ok().map(|(cells, single)| Self { cells, single });
+            return (pair.len() == 2)
+                .then(|| pair.extract().ok())?
+                .map(|(cells, single)| Self { cells, single });
         }
         let mut cells = vec![];
         let mut take = |row: Bound<'py, PyAny>| {

@@ -12,7 +12,7 @@ use std::error::Error;
 use std::process::ExitCode;
 
 use hitopk_core::serving::{Kind, Model, Rows, Value};
-use hitopk_core::{Options, Picks};
+use hitopk_core::{Picks, Request};
 
 fn run() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -29,7 +29,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     });
 
     let mut picks = Picks::new(1, model.classes().len().min(3));
-    model.topk(Rows::values(&row.collect::<Vec<_>>()), Options::default(), picks.as_mut())?;
+    model.topk(Rows::values(&row.collect::<Vec<_>>()), Request::new(3), picks.as_mut())?;
     for (&column, reward) in picks.columns.iter().zip(&picks.rewards) {
         println!("{reward:.4}  {}", model.classes().get(column as usize));
     }

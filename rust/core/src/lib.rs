@@ -6,7 +6,7 @@
 //! classes to show for a row of probabilities.
 //!
 //! ```
-//! use hitopk_core::{Decoder, Options, Picks, Scores, Taxonomy, Weights};
+//! use hitopk_core::{Decoder, Picks, Request, Scores, Taxonomy, Weights};
 //!
 //! // Fruit (1) has Apple (3) and Pear (4); Nut (2) has Pecan (5).
 //! let taxonomy = Taxonomy::new(6, &[(0, 1), (0, 2), (1, 3), (1, 4), (2, 5)])?;
@@ -15,7 +15,7 @@
 //!
 //! let proba = ndarray::array![[0.5, 0.375, 0.125]];
 //! let mut picks = Picks::new(1, 2);
-//! decoder.topk(Scores::Proba(proba.view()), Options::default(), picks.as_mut())?;
+//! decoder.topk(Scores::Proba(proba.view()), Request::new(2), picks.as_mut())?;
 //! assert_eq!(picks.columns, [0, 2]);
 //! assert_eq!(picks.expected_loss, [0.75]);
 //! # Ok::<(), hitopk_core::Error>(())
@@ -23,19 +23,31 @@
 
 #![warn(missing_docs)]
 
-mod decode;
 mod error;
+#[cfg(feature = "serving")]
+mod features;
+#[cfg(feature = "serving")]
+mod format;
+mod kh;
+#[cfg(feature = "serving")]
+mod linear;
 mod loss;
 mod parallel;
 mod picks;
+mod request;
+mod scores;
 #[cfg(feature = "serving")]
 pub mod serving;
+mod simd;
 mod taxonomy;
 mod weights;
 
-pub use decode::{Csr, Decoder, Float, Indices, Method, Options, Scores};
 pub use error::{Error, Result};
+pub use kh::Decoder;
 pub use loss::{Outcome, Scorer};
 pub use picks::{Picks, PicksMut};
+pub use request::{Method, Options, Request};
+pub use scores::{Csr, Indices, Scores};
+pub use simd::Float;
 pub use taxonomy::Taxonomy;
 pub use weights::Weights;

@@ -1,7 +1,10 @@
 //! Where results go. The caller owns the memory, so decoding allocates none.
 
-use crate::Method;
+use std::cmp::Reverse;
+
 use crate::parallel::Split;
+use crate::simd::Real;
+use crate::{Method, Request};
 
 /// The picks of a batch, row after row and best first within a row.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,9 +71,13 @@ pub(crate) struct Pick {
     pub reward: f64,
 }
 
-impl Pick {
-    /// Worth less than any `min_reward`, so it ends a row.
-    pub const NONE: Self = Self { column: 0, probability: 0.0, reward: f64::NEG_INFINITY };
+/// What decides between equal rewards: the higher probability, then the lower column.
+/// The greater key wins.
+pub(crate) type TieKey = (i64, Reverse<u32>);
+
+#[inline]
+pub(crate) fn tie_key(probability: impl Real, column: u32) -> TieKey {
+    (probability.rank(), Reverse(column))
 }
 
 impl PicksMut<'_> {
@@ -79,19 +86,20 @@ impl PicksMut<'_> {
         self.gaps.fill(if method == Method::Kh { 0.0 } else { f64::NAN });
     }
 
-    /// Fills `row` from `next`, until it is full or a pick is worth less than
-    /// `min_reward`. `loss` is the row's expected loss with no picks.
-    #[inline]
+    /// Fills `row` from `next`, until the request is met or no pick is left. `loss` is
+    /// the row's expected loss with no picks.
+    #[inline(always)]
     pub(crate) fn fill(
         &mut self,
         row: usize,
         loss: f64,
-        min_reward: f64,
-        mut next: impl FnMut() -> Pick,
+        request: &Request,
+        mut next: impl FnMut() -> Option<Pick>,
     ) {
         let (mut saved, mut open) = (0.0, true);
-        for slot in row * self.k..(row + 1) * self.k {
-            let pick = open.then(&mut next).filter(|pick| pick.reward >= min_reward);
+        for (place, slot) in (row * self.k..(row + 1) * self.k).enumerate() {
+            let pick = if open && place < request.k { next() } else { None };
+            let pick = pick.filter(|pick| pick.reward >= request.min_reward);
             open = pick.is_some();
             (self.columns[slot], self.probabilities[slot], self.rewards[slot]) =
                 pick.map_or((-1, 0.0, 0.0), |p| (p.column.into(), p.probability, p.reward));

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use hitopk_core::{Csr, Decoder, Indices, Method, Options, Picks, Scores, Taxonomy, Weights};
+use hitopk_core::{Csr, Decoder, Indices, Method, Picks, Request, Scores, Taxonomy, Weights};
 use ndarray::Array2;
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
@@ -49,9 +49,9 @@ fn a_warm_decoder_does_not_allocate() {
             [Scores::Proba(row.view()), Scores::Logits(row.view()), Scores::Sparse(sparse)]
         {
             for method in [Method::Kh, Method::HOnly, Method::KOnly] {
-                decoder
-                    .topk(scores, Options { method, ..Options::default() }, picks.as_mut())
-                    .unwrap();
+                let mut request = Request::new(5);
+                request.method = method;
+                decoder.topk(scores, request, picks.as_mut()).unwrap();
             }
         }
     };

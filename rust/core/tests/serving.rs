@@ -1,7 +1,7 @@
 //! The version 1 files answer from Rust alone as scikit-learn did when they were written.
 
 use hitopk_core::serving::{Error, Kind, Model, Rows, Value};
-use hitopk_core::{Options, Picks};
+use hitopk_core::{Picks, Request};
 
 fn fixture(name: &str) -> Vec<u8> {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/serving/v1");
@@ -14,7 +14,7 @@ fn assert_answers(name: &str, rows: Rows<'_, f64>) {
         serde_json::from_slice(&fixture(&format!("{name}.json"))).unwrap();
     let expected = |key: &str, slot: usize| &json[key][slot / 3][slot % 3];
     let mut picks = Picks::new(json["rows"].as_array().unwrap().len(), 3);
-    model.topk(rows, Options::default(), picks.as_mut()).unwrap();
+    model.topk(rows, Request::new(3), picks.as_mut()).unwrap();
 
     for (slot, (&column, reward)) in picks.columns.iter().zip(&picks.rewards).enumerate() {
         match model.classes().get(column as usize) {
@@ -46,8 +46,19 @@ fn a_row_needs_a_value_for_each_input() {
     let model = Model::from_bytes(fixture("per_parent.safetensors")).unwrap();
     assert_eq!(model.inputs().kinds(), [Kind::Text, Kind::Category, Kind::Number]);
     let (row, mut picks) = ([Value::Text("data")], Picks::new(1, 1));
-    let outcome = model.topk(Rows::values(&row), Options::default(), picks.as_mut());
+    let outcome = model.topk(Rows::values(&row), Request::new(3), picks.as_mut());
     assert!(matches!(outcome, Err(Error::PartialRow { given: 1, width: 3 })));
+}
+
+#[test]
+fn the_first_releases_call_runs_out_of_classes_as_a_request_does() {
+    let model = Model::from_bytes(fixture("per_parent.safetensors")).unwrap();
+    let (classes, row) = (model.classes().len(), [Value::Text("data"), Value::None, Value::None]);
+    let (mut lazy, mut dense) = (Picks::new(1, classes + 2), Picks::new(1, classes + 2));
+    model.topk(Rows::values(&row), hitopk_core::Options::default(), lazy.as_mut()).unwrap();
+    model.topk_exhaustive(Rows::values(&row), Request::new(99), dense.as_mut()).unwrap();
+    assert_eq!(lazy.columns, dense.columns);
+    assert_eq!(lazy.columns[classes..], [-1, -1]);
 }
 
 #[test]
@@ -61,4 +72,26 @@ fn every_truncation_and_every_flipped_bit_is_refused() {
             assert!(Model::from_bytes(changed).is_err(), "bit {bit} of byte {at}");
         }
     }
+}
+
+#[test]
+fn damage_under_a_mended_checksum_is_refused_or_leaves_a_sound_model() {
+    let file = fixture("flat.safetensors");
+    let (row, mut invalid) = (ndarray::array![[0.5, -1.0, 2.0]], 0);
+    for (at, bit) in (0..file.len() - 4).flat_map(|at| [0, 3, 7].map(|bit| (at, bit))) {
+        let mut changed = file.clone();
+        changed[at] ^= 1 << bit;
+        let (covered, checksum) = changed.split_last_chunk_mut().unwrap();
+        *checksum = crc32fast::hash(covered).to_le_bytes();
+        match Model::from_bytes(changed) {
+            Err(error) => invalid += usize::from(matches!(error, Error::Invalid(_))),
+            Ok(model) => {
+                let mut proba = vec![0.0; model.classes().len()];
+                if model.proba(Rows::Dense(row.view()), None, &mut proba).is_ok() {
+                    assert!((proba.iter().sum::<f64>() - 1.0).abs() < 1e-9, "byte {at}");
+                }
+            }
+        }
+    }
+    assert!(invalid > 500, "only {invalid} files reached the structural checks");
 }

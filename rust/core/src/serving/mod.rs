@@ -6,31 +6,23 @@
 //!
 //! ```no_run
 //! use hitopk_core::serving::{Model, Rows, Value};
-//! use hitopk_core::{Options, Picks};
+//! use hitopk_core::{Picks, Request};
 //!
 //! let model = Model::load("jobs.safetensors")?;
 //! let mut picks = Picks::new(1, 3);
 //! let row = [Value::Text("data scientist")];
-//! model.topk(Rows::values(&row), Options::default(), picks.as_mut())?;
+//! model.topk(Rows::values(&row), Request::new(3), picks.as_mut())?;
 //! println!("{}", model.classes().get(picks.columns[0] as usize));
 //! # Ok::<(), hitopk_core::serving::Error>(())
 //! ```
 
-mod blocks;
-mod error;
-mod features;
-mod file;
-mod gates;
-mod lanes;
-mod lazy;
 mod model;
-mod outline;
-mod tree;
-mod values;
+mod taxonomy;
 
-pub use error::{Error, Result};
-pub use features::{Inputs, Kind, Rows};
-pub use file::FORMAT_VERSION;
 pub use model::Model;
-pub use outline::{Loss, Outline};
-pub use values::{Value, Values};
+#[doc(hidden)]
+pub use taxonomy::LabelledTaxonomy as Outline;
+pub use taxonomy::{LabelledTaxonomy, Loss};
+
+pub use crate::features::{Inputs, Kind, Rows};
+pub use crate::format::{Error, FORMAT_VERSION, Result, Value, Values};

@@ -1,25 +1,23 @@
-//! A compiled model: features, gates and a decoder.
+//! A compiled model: features, linear models and a decoder.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::sync::Arc;
 
 use ndarray::{ArrayView1, Axis};
 use serde::Deserialize;
 
-use super::error::ensure;
-use super::features::{self, Feature, Features, PartSpec};
-use super::file::File;
-use super::gates::{Gates, Overflow};
-use super::lanes::Chunk;
-use super::lazy::{Query, Search};
-use super::outline::check_labels;
-use super::tree::Tree;
-use super::{Error, Inputs, Outline, Result, Rows, Value, Values};
+use super::taxonomy::LabelledTaxonomy;
+use crate::features::{Feature, FeatureBuffers, Features, Inputs, PartSpec, Rows};
+use crate::format::{Error, File, Result, Value, Values, check_labels, ensure};
+use crate::kh::lazy::{LazySearch, ModelTree};
+use crate::linear::{LinearModels, Overflow};
 use crate::parallel::{self, Split};
-use crate::picks::{Pick, Table};
-use crate::{Decoder, Float, Method, Options, PicksMut, Scores};
+use crate::picks::Table;
+use crate::simd::Chunk;
+use crate::{Decoder, Float, Method, PicksMut, Request, Scores, Weights};
 
 /// Rough costs of a row, to choose the number of threads.
 const ROW_NANOS: usize = 2_000;
@@ -52,35 +50,35 @@ enum Structure {
 
 /// A fitted pipeline that answers from raw input. Any number of threads may share one.
 pub struct Model {
-    file: Vec<u8>,
-    outline: Outline,
+    file: Arc<Vec<u8>>,
+    taxonomy: LabelledTaxonomy,
     classes: Values,
     label_dtype: Option<String>,
     metadata: BTreeMap<String, String>,
     features: Features,
-    gates: Gates,
-    /// `None` for a flat model, whose one gate has an output for each class.
-    tree: Option<Tree>,
+    linear: LinearModels,
+    /// `None` for a flat model, whose one linear model has an output for each class.
+    tree: Option<ModelTree>,
     decoder: Decoder,
 }
 
 /// A thread's buffers, so that a call allocates nothing once they have grown.
 #[derive(Default)]
-struct Scratch {
-    features: features::Scratch,
-    search: Search,
+struct ThreadBuffers {
+    features: FeatureBuffers,
+    search: LazySearch,
     dense: Dense,
 }
 
 #[derive(Default)]
 struct Dense {
-    shares: Vec<Chunk>,
-    masses: Vec<f64>,
+    shares: Vec<Chunk<f64>>,
+    reached: Vec<f64>,
     proba: Vec<f64>,
 }
 
 thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
+    static BUFFERS: RefCell<ThreadBuffers> = RefCell::default();
 }
 
 impl Model {
@@ -91,34 +89,35 @@ impl Model {
 
     /// Takes a file's contents, and checks every size and index in them.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        let bytes = Arc::new(bytes);
         let file = File::open(&bytes)?;
         let Spec { structure, sep, label_dtype, metadata, width, parts } = file.json("model")?;
         let known = label_dtype.as_deref().is_none_or(|name| LABEL_DTYPES.contains(&name));
         ensure!(known, "its labels have an unknown type");
-        let outline = Outline::read(&file, sep)?;
+        let taxonomy = LabelledTaxonomy::read(&file, sep)?;
         let classes = Values::read(&file, "classes.labels")?;
         check_labels("classes.labels", classes.iter())?;
         let numbers = classes.iter().all(|label| matches!(label, Value::Int(_)));
         ensure!(numbers || label_dtype.is_none(), "its labels are not all numbers");
-        let (weights, decoder) = outline.decoder(&file.sized("classes.nodes", classes.len())?)?;
+        let (weights, decoder) = taxonomy.decoder(&file.sized("classes.nodes", classes.len())?)?;
         let features = Features::read(&file, width, parts)?;
-        let gates = Gates::read(&file, features.len())?;
+        let linear = LinearModels::read(&file, features.len())?;
         let tree = match structure {
-            Structure::PerParent => Some(Tree::read(&file, &gates, &decoder, &weights)?),
+            Structure::PerParent => Some(read_tree(&file, &linear, &decoder, &weights)?),
             Structure::Flat => {
-                let fits = gates.len() == 1 && gates.outputs(0).len() == classes.len();
-                ensure!(fits, "a flat model needs one gate, with an output for each class");
+                let fits = linear.len() == 1 && linear.outputs(0).len() == classes.len();
+                ensure!(fits, "a flat model needs one linear model, with an output for each class");
                 None
             }
         };
         Ok(Self {
             file: bytes,
-            outline,
+            taxonomy,
             classes,
             label_dtype,
             metadata,
             features,
-            gates,
+            linear,
             tree,
             decoder,
         })
@@ -130,8 +129,8 @@ impl Model {
     }
 
     /// The taxonomy's names and labels, and the loss.
-    pub fn outline(&self) -> &Outline {
-        &self.outline
+    pub fn taxonomy(&self) -> &LabelledTaxonomy {
+        &self.taxonomy
     }
 
     /// The label of each column, which is what a pick's column refers to.
@@ -160,8 +159,8 @@ impl Model {
     }
 
     /// The number of linear models: one in all, or one at each parent with a choice.
-    pub fn gate_count(&self) -> usize {
-        self.tree.as_ref().map_or(1, Tree::gate_count)
+    pub fn linear_model_count(&self) -> usize {
+        self.tree.as_ref().map_or(1, ModelTree::model_count)
     }
 
     /// Whether [`Self::topk`] may leave the expected loss as NaN. That is so for
@@ -175,27 +174,24 @@ impl Model {
     /// evaluates only the nodes that can change them.
     ///
     /// # Panics
-    /// If `out.k` exceeds the number of classes, or `out` is too short.
+    /// If `out` is too short.
     pub fn topk<T: Float>(
         &self,
         rows: Rows<'_, T>,
-        options: Options,
+        request: impl Into<Request>,
         mut out: PicksMut<'_>,
     ) -> Result<()> {
-        assert!(out.k <= self.classes.len(), "k exceeds the number of classes");
-        let lazy = options.method == Method::Kh && out.k <= MOST_LAZY_PICKS;
+        let request = request.into().at_most(out.k);
+        let lazy = request.method == Method::Kh && request.k <= MOST_LAZY_PICKS;
         let Some(tree) = self.tree.as_ref().filter(|_| lazy) else {
-            return self.topk_exhaustive(rows, options, out);
+            return self.topk_exhaustive(rows, request, out);
         };
-        out.reset_gaps(options.method);
-        self.for_each(rows, ROW_NANOS, options.threads, out, |out, at, row, search, _| {
-            search.start(self.query(tree, row));
-            let mut outcome = Ok(());
-            out.fill(at, tree.path_weight.unwrap_or(0.0), options.min_reward, || {
-                search.next(self.query(tree, row)).unwrap_or_else(|overflow| {
-                    outcome = Err(overflow);
-                    Pick { column: 0, probability: 0.0, reward: f64::NEG_INFINITY }
-                })
+        out.reset_gaps(request.method);
+        self.for_each(rows, ROW_NANOS, request.threads, out, |out, at, row, search, _| {
+            let (models, mut outcome) = (self.linear.on(row), Ok(()));
+            search.start(tree);
+            out.fill(at, tree.path_weight.unwrap_or(0.0), &request, || {
+                search.next(tree, &models).map_err(|overflow| outcome = Err(overflow)).ok()?
             });
             if tree.path_weight.is_none() {
                 out.expected_loss[at] = f64::NAN;
@@ -208,13 +204,14 @@ impl Model {
     pub fn topk_exhaustive<T: Float>(
         &self,
         rows: Rows<'_, T>,
-        options: Options,
+        request: impl Into<Request>,
         out: PicksMut<'_>,
     ) -> Result<()> {
-        self.for_each(rows, self.dense_nanos(), options.threads, out, |out, _, row, _, dense| {
+        let request = request.into();
+        self.for_each(rows, self.dense_nanos(), request.threads, out, |out, _, row, _, dense| {
             let proba = ArrayView1::from(self.class_proba(row, dense)?).insert_axis(Axis(0));
             // The probabilities are sound, so only the weights can be too large.
-            let outcome = self.decoder.topk(Scores::Proba(proba), options, out.split_rows(1));
+            let outcome = self.decoder.topk(Scores::Proba(proba), request, out.split_rows(1));
             outcome.map_err(|_| Overflow)
         })
     }
@@ -236,11 +233,11 @@ impl Model {
         })
     }
 
-    /// Writes how many gates lazy K-H evaluates for `k` picks in each row.
+    /// Writes how many node models lazy K-H evaluates for `k` picks in each row.
     ///
     /// # Panics
     /// If `out` is too short.
-    pub fn gates_opened<T: Float>(
+    pub fn models_opened<T: Float>(
         &self,
         rows: Rows<'_, T>,
         k: usize,
@@ -250,9 +247,9 @@ impl Model {
         self.for_each(rows, ROW_NANOS, None, out, |out, at, row, search, _| {
             out.row(at)[0] = 1.0;
             if let Some(tree) = &self.tree {
-                search.start(self.query(tree, row));
+                search.start(tree);
                 for _ in 0..k.min(self.classes.len()) {
-                    search.next(self.query(tree, row))?;
+                    search.next(tree, &self.linear.on(row))?;
                 }
                 out.row(at)[0] = search.opened() as f64;
             }
@@ -260,21 +257,17 @@ impl Model {
         })
     }
 
-    fn query<'a>(&'a self, tree: &'a Tree, row: &'a [Feature]) -> Query<'a> {
-        Query { tree, gates: &self.gates, file: &self.file, row }
-    }
-
     fn class_proba<'a>(
         &self,
         row: &[Feature],
         dense: &'a mut Dense,
     ) -> Result<&'a [f64], Overflow> {
-        let Dense { shares, masses, proba } = dense;
-        self.gates.all(&self.file, row, shares)?;
+        let Dense { shares, reached, proba } = dense;
+        self.linear.evaluate_all(row, shares)?;
         let shares = shares.as_flattened();
         let Some(tree) = &self.tree else { return Ok(&shares[..self.classes.len()]) };
         proba.resize(self.classes.len(), 0.0);
-        tree.spread(&self.gates, shares, masses, proba);
+        tree.spread(shares, reached, proba);
         Ok(proba)
     }
 
@@ -289,12 +282,12 @@ impl Model {
         row_nanos: usize,
         threads: Option<NonZeroUsize>,
         out: O,
-        write: impl Fn(&mut O, usize, &[Feature], &mut Search, &mut Dense) -> Result<(), Overflow>
+        write: impl Fn(&mut O, usize, &[Feature], &mut LazySearch, &mut Dense) -> Result<(), Overflow>
         + Sync,
     ) -> Result<()> {
         let count = self.inputs().count_rows(rows)?;
         parallel::for_rows(count, row_nanos, threads, out, |range, mut part| {
-            SCRATCH.with_borrow_mut(|Scratch { features, search, dense }| {
+            BUFFERS.with_borrow_mut(|ThreadBuffers { features, search, dense }| {
                 let outcome = range.enumerate().try_for_each(|(at, row)| {
                     let values = self.features.extract(rows, row, features)?;
                     write(&mut part, at, values, search, dense).map_err(|_| Error::Overflow { row })
@@ -306,12 +299,50 @@ impl Model {
     }
 }
 
+/// Other names of three methods, which programs may use.
+#[doc(hidden)]
+impl Model {
+    pub fn outline(&self) -> &LabelledTaxonomy {
+        self.taxonomy()
+    }
+
+    pub fn gate_count(&self) -> usize {
+        self.linear_model_count()
+    }
+
+    pub fn gates_opened<T: Float>(
+        &self,
+        rows: Rows<'_, T>,
+        k: usize,
+        out: &mut [f64],
+    ) -> Result<()> {
+        self.models_opened(rows, k, out)
+    }
+}
+
+/// Reads which node each linear model is at, and where its outputs lead.
+fn read_tree(
+    file: &File<'_>,
+    linear: &LinearModels,
+    decoder: &Decoder,
+    weights: &Weights,
+) -> Result<ModelTree> {
+    let homes = file.indices("gates.nodes", decoder.taxonomy().node_count())?;
+    let targets = file.indices("outputs.nodes", decoder.taxonomy().node_count())?;
+    ensure!(homes.len() == linear.len(), "'gates.nodes' needs one node for each linear model");
+    let outputs = (0..linear.len() as u32).map(|model| linear.outputs(model));
+    let count = outputs.clone().next_back().map_or(0, |last| last.end);
+    ensure!(targets.len() == count, "'outputs.nodes' has the wrong length");
+    let models: Vec<_> = homes.into_iter().zip(outputs.map(|range| &targets[range])).collect();
+    ModelTree::new(&models, decoder, weights).map_err(Error::Invalid)
+}
+
 impl std::fmt::Debug for Model {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Model")
             .field("classes", &self.classes.len())
             .field("features", &self.features.len())
-            .field("gates", &self.gate_count())
+            .field("linear_models", &self.linear_model_count())
             .finish_non_exhaustive()
     }
 }

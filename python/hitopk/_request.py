@@ -1,0 +1,32 @@
+"""What a caller asks for: checked here, for the decoder and for every model."""
+
+from typing import Any, Literal, TypeAlias, get_args
+
+from hitopk._checks import as_count, as_number
+from hitopk._core import Request
+
+Method: TypeAlias = Literal["kh", "h_only", "k_only"]
+METHODS: tuple[Method, ...] = get_args(Method)
+
+# Making a request would add a fifth to a one-row call, so the usual ones are made once.
+_PLAIN = {k: Request(k, "kh", 0.0, None) for k in range(1, 101)}
+
+
+def make_request(
+    k: Any, method: Any = "kh", min_reward: Any = None, threads: Any = None
+) -> Request:
+    """Check the arguments of a `topk` or a `predict_topk`."""
+    if type(k) is int and k in _PLAIN and method == "kh" and min_reward is threads is None:
+        return _PLAIN[k]
+    k = min(as_count(k, "k"), 2**31)
+    if not isinstance(method, str):
+        raise TypeError(f"method must be one of {METHODS}, not {type(method).__name__}")
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {METHODS}, not {method!r}")
+    floor = 0.0 if min_reward is None else as_number(min_reward, "min_reward")
+    return Request(k, method, floor, as_threads(threads))
+
+
+def as_threads(threads: Any) -> int | None:
+    """Return a number of threads that the core can take, or None for all that are allowed."""
+    return None if threads is None else min(as_count(threads, "threads"), 2**16)

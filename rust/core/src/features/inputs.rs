@@ -1,0 +1,121 @@
+//! The columns that a model reads, and the forms in which rows arrive.
+
+use ndarray::ArrayView2;
+
+use crate::Csr;
+use crate::format::{Error, File, Result, Value, Values, check_labels, ensure};
+
+/// A batch of input.
+#[derive(Clone, Copy, Debug)]
+pub enum Rows<'a, T> {
+    /// One value for each of the model's [`Inputs`], row after row.
+    Values(&'a [Value<'a>]),
+    /// Every column that the model was fitted on, in order.
+    Dense(ArrayView2<'a, T>),
+    /// The same, where most are zero.
+    Sparse(Csr<'a, T>),
+}
+
+impl<'a> Rows<'a, f64> {
+    /// [`Rows::Values`], with no float type to spell out.
+    pub fn values(values: &'a [Value<'a>]) -> Self {
+        Self::Values(values)
+    }
+}
+
+/// What an input column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Free text.
+    Text,
+    /// One of a set of strings or numbers.
+    Category,
+    /// A quantity.
+    Number,
+}
+
+/// The columns that a model reads, which may be fewer than it was fitted on.
+#[derive(Debug)]
+pub struct Inputs {
+    width: Option<usize>,
+    positions: Vec<u32>,
+    kinds: Vec<Kind>,
+    names: Option<Values>,
+}
+
+impl Inputs {
+    pub(super) fn read(file: &File<'_>, width: Option<u32>) -> Result<Self> {
+        let width = width.map(|width| width as usize);
+        let positions = file.indices("inputs.positions", width.unwrap_or(1))?;
+        ensure!(!positions.is_empty(), "it reads no input");
+        ensure!(positions.is_sorted_by(|a, b| a < b), "'inputs.positions' must rise");
+        let kinds: Vec<u8> = file.sized("inputs.kinds", positions.len())?;
+        ensure!(kinds.iter().all(|&kind| kind < 3), "'inputs.kinds' has an unknown kind");
+        let kind = |&code: &u8| [Kind::Text, Kind::Category, Kind::Number][code as usize];
+        let names = file.dtype("inputs.names.types").map(|_| Values::read(file, "inputs.names"));
+        let names = names.transpose()?;
+        if let Some(names) = &names {
+            ensure!(names.len() == positions.len(), "'inputs.names' has the wrong length");
+            check_labels("inputs.names", names.iter())?;
+        }
+        Ok(Self { width, positions, kinds: kinds.iter().map(kind).collect(), names })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    /// The number of columns that the model was fitted on, or `None` if it was
+    /// fitted on a plain list of texts.
+    pub fn width(&self) -> Option<usize> {
+        self.width
+    }
+
+    /// Where each input was among those columns.
+    pub fn positions(&self) -> &[u32] {
+        &self.positions
+    }
+
+    /// What each input holds.
+    pub fn kinds(&self) -> &[Kind] {
+        &self.kinds
+    }
+
+    /// Each input's name, if the model was fitted on a data frame.
+    pub fn names(&self) -> Option<&Values> {
+        self.names.as_ref()
+    }
+
+    pub(super) fn reads_all(&self) -> bool {
+        self.width == Some(self.len())
+    }
+
+    /// The number of rows, if they have the right width.
+    #[inline]
+    pub fn count_rows<T>(&self, rows: Rows<'_, T>) -> Result<usize> {
+        let (count, given) = match rows {
+            Rows::Values(values) => {
+                let (given, width) = (values.len(), self.len());
+                let whole = given % width == 0;
+                return if whole {
+                    Ok(given / width)
+                } else {
+                    Err(Error::PartialRow { given, width })
+                };
+            }
+            Rows::Dense(array) => array.dim(),
+            Rows::Sparse(csr) => (csr.rows(), csr.width),
+        };
+        let expected = self.width.unwrap_or(1);
+        if given == expected { Ok(count) } else { Err(Error::Width { given, expected }) }
+    }
+
+    /// Names a cell in an error.
+    pub fn place(&self, row: usize, input: usize) -> String {
+        match (&self.names, self.width) {
+            (Some(names), _) => format!("row {row}, column {}", names.get(input).quoted()),
+            (None, Some(_)) => format!("row {row}, column {}", self.positions[input]),
+            (None, None) => format!("row {row}"),
+        }
+    }
+}

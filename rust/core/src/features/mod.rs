@@ -1,0 +1,197 @@
+//! From a row of input to a sparse vector of features, as scikit-learn makes them.
+//!
+//! The features come in *parts*, numbered one after another: the terms of a text,
+//! the categories of a column, or numbers.
+
+mod alphabet;
+mod category;
+mod inputs;
+mod numbers;
+mod text;
+mod tokenizer;
+mod vocabulary;
+
+use category::{Category, CategorySpec};
+pub use inputs::{Inputs, Kind, Rows};
+use numbers::Numbers;
+use serde::Deserialize;
+use text::{Text, TextSpec};
+
+use crate::format::{Error, File, Result, Value, ensure};
+use crate::{Csr, Float};
+
+/// A feature that is not zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Feature {
+    pub index: u32,
+    pub value: f64,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum PartSpec {
+    Text(TextSpec),
+    Category(CategorySpec),
+    Numbers,
+}
+
+enum Part {
+    Text(Box<Text>),
+    Category(Category),
+    Numbers(Numbers),
+}
+
+/// What is wrong with a cell. The caller knows its place.
+enum Fault {
+    WrongType(&'static str),
+    Missing,
+    Infinite(f64),
+    UnknownCategory,
+}
+
+#[derive(Default)]
+pub struct FeatureBuffers {
+    row: Vec<Feature>,
+    text: text::TextBuffers,
+    entries: Vec<(usize, f64)>,
+}
+
+impl FeatureBuffers {
+    /// Gives back the memory that one huge text took.
+    #[inline]
+    pub fn trim(&mut self) {
+        if self.text.is_large() {
+            *self = Self::default();
+        }
+    }
+}
+
+pub struct Features {
+    pub inputs: Inputs,
+    /// Each part, with the index of its first feature.
+    parts: Vec<(u32, Part)>,
+    len: usize,
+    /// Whether feature j is a multiple of column j, so that zeros can be skipped.
+    keeps_zeros: bool,
+}
+
+impl Features {
+    pub fn read(file: &File<'_>, width: Option<u32>, specs: Vec<PartSpec>) -> Result<Self> {
+        let inputs = Inputs::read(file, width)?;
+        let (mut parts, mut len) = (vec![], 0_usize);
+        for (number, spec) in specs.into_iter().enumerate() {
+            let name = format!("parts.{number}");
+            let part = match spec {
+                PartSpec::Text(spec) => Part::Text(Text::read(file, &name, spec)?.into()),
+                PartSpec::Category(spec) => Part::Category(Category::read(file, &name, spec)?),
+                PartSpec::Numbers => Part::Numbers(Numbers::read(file, &name, inputs.len())?),
+            };
+            let (size, input) = match &part {
+                Part::Text(text) => (text.len(), text.input),
+                Part::Category(category) => (category.len(), category.input),
+                Part::Numbers(numbers) => (numbers.len(), 0),
+            };
+            ensure!(input < inputs.len(), "'{name}' reads an input that does not exist");
+            parts.push((len as u32, part));
+            len = len.saturating_add(size);
+        }
+        let keeps_zeros = inputs.reads_all()
+            && matches!(&parts[..], [(_, Part::Numbers(all))] if all.keeps_zeros(inputs.len()));
+        Ok(Self { inputs, parts, len, keeps_zeros })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The features of row number `row`.
+    #[inline]
+    pub fn extract<'a, T: Float>(
+        &self,
+        rows: Rows<'_, T>,
+        row: usize,
+        scratch: &'a mut FeatureBuffers,
+    ) -> Result<&'a [Feature]> {
+        let FeatureBuffers { row: out, text, entries } = scratch;
+        let (width, positions) = (self.inputs.len(), self.inputs.positions());
+        out.clear();
+        match rows {
+            Rows::Values(values) => {
+                self.gather(row, |input| values[row * width + input], text, out)?;
+            }
+            Rows::Dense(array) => {
+                let cell = |input| Value::Float(array[[row, positions[input] as usize]].into());
+                self.gather(row, cell, text, out)?;
+            }
+            Rows::Sparse(csr) => {
+                read_sorted(csr, row, entries)?;
+                if let (true, [(_, Part::Numbers(all))]) = (self.keeps_zeros, &self.parts[..]) {
+                    for &(column, number) in entries.iter() {
+                        let value = Value::Float(number);
+                        let outcome = all.push(column, value, 0, out);
+                        outcome.map_err(|fault| self.explain(fault, row, column, value))?;
+                    }
+                } else {
+                    let cell = |input| {
+                        let position = positions[input] as usize;
+                        let found = entries.binary_search_by_key(&position, |entry| entry.0);
+                        Value::Float(found.map_or(0.0, |at| entries[at].1))
+                    };
+                    self.gather(row, cell, text, out)?;
+                }
+            }
+        }
+        Ok(out)
+    }
+
+    /// Appends every part's features. `cell` gives the row's value for an input.
+    #[inline]
+    fn gather<'a>(
+        &self,
+        row: usize,
+        cell: impl Fn(usize) -> Value<'a>,
+        scratch: &mut text::TextBuffers,
+        out: &mut Vec<Feature>,
+    ) -> Result<()> {
+        let check = |input, outcome: Result<(), Fault>| {
+            outcome.map_err(|fault| self.explain(fault, row, input, cell(input)))
+        };
+        self.parts.iter().try_for_each(|&(first, ref part)| match part {
+            Part::Text(part) => check(part.input, part.push(cell(part.input), first, scratch, out)),
+            Part::Category(part) => check(part.input, part.push(cell(part.input), first, out)),
+            Part::Numbers(part) => (part.inputs().enumerate())
+                .try_for_each(|(at, input)| check(input, part.push(at, cell(input), first, out))),
+        })
+    }
+
+    #[cold]
+    fn explain(&self, fault: Fault, row: usize, input: usize, value: Value<'_>) -> Error {
+        let (place, value) = (self.inputs.place(row, input), value.quoted());
+        match fault {
+            Fault::WrongType(expected) => Error::WrongType { place, value, expected },
+            Fault::Missing => Error::Missing { place },
+            Fault::Infinite(value) => Error::Infinite { place, value },
+            Fault::UnknownCategory => Error::UnknownCategory { place, value },
+        }
+    }
+}
+
+/// Sets `entries` to a row's `(column, value)` pairs in order, with repeats added up.
+fn read_sorted<T: Float>(
+    csr: Csr<'_, T>,
+    row: usize,
+    entries: &mut Vec<(usize, f64)>,
+) -> Result<()> {
+    entries.clear();
+    csr.read_row(row, |column, &value| entries.push((column, value.into())))
+        .ok_or(crate::Error::BadSparseRow { row })?;
+    entries.sort_unstable_by_key(|entry| entry.0);
+    entries.dedup_by(|next, kept| {
+        let repeats = next.0 == kept.0;
+        if repeats {
+            kept.1 += next.1;
+        }
+        repeats
+    });
+    Ok(())
+}

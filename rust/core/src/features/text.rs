@@ -1,0 +1,124 @@
+//! A column of text: `CountVectorizer` and `TfidfVectorizer`.
+
+use serde::Deserialize;
+
+use super::alphabet::Alphabet;
+use super::tokenizer::{Analyzer, Tokenizer, Units};
+use super::vocabulary::Vocabulary;
+use super::{Fault, Feature};
+use crate::format::{File, Result, Value, ensure};
+
+/// A thread keeps its buffers for texts up to this many bytes.
+const KEPT_BYTES: usize = 1 << 16;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TextSpec {
+    input: usize,
+    analyzer: Analyzer,
+    lowercase: bool,
+    ascii_only: bool,
+    ngrams: (usize, usize),
+    min_length: usize,
+    tf: Frequency,
+    norm: Option<Norm>,
+}
+
+/// What a term's count becomes.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Frequency {
+    Count,
+    Binary,
+    /// 1 + ln(count).
+    Log,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Norm {
+    L1,
+    L2,
+}
+
+pub struct Text {
+    pub input: usize,
+    tokenizer: Tokenizer,
+    terms: Vocabulary,
+    tf: Frequency,
+    idf: Vec<f64>,
+    norm: Option<Norm>,
+}
+
+#[derive(Default)]
+pub struct TextBuffers {
+    folded: String,
+    units: Units,
+    hits: Vec<u32>,
+}
+
+impl TextBuffers {
+    pub fn is_large(&self) -> bool {
+        self.folded.capacity() > KEPT_BYTES
+    }
+}
+
+impl Text {
+    pub fn read(file: &File<'_>, name: &str, spec: TextSpec) -> Result<Self> {
+        let TextSpec { input, analyzer, lowercase, ascii_only, ngrams, min_length, tf, norm } =
+            spec;
+        let (least, most) = ngrams;
+        ensure!(0 < least && least <= most, "'{name}' has no range of n-grams");
+        ensure!(0 < min_length, "'{name}' allows empty words");
+        let terms = Vocabulary::read(file, &format!("{name}.terms"))?;
+        let idf = file.finite(&format!("{name}.idf"), terms.len())?;
+        let tokenizer = Tokenizer {
+            analyzer,
+            alphabet: Alphabet::read(file, name, lowercase, ascii_only)?,
+            // A unit takes a byte or more, so no longer n-gram can be a term.
+            ngrams: (least, most.min(terms.longest())),
+            min_length,
+            stop_words: Vocabulary::read(file, &format!("{name}.stop_words"))?,
+        };
+        Ok(Self { input, tokenizer, terms, tf, idf, norm })
+    }
+
+    pub fn len(&self) -> usize {
+        self.terms.len()
+    }
+
+    pub fn push(
+        &self,
+        cell: Value<'_>,
+        first: u32,
+        scratch: &mut TextBuffers,
+        out: &mut Vec<Feature>,
+    ) -> Result<(), Fault> {
+        let Value::Text(text) = cell else { return Err(Fault::WrongType("text")) };
+        let TextBuffers { folded, units, hits } = scratch;
+        self.tokenizer.alphabet.fold(text, folded);
+        hits.clear();
+        self.tokenizer.cut(folded, units, |term| hits.extend(self.terms.find(term)));
+        hits.sort_unstable();
+
+        let start = out.len();
+        out.extend(hits.chunk_by(|a, b| a == b).map(|run| {
+            let frequency = match (self.tf, run.len()) {
+                (Frequency::Binary, _) | (_, 1) => 1.0,
+                (Frequency::Count, count) => count as f64,
+                (Frequency::Log, count) => 1.0 + (count as f64).ln(),
+            };
+            Feature { index: first + run[0], value: frequency * self.idf[run[0] as usize] }
+        }));
+        let values = out[start..].iter().map(|feature| feature.value);
+        let length: f64 = match self.norm {
+            None => return Ok(()),
+            Some(Norm::L1) => values.map(f64::abs).sum(),
+            Some(Norm::L2) => values.map(|value| value * value).sum::<f64>().sqrt(),
+        };
+        if length > 0.0 {
+            out[start..].iter_mut().for_each(|feature| feature.value /= length);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! The container: a safetensors file with a version and a checksum.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use safetensors::tensor::Metadata;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use serde::de::DeserializeOwned;
+
+use super::error::{Error, FORMAT_VERSION, Result, ensure};
+
+/// The bytes that give the header's length.
+const PREFIX: usize = 8;
+
+/// A type that a tensor holds, in little-endian order.
+pub trait Element: Copy {
+    const DTYPE: Dtype;
+
+    /// Reads the bytes of exactly one element.
+    fn from_bytes(bytes: &[u8]) -> Self;
+
+    /// Reads as many whole elements as `bytes` holds, at any alignment.
+    fn read(bytes: &[u8]) -> impl ExactSizeIterator<Item = Self> {
+        bytes.chunks_exact(size_of::<Self>()).map(Self::from_bytes)
+    }
+}
+
+macro_rules! elements {
+    ($($type:ty: $dtype:ident),*) => {$(
+        impl Element for $type {
+            const DTYPE: Dtype = Dtype::$dtype;
+            #[inline(always)]
+            fn from_bytes(bytes: &[u8]) -> Self {
+                Self::from_le_bytes(bytes.try_into().expect("the bytes of one element"))
+            }
+        }
+    )*};
+}
+elements!(u8: U8, u32: U32, f32: F32, f64: F64);
+
+/// A file whose version is known and whose checksum is right.
+pub struct File<'a> {
+    bytes: &'a Arc<Vec<u8>>,
+    data_start: usize,
+    header: Metadata,
+}
+
+impl<'a> File<'a> {
+    pub fn open(bytes: &'a Arc<Vec<u8>>) -> Result<Self> {
+        let (length, header) = SafeTensors::read_metadata(bytes).map_err(|e| explain(bytes, e))?;
+        let file = Self { bytes, data_start: PREFIX + length, header };
+        if file.entry("format") != Some("hitopk") {
+            return Err(Error::Foreign("it is a safetensors file whose format is not 'hitopk'"));
+        }
+        match file.entry("format_version").and_then(|version| version.parse().ok()) {
+            Some(1..=FORMAT_VERSION) => {}
+            Some(0) | None => return Err(Error::Corrupted("it has no format version".into())),
+            Some(newer) => return Err(Error::Newer(newer)),
+        }
+        let (covered, stored) = bytes.split_last_chunk().expect("a header is longer than this");
+        if crc32fast::hash(covered) != u32::from_le_bytes(*stored) {
+            return Err(Error::Corrupted("its checksum does not match its contents".into()));
+        }
+        Ok(file)
+    }
+
+    fn entry(&self, key: &str) -> Option<&str> {
+        self.header.metadata().as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// Parses the JSON under `key` in the header's metadata.
+    pub fn json<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
+        serde_json::from_str(self.entry(key).unwrap_or_default())
+            .map_err(|error| Error::Invalid(format!("the metadata '{key}' is wrong: {error}")))
+    }
+
+    /// The type of the tensor `name`, if there is one.
+    pub fn dtype(&self, name: &str) -> Option<Dtype> {
+        self.header.info(name).map(|info| info.dtype)
+    }
+
+    /// Where the tensor `name` lies in the file.
+    pub fn locate<T: Element>(&self, name: &str) -> Result<Range<usize>> {
+        let missing = || Error::Invalid(format!("it has no tensor '{name}'"));
+        let info = self.header.info(name).ok_or_else(missing)?;
+        let (start, end) = info.data_offsets;
+        ensure!(info.dtype == T::DTYPE, "'{name}' holds {}, not {}", info.dtype, T::DTYPE);
+        ensure!(info.shape.len() == 1, "'{name}' must have one axis");
+        ensure!(info.shape[0] < u32::MAX as usize, "'{name}' is too long");
+        ensure!(end <= self.bytes.len() - self.data_start, "'{name}' ends outside the file");
+        Ok(self.data_start + start..self.data_start + end)
+    }
+
+    pub fn vector<T: Element>(&self, name: &str) -> Result<Vec<T>> {
+        Ok(T::read(&self.bytes[self.locate::<T>(name)?]).collect())
+    }
+
+    /// A tensor of exactly `len` elements.
+    pub fn sized<T: Element>(&self, name: &str, len: usize) -> Result<Vec<T>> {
+        let values = self.vector(name)?;
+        ensure!(values.len() == len, "'{name}' has {} elements, not {len}", values.len());
+        Ok(values)
+    }
+
+    /// A tensor of `len` finite numbers.
+    pub fn finite(&self, name: &str, len: usize) -> Result<Vec<f64>> {
+        let values: Vec<f64> = self.sized(name, len)?;
+        ensure!(values.iter().all(|value| value.is_finite()), "'{name}' is not all finite");
+        Ok(values)
+    }
+
+    /// A tensor of indices below `bound`.
+    pub fn indices(&self, name: &str, bound: usize) -> Result<Vec<u32>> {
+        let indices: Vec<u32> = self.vector(name)?;
+        ensure!(indices.iter().all(|&i| (i as usize) < bound), "'{name}' must be below {bound}");
+        Ok(indices)
+    }
+
+    /// A tensor that cuts `0..total` into consecutive ranges.
+    pub fn starts(&self, name: &str, total: usize) -> Result<Starts> {
+        let starts: Vec<u32> = self.vector(name)?;
+        let ends = (starts.first(), starts.last());
+        let valid = ends == (Some(&0), Some(&(total as u32))) && starts.is_sorted();
+        ensure!(valid, "'{name}' must rise from 0 to {total}");
+        Ok(Starts(starts))
+    }
+
+    pub fn bytes(&self) -> &'a Arc<Vec<u8>> {
+        self.bytes
+    }
+}
+
+/// Consecutive ranges: the `i`th is `starts[i]..starts[i + 1]`.
+#[derive(Debug)]
+pub struct Starts(Vec<u32>);
+
+impl Starts {
+    pub fn len(&self) -> usize {
+        self.0.len() - 1
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Range<usize> {
+        self.0[index] as usize..self.0[index + 1] as usize
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+}
+
+/// Tells a file that was cut short from one that never was a model.
+fn explain(bytes: &[u8], error: SafeTensorError) -> Error {
+    if bytes.len() <= PREFIX {
+        return Error::Foreign("it is empty or truncated");
+    }
+    if bytes[PREFIX] != b'{' {
+        return Error::Foreign(match bytes {
+            [0x80, 2..=5, ..] => "it looks like a pickle, which hitopk never loads",
+            _ => "it is not a safetensors file",
+        });
+    }
+    match error {
+        SafeTensorError::InvalidHeaderLength => Error::Truncated(bytes.len()),
+        SafeTensorError::MetadataIncompleteBuffer => Error::Corrupted(format!(
+            "it is truncated or has bytes added, as its header disagrees with its size of {} bytes",
+            bytes.len()
+        )),
+        other => Error::Corrupted(other.to_string()),
+    }
+}

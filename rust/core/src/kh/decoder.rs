@@ -1,0 +1,187 @@
+//! From rows of scores to picks.
+
+use std::cell::RefCell;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use super::blocks::{self, Buffers};
+use super::dag::{Dag, Greedy};
+use super::flatten::FlatTree;
+use super::propagate::Propagated;
+use super::select::Selector;
+use super::totals::Totals;
+use crate::parallel::{self, Split};
+use crate::picks::Table;
+use crate::simd::ByPrecision;
+use crate::{Error, Float, Method, PicksMut, Request, Result, Scores, Taxonomy, Weights};
+
+/// Picks classes for rows of scores. Any number of threads may share one.
+#[derive(Debug)]
+pub struct Decoder {
+    taxonomy: Arc<Taxonomy>,
+    classes: Vec<u32>,
+    tree: FlatTree,
+    totals: Totals,
+    /// What the flat tree leaves out of a DAG.
+    dag: Option<Dag>,
+}
+
+/// The selectors for a tree and for a DAG.
+type Selectors<T> = (Selector<T>, Greedy<T>);
+/// What a thread keeps from call to call, so as not to allocate.
+type Workspace<T> = RefCell<(Buffers<T>, Selectors<T>)>;
+
+thread_local!(static WORKSPACE: ByPrecision<Workspace<f32>, Workspace<f64>> = Default::default());
+
+impl Decoder {
+    /// A decoder for rows whose column `j` scores the node `classes[j]`.
+    pub fn new(taxonomy: Arc<Taxonomy>, weights: &Weights, classes: &[u32]) -> Result<Self> {
+        let columns = taxonomy.columns_of(classes)?;
+        let (tree, totals, dag) = if taxonomy.is_tree() {
+            let (tree, _) =
+                FlatTree::new(&taxonomy, weights, &columns, &vec![false; columns.len()]);
+            (tree, Totals::new(&taxonomy, weights, classes), None)
+        } else {
+            let (dag, tree, totals) = Dag::new(&taxonomy, weights, classes, &columns);
+            (tree, totals, Some(dag))
+        };
+        Ok(Self { taxonomy, classes: classes.to_vec(), tree, totals, dag })
+    }
+
+    /// The node that each column scores.
+    pub fn classes(&self) -> &[u32] {
+        &self.classes
+    }
+
+    /// The taxonomy that the classes are nodes of.
+    pub fn taxonomy(&self) -> &Taxonomy {
+        &self.taxonomy
+    }
+
+    /// Whether `method` is sure to give the best picks, so that every gap is 0.
+    pub fn is_optimal(&self, method: Method) -> bool {
+        method == Method::Kh && self.dag.is_none()
+    }
+
+    /// Writes the best picks of each row, as many as the request and `out.k` allow.
+    ///
+    /// # Panics
+    /// If `out` is too short.
+    pub fn topk<T: Float>(
+        &self,
+        scores: Scores<'_, T>,
+        request: impl Into<Request>,
+        mut out: PicksMut<'_>,
+    ) -> Result<()> {
+        let request = &request.into().at_most(out.k);
+        out.reset_gaps(request.method);
+        let nanos = request.k * (50 + self.dag.as_ref().map_or(0, Dag::pick_nanos));
+        self.for_blocks(scores, request, nanos, out, |out, first, block, (selector, greedy)| {
+            let Self { tree, totals, .. } = self;
+            match &self.dag {
+                None => selector.select(tree, totals, request, block, out, first),
+                Some(dag) => greedy.select(dag.problem(tree, request, block), totals, out, first),
+            }
+        })
+    }
+
+    /// Writes K-H's reward for every class of each row, row after row. On a DAG,
+    /// that is what the class adds when the greedy order reaches it.
+    ///
+    /// # Panics
+    /// If `out` is too short.
+    pub fn rewards<T: Float>(
+        &self,
+        scores: Scores<'_, T>,
+        threads: Option<NonZeroUsize>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (tree, width) = (&self.tree, self.classes.len());
+        let request = &Request { min_reward: f64::MIN_POSITIVE, threads, ..Request::new(width) };
+        let nanos = width * self.dag.as_ref().map_or(5, Dag::pick_nanos);
+        let out = Table { width, values: out };
+        self.for_blocks(scores, request, nanos, out, |out, first, block, (selector, greedy)| {
+            if let Some(dag) = &self.dag {
+                return greedy.rewards(dag.problem(tree, request, block), out, first);
+            }
+            for (row, &scored) in (first..).zip(block) {
+                selector.rewards(tree.weighted(), scored, out.row(row));
+            }
+        })
+    }
+
+    /// Writes p(v) for the nodes 1, 2, … of each row, row after row.
+    ///
+    /// # Panics
+    /// If `out` is too short.
+    pub fn node_proba<T: Float>(
+        &self,
+        scores: Scores<'_, T>,
+        threads: Option<NonZeroUsize>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (tree, shared) = match &self.dag {
+            Some(Dag { spanning, .. }) => (&spanning.tree, &spanning.shared[..]),
+            None => (&*self.taxonomy, &[][..]),
+        };
+        let width = tree.node_count() - 1;
+        let (request, out) =
+            (&Request { threads, ..Request::new(0) }, Table { width, values: out });
+        self.for_blocks(scores, request, 3 * width, out, |out, first, block, _| {
+            for (row, scored) in (first..).zip(block) {
+                let sums = out.row(row);
+                sums.fill(0.0);
+                for (&node, &value) in self.classes.iter().zip(scored.row).filter(|&(&v, _)| v > 0)
+                {
+                    sums[node as usize - 1] = value.into();
+                }
+                for &node in tree.top_down()[1..].iter().rev() {
+                    if let parent @ 1.. = tree.parents(node)[0] {
+                        sums[parent as usize - 1] += sums[node as usize - 1];
+                    }
+                }
+                // A node comes before its pieces, which thus still hold their subtrees' sums.
+                for (node, pieces) in shared {
+                    sums[*node as usize - 1] = pieces.iter().map(|&v| sums[v as usize - 1]).sum();
+                }
+            }
+        })
+    }
+
+    /// Propagates the rows, and calls `write` with a part of `out`, a block of rows
+    /// and its place in that part. `write_nanos` is a rough cost of writing a row.
+    fn for_blocks<T: Float, O: Split>(
+        &self,
+        scores: Scores<'_, T>,
+        request: &Request,
+        write_nanos: usize,
+        out: O,
+        write: impl Fn(&mut O, usize, &[Propagated<'_, T>], &mut Selectors<T>) + Sync,
+    ) -> Result<()> {
+        let (rows, width) = scores.shape();
+        if width != self.classes.len() {
+            return Err(Error::ColumnCount { given: width, expected: self.classes.len() });
+        }
+        let pass_nanos = match scores {
+            Scores::Proba(_) => width / 3,
+            Scores::Logits(_) => width,
+            Scores::Sparse(csr) => 30 * csr.values.len() / rows.max(1),
+        };
+        let tree = self.tree.ranked_by(request.method);
+        parallel::for_rows(
+            rows,
+            pass_nanos + write_nanos,
+            request.threads,
+            out,
+            |range, mut part| {
+                WORKSPACE.with(|both| {
+                    let (buffers, selectors) = &mut *both.get::<Workspace<T>>().borrow_mut();
+                    let first = range.start;
+                    blocks::visit(tree, scores, range, buffers, &mut |row, block| {
+                        write(&mut part, row - first, block, selectors);
+                    })
+                })
+            },
+        )
+    }
+}

@@ -1,0 +1,144 @@
+//! The paths of a per-parent model, from node model to node model and on to the classes.
+
+use std::ops::Range;
+
+use crate::simd::{Chunk, WIDTH, by_lane};
+use crate::{Decoder, Weights};
+
+pub const NONE: u32 = u32::MAX;
+
+/// Where an output leads, past any models that have one output.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    /// The weight of the nodes on the way.
+    pub weight: f64,
+    /// `weight` plus the heaviest path that follows.
+    pub heaviest: f64,
+    /// The model at the end, or `NONE` at a class.
+    pub model: u32,
+    /// The lowest column at or under the end.
+    pub column: u32,
+}
+
+/// How the node models of a per-parent model hang together.
+///
+/// Invariant: model 0 is at the root, each other model follows exactly one output
+/// of an earlier model, and each class ends exactly one output.
+#[derive(Debug)]
+pub struct ModelTree {
+    pub(super) root: Edge,
+    /// One for each lane of the models' chunks.
+    pub(super) edges: Vec<Edge>,
+    /// The edges' `heaviest` again, as chunks. It is negative in a lane of padding.
+    pub(super) heaviest: Vec<Chunk<f64>>,
+    /// Each model's lanes. They start a chunk.
+    outputs: Vec<Range<usize>>,
+    /// The models of the edges, each after the one that leads to it.
+    order: Vec<u32>,
+    /// The weight of the path to a class, if it is the same for all of them.
+    pub path_weight: Option<f64>,
+}
+
+impl ModelTree {
+    /// Each of `models` is a node, and the node that each of its outputs leads to: a child,
+    /// or the node itself for its own class. An error says how they break the invariant.
+    pub fn new(
+        models: &[(u32, &[u32])],
+        decoder: &Decoder,
+        weights: &Weights,
+    ) -> Result<Self, String> {
+        let taxonomy = decoder.taxonomy();
+        if !taxonomy.is_tree() || models.first().is_none_or(|&(node, _)| node != 0) {
+            return Err(
+                "a per-parent model needs a tree, and its first node model at the root".into()
+            );
+        }
+        let mut outputs: Vec<Range<usize>> = vec![];
+        for (_, targets) in models {
+            let start = outputs.last().map_or(0, |before| before.end.next_multiple_of(WIDTH));
+            outputs.push(start..start + targets.len());
+        }
+
+        // Deepest first. An output takes its class or its model, so none is used twice.
+        let mut columns =
+            taxonomy.columns_of(decoder.classes()).expect("a decoder has checked them");
+        let mut entries: Vec<Option<(Edge, f64)>> = vec![None; taxonomy.node_count()];
+        let unset = Edge { weight: 0.0, heaviest: -1.0, model: NONE, column: NONE };
+        let (mut edges, mut order) =
+            (vec![unset; outputs[models.len() - 1].end.next_multiple_of(WIDTH)], vec![]);
+        for (model, &(home, targets)) in models.iter().enumerate().rev() {
+            let lanes = outputs[model].clone();
+            let (mut entry, mut lightest) = (Edge { model: model as u32, ..unset }, f64::INFINITY);
+            for (&node, lane) in targets.iter().zip(lanes.clone()) {
+                let own = node == home;
+                if !own && taxonomy.parents(node) != [home] {
+                    return Err(format!("an output of node {home} skips a level"));
+                }
+                let class = || {
+                    let (column, weight) = (columns[node as usize].take()?, weights.below(node));
+                    Some((Edge { weight, heaviest: weight, model: NONE, column }, weight))
+                };
+                let end = entries[node as usize].take_if(|_| !own).or_else(class);
+                let (mut edge, light) = end.ok_or_else(|| {
+                    format!("an output of node {home} leads to no later model and no class")
+                })?;
+                let weight = if own { 0.0 } else { weights.of(node) };
+                edge.weight += weight;
+                edge.heaviest += weight;
+                edges[lane] = edge;
+                entry.heaviest = entry.heaviest.max(edge.heaviest);
+                entry.column = entry.column.min(edge.column);
+                lightest = lightest.min(light + weight);
+            }
+            if lanes.len() == 1 {
+                entry = edges[lanes.start];
+            } else {
+                order.push(model as u32);
+            }
+            if entries[home as usize].replace((entry, lightest)).is_some() {
+                return Err(format!("node {home} has two models"));
+            }
+        }
+        order.reverse();
+        let (root, lightest) = entries[0].take().expect("the first model is at the root");
+        if entries.iter().any(Option::is_some) || columns.iter().any(Option::is_some) {
+            return Err("no output leads to one of the node models or classes".into());
+        }
+        if !root.heaviest.is_finite() {
+            return Err("the weights of a path overflow".into());
+        }
+
+        let level = root.heaviest - lightest <= root.heaviest * 1e-14;
+        let path_weight = (level || weights.is_level()).then_some(root.heaviest);
+        let heaviest = edges.chunks(WIDTH).map(|part| by_lane(|i| part[i].heaviest)).collect();
+        Ok(Self { root, edges, heaviest, outputs, order, path_weight })
+    }
+
+    /// The number of models with a choice to make.
+    pub fn model_count(&self) -> usize {
+        self.order.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn chunks(&self, model: u32) -> Range<usize> {
+        let lanes = &self.outputs[model as usize];
+        lanes.start / WIDTH..lanes.end.div_ceil(WIDTH)
+    }
+
+    /// Multiplies every model's `shares` down the tree, into each class's `proba`.
+    pub fn spread(&self, shares: &[f64], reached: &mut Vec<f64>, proba: &mut [f64]) {
+        reached.resize(self.outputs.len(), 0.0);
+        let mut give = |reached: &mut [f64], edge: &Edge, probability| match edge.model {
+            NONE => proba[edge.column as usize] = probability,
+            model => reached[model as usize] = probability,
+        };
+        give(reached, &self.root, 1.0);
+        for &model in &self.order {
+            let (lanes, probability) =
+                (self.outputs[model as usize].clone(), reached[model as usize]);
+            for (edge, share) in self.edges[lanes.clone()].iter().zip(&shares[lanes]) {
+                give(reached, edge, probability * share);
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Every back end faces the same naive oracle.
+
+use fastrand::Rng;
+use ndarray::{Array2, ShapeBuilder};
+
+use super::Decoder;
+use crate::simd::both_ways;
+use crate::{Csr, Error, Float, Indices, Picks, Request, Scores, Taxonomy, Weights};
+
+struct Case {
+    decoder: Decoder,
+    costs: Vec<f64>,
+}
+
+/// A random ragged tree, with some classes at inner nodes and some leaves unused.
+fn case(rng: &mut Rng) -> Case {
+    let nodes = [rng.u32(2..12), rng.u32(12..400)][rng.usize(..2)];
+    let stay = [0.0, 0.6, 0.98][rng.usize(..3)];
+    let mut parent = 0;
+    let edges: Vec<_> = (1..nodes)
+        .map(|child| {
+            parent = if rng.f64() < stay { parent } else { rng.u32(..child) };
+            (parent, child)
+        })
+        .collect();
+    let taxonomy = Taxonomy::new(nodes as usize, &edges).unwrap();
+    let mut classes: Vec<_> = (1..nodes).filter(|&v| v == 1 || rng.f64() < 0.9).collect();
+    if rng.bool() {
+        rng.shuffle(&mut classes);
+    }
+    let mut costs: Vec<_> = (0..taxonomy.depth()).map(|_| f64::from(rng.u8(..8))).collect();
+    costs.sort_by(|a, b| b.total_cmp(a));
+    let weights = Weights::from_costs(&taxonomy, &costs).unwrap();
+    Case { decoder: Decoder::new(taxonomy.into(), &weights, &classes).unwrap(), costs }
+}
+
+/// The paper's algorithm on padded paths: every column with its reward, best first.
+fn oracle(Case { decoder, costs }: &Case, row: &[f64]) -> Vec<(i64, f64)> {
+    let path = |&node: &u32| {
+        let up = |&v: &u32| decoder.taxonomy().parents(v).first().copied();
+        let mut path: Vec<_> = std::iter::successors(Some(node), up).collect();
+        path.reverse();
+        path
+    };
+    let paths: Vec<_> = decoder.classes().iter().map(path).collect();
+    let order = |r: &[f64], a: usize, b: usize| {
+        r[b].total_cmp(&r[a]).then(row[b].total_cmp(&row[a])).then(a.cmp(&b))
+    };
+    let mut rewards: Vec<_> = row.iter().map(|p| p * costs[costs.len() - 1]).collect();
+    for depth in (1..costs.len()).rev() {
+        let mut nodes = std::collections::HashMap::<_, Vec<_>>::new();
+        for (column, path) in paths.iter().enumerate() {
+            nodes.entry(&path[..path.len().min(depth + 1)]).or_default().push(column);
+        }
+        for members in nodes.values() {
+            let best = *members.iter().min_by(|&&a, &&b| order(&rewards, a, b)).unwrap();
+            let mass: f64 = members.iter().map(|&column| row[column]).sum();
+            rewards[best] += (costs[depth - 1] - costs[depth]) * mass;
+        }
+    }
+    let mut ranking: Vec<_> = (0..row.len()).collect();
+    ranking.sort_by(|&a, &b| order(&rewards, a, b));
+    ranking.into_iter().map(|column| (column as i64, rewards[column])).collect()
+}
+
+pub fn decode<T: Float>(decoder: &Decoder, scores: Scores<'_, T>, k: usize) -> Picks {
+    both_ways(|| {
+        let mut picks = Picks::new(scores.shape().0, k);
+        decoder.topk(scores, Request::new(k), picks.as_mut()).unwrap();
+        picks
+    })
+}
+
+#[test]
+fn picks_and_rewards_equal_the_oracle_ties_included() {
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..300 {
+        let case = case(&mut rng);
+        let width = case.decoder.classes().len();
+        let levels = [2, 4, 200][rng.usize(..3)];
+        let proba = Array2::from_shape_fn((9, width), |_| f64::from(rng.u8(..levels)) / 256.0);
+        // The scan, the walk, and the walk with a heap, also when they run out.
+        for k in [5, 20, width + 33] {
+            let picks = decode(&case.decoder, Scores::Proba(proba.view()), k);
+            let single = proba.mapv(|value| value as f32);
+            assert_eq!(picks, decode(&case.decoder, Scores::Proba(single.view()), k));
+            let ours: Vec<_> = picks.columns.into_iter().zip(picks.rewards).collect();
+            for (row, ours) in proba.rows().into_iter().zip(ours.chunks(k)) {
+                let mut expected = oracle(&case, row.to_slice().unwrap());
+                expected.resize(k, (-1, 0.0));
+                assert_eq!(ours, expected);
+            }
+        }
+    }
+}
+
+/// Each row's rewards and expected loss, which between them read every group's numbers.
+fn cells<T: Float>(decoder: &Decoder, scores: Scores<'_, T>) -> Vec<Vec<f64>> {
+    let width = decoder.classes().len();
+    let Picks { rewards, expected_loss, .. } = decode(decoder, scores, width);
+    rewards.chunks(width).zip(expected_loss).map(|(row, loss)| [row, &[loss]].concat()).collect()
+}
+
+fn every_route_gives_the_same_bits<T: Float>() {
+    let mut rng = Rng::with_seed(2);
+    for _ in 0..100 {
+        let Case { decoder, .. } = case(&mut rng);
+        let shape = (rng.usize(1..20), decoder.classes().len());
+        let draw = |_| T::narrow(if rng.bool() { rng.f64().powi(8) } else { 0.0 });
+        let proba = Array2::from_shape_fn(shape, draw);
+        let fortran = Array2::from_shape_fn(shape.f(), |place| proba[place]);
+        let (mut starts, mut columns, mut values) = (vec![0], vec![], vec![]);
+        for row in proba.rows() {
+            for (column, &value) in row.iter().enumerate().rev().filter(|(_, v)| **v != T::ZERO) {
+                columns.push(column as i32);
+                values.push(value);
+            }
+            starts.push(columns.len() as i64);
+        }
+        let (starts, columns) = (Indices::I64(&starts), Indices::I32(&columns));
+        let sparse = Scores::Sparse(Csr { width: shape.1, starts, columns, values: &values });
+
+        let rows = || proba.axis_chunks_iter(ndarray::Axis(0), 1);
+        let alone: Vec<_> = rows().flat_map(|row| cells(&decoder, Scores::Proba(row))).collect();
+        for scores in [Scores::Proba(proba.view()), Scores::Proba(fortran.view()), sparse] {
+            assert_eq!(cells(&decoder, scores), alone);
+        }
+        let alone: Vec<_> = rows().flat_map(|row| cells(&decoder, Scores::Logits(row))).collect();
+        assert_eq!(cells(&decoder, Scores::Logits(proba.view())), alone);
+    }
+}
+
+#[test]
+fn back_end_batch_and_form_change_no_bit() {
+    every_route_gives_the_same_bits::<f32>();
+    every_route_gives_the_same_bits::<f64>();
+}
+
+#[test]
+fn a_bad_value_is_found_wherever_it_is() {
+    let mut rng = Rng::with_seed(3);
+    for _ in 0..500 {
+        let Case { decoder, .. } = case(&mut rng);
+        let shape = (rng.usize(1..20), decoder.classes().len());
+        let mut proba = Array2::from_elem(shape, 0.25_f32);
+        let place = (rng.usize(..shape.0), rng.usize(..shape.1));
+        proba[place] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -1e-30][rng.usize(..4)];
+        let found = both_ways(|| {
+            let mut picks = Picks::new(shape.0, 1);
+            match decoder.topk(Scores::Proba(proba.view()), Request::new(1), picks.as_mut()) {
+                Err(Error::BadProbability { row, column, .. }) => (row, column),
+                other => panic!("{other:?} for a bad value at {place:?}"),
+            }
+        });
+        assert_eq!(found, place);
+    }
+}

@@ -1,0 +1,276 @@
+//! Linear models, each of which shares one unit of probability among its outputs.
+//!
+//! A per-parent model has one at each parent, and a flat model has one in all. Most have
+//! a handful of outputs. Padded to whole chunks, each loop over them runs once, and so
+//! has no exit to mispredict: that, and not the arithmetic, is where the time would go.
+
+mod weights;
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+use std::sync::Arc;
+
+use safetensors::Dtype;
+use weights::{WeightIndex, prefetch};
+
+use crate::features::Feature;
+use crate::format::{Element, File, Result, Starts, ensure};
+use crate::kh::lazy::Conditionals;
+use crate::simd::{self, Lanes, Simd, SimdBase, Vector, WIDTH, by_lane, dispatch};
+
+type Chunk = simd::Chunk<f64>;
+
+const PREFETCHED_FEATURES: usize = 16;
+
+/// From an output's score to its share, before the shares are scaled to sum to 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Link {
+    /// eᶻ: a softmax.
+    Exp,
+    /// 1 / (1 + e⁻ᶻ): one model for each output against the rest.
+    Logistic,
+}
+
+#[derive(Clone, Debug)]
+struct LinearModel {
+    /// Its place among the chunks of all the models.
+    chunks: Range<usize>,
+    link: Link,
+    power: f64,
+}
+
+/// Every linear model of a compiled one.
+///
+/// Invariant: each model's outputs are padded to whole chunks by lanes with an intercept
+/// of -inf. Whatever finite weight is added to such a lane, its share is 0.
+#[derive(Debug)]
+pub struct LinearModels {
+    models: Vec<LinearModel>,
+    /// Those with several outputs, and the first, whatever it has.
+    choices: Vec<LinearModel>,
+    outputs: Starts,
+    intercepts: Vec<Chunk>,
+    index: WeightIndex,
+    file: Arc<Vec<u8>>,
+    /// Where the weights are in the file. They are most of it, so they stay there.
+    weights: Range<usize>,
+    double: bool,
+}
+
+/// A row's scores are not finite.
+pub struct Overflow;
+
+impl LinearModels {
+    pub fn read(file: &File<'_>, feature_count: usize) -> Result<Self> {
+        let given: Vec<f64> = file.vector("outputs.intercepts")?;
+        ensure!(given.iter().all(|&b| b < f64::INFINITY), "an intercept is NaN or +inf");
+        let outputs = file.starts("gates.starts", given.len())?;
+        let powers = file.finite("gates.powers", outputs.len())?;
+        let links: Vec<u8> = file.sized("gates.links", outputs.len())?;
+        let (mut models, mut intercepts) = (vec![], vec![]);
+        for (model, range) in outputs.iter().enumerate() {
+            let (own, power, first) = (&given[range], powers[model], intercepts.len());
+            ensure!(
+                own.iter().any(|b| b.is_finite()),
+                "linear model {model} has no finite intercept"
+            );
+            ensure!(power > 0.0, "the power of linear model {model} is not positive");
+            ensure!(links[model] < 2, "linear model {model} has an unknown link");
+            let pad = |part: &[f64]| by_lane(|i| part.get(i).copied().unwrap_or(f64::NEG_INFINITY));
+            intercepts.extend(own.chunks(WIDTH).map(pad));
+            let link = [Link::Exp, Link::Logistic][links[model] as usize];
+            models.push(LinearModel { chunks: first..intercepts.len(), link, power });
+        }
+        ensure!(intercepts.len() * WIDTH < u32::MAX as usize, "it has too many outputs");
+
+        let wanted = (0..models.len()).filter(|&model| model == 0 || outputs.get(model).len() > 1);
+        let choices = wanted.map(|model| models[model].clone()).collect();
+
+        let double = file.dtype("weights.values") == Some(Dtype::F64);
+        let (weights, count) = if double { locate::<f64>(file)? } else { locate::<f32>(file)? };
+        let index = WeightIndex::read(file, &outputs, feature_count, count)?;
+        Ok(Self {
+            models,
+            choices,
+            outputs,
+            intercepts,
+            index,
+            file: file.bytes().clone(),
+            weights,
+            double,
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.models.len()
+    }
+
+    /// The outputs of `model`, as the file numbers them.
+    #[inline(always)]
+    pub fn outputs(&self, model: u32) -> Range<usize> {
+        self.outputs.get(model as usize)
+    }
+
+    #[inline(always)]
+    fn chunks(&self, model: u32) -> Range<usize> {
+        self.models[model as usize].chunks.clone()
+    }
+
+    /// The models on one row. This starts to load what they will need: a search opens one
+    /// after another, and would otherwise wait for memory at each.
+    #[inline]
+    pub fn on<'a>(&'a self, row: &'a [Feature]) -> RowModels<'a> {
+        let weights = &self.file[self.weights.clone()];
+        let size = if self.double { size_of::<f64>() } else { size_of::<f32>() };
+        for feature in row.iter().take(PREFETCHED_FEATURES) {
+            let span = self.index.prefetch(feature.index);
+            prefetch(&weights[span.start * size..span.end * size]);
+        }
+        RowModels { models: self, weights, row }
+    }
+
+    /// Sets `shares` to the probabilities at every model with several outputs. The sums
+    /// run in the order of [`RowModels`], so the two agree to the bit.
+    pub fn evaluate_all(&self, row: &[Feature], shares: &mut Vec<Chunk>) -> Result<(), Overflow> {
+        shares.clone_from(&self.intercepts);
+        dispatch!(simd => {
+            if self.double {
+                self.score_all::<f64, _>(simd, row, shares);
+            } else {
+                self.score_all::<f32, _>(simd, row, shares);
+            }
+            // Step by step over all the models, so that none waits for its own last step.
+            for model in &self.choices {
+                model.shift(simd, &mut shares[model.chunks.clone()]);
+            }
+            for model in &self.choices {
+                exponentiate(simd, &mut shares[model.chunks.clone()]);
+            }
+            for model in &self.choices {
+                normalize(simd, &mut shares[model.chunks.clone()])?;
+            }
+            Ok(())
+        })
+    }
+
+    #[inline(always)]
+    fn score_all<T: Weight, S: Simd>(&self, simd: S, row: &[Feature], scores: &mut [Chunk]) {
+        let weights = &self.file[self.weights.clone()];
+        for feature in row {
+            for span in self.index.of(feature.index) {
+                for (at, sums) in scores[self.chunks(span.model)].iter_mut().enumerate() {
+                    let weights = load::<T, S>(simd, weights, span.offset as usize + at * WIDTH);
+                    *sums = (simd::load(simd, sums) + weights * feature.value).to_array();
+                }
+            }
+        }
+    }
+}
+
+/// The linear models and one row's features.
+pub struct RowModels<'a> {
+    models: &'a LinearModels,
+    weights: &'a [u8],
+    row: &'a [Feature],
+}
+
+impl Conditionals for RowModels<'_> {
+    type Error = Overflow;
+
+    #[inline(always)]
+    fn evaluate<S: Simd>(&self, simd: S, model: u32, shares: &mut [Chunk]) -> Result<(), Overflow> {
+        if self.models.double {
+            self.score::<f64, S>(simd, model, shares);
+        } else {
+            self.score::<f32, S>(simd, model, shares);
+        }
+        self.models.models[model as usize].shift(simd, shares);
+        exponentiate(simd, shares);
+        normalize(simd, shares)
+    }
+}
+
+impl RowModels<'_> {
+    #[inline(always)]
+    fn score<T: Weight, S: Simd>(&self, simd: S, model: u32, scores: &mut [Chunk]) {
+        let intercepts = &self.models.intercepts[self.models.chunks(model)];
+        for (at, (scores, intercepts)) in scores.iter_mut().zip(intercepts).enumerate() {
+            let mut sums = simd::load(simd, intercepts);
+            for feature in self.row {
+                let (found, offset) = self.models.index.find(feature.index, model);
+                let value = f64::from_bits(select_unpredictable(found, feature.value.to_bits(), 0));
+                sums += load::<T, S>(simd, self.weights, offset as usize + at * WIDTH) * value;
+            }
+            *scores = sums.to_array();
+        }
+    }
+}
+
+impl LinearModel {
+    /// Turns scores into the logarithms of shares, of which the greatest is 1.
+    #[inline(always)]
+    fn shift<S: Simd>(&self, simd: S, scores: &mut [Chunk]) {
+        if self.link == Link::Logistic {
+            for score in scores.as_flattened_mut().iter_mut().filter(|z| **z > f64::NEG_INFINITY) {
+                // The logarithm of the logistic function, in a form that cannot overflow.
+                *score = score.min(0.0) - (-score.abs()).exp().ln_1p();
+            }
+        }
+        let mut tops = simd::splat(simd, f64::NEG_INFINITY);
+        for chunk in &*scores {
+            tops = tops.larger(simd::load(simd, chunk));
+        }
+        let top = tops.reduce_max();
+        for chunk in scores {
+            *chunk = ((simd::load(simd, chunk) - top) * self.power).to_array();
+        }
+    }
+}
+
+#[inline(always)]
+fn exponentiate<S: Simd>(simd: S, chunks: &mut [Chunk]) {
+    for chunk in chunks {
+        *chunk = simd::exp::<f64, S>(simd::load(simd, chunk)).to_array();
+    }
+}
+
+/// Scales shares to sum to 1.
+#[inline(always)]
+fn normalize<S: Simd>(simd: S, shares: &mut [Chunk]) -> Result<(), Overflow> {
+    let factor = 1.0 / simd::sum(simd, shares);
+    for chunk in shares {
+        *chunk = (simd::load(simd, chunk) * factor).to_array();
+    }
+    if factor.is_nan() { Err(Overflow) } else { Ok(()) }
+}
+
+trait Weight: Element + Into<f64> {}
+impl Weight for f32 {}
+impl Weight for f64 {}
+
+/// A chunk of weights from number `at` on. It may run into the next span, or past
+/// the last, where it is zeros.
+#[inline(always)]
+fn load<T: Weight, S: Simd>(simd: S, weights: &[u8], at: usize) -> Vector<f64, S> {
+    let (start, size) = (at * size_of::<T>(), size_of::<T>());
+    let chunk = match weights.get(start..start + WIDTH * size) {
+        Some(whole) => by_lane(|i| T::from_bytes(&whole[i * size..][..size]).into()),
+        None => load_last::<T>(weights.get(start..).unwrap_or_default()),
+    };
+    simd::load(simd, &chunk)
+}
+
+#[cold]
+fn load_last<T: Weight>(rest: &[u8]) -> Chunk {
+    by_lane(|i| T::read(rest).nth(i).map_or(0.0, T::into))
+}
+
+/// Where the weights lie in the file, and how many there are.
+fn locate<T: Weight>(file: &File<'_>) -> Result<(Range<usize>, usize)> {
+    let range = file.locate::<T>("weights.values")?;
+    let weights = T::read(&file.bytes()[range.clone()]);
+    let count = weights.len();
+    let finite = weights.fold(true, |finite, weight| finite & weight.into().is_finite());
+    ensure!(finite, "'weights.values' is not all finite");
+    Ok((range, count))
+}

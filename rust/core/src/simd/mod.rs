@@ -1,0 +1,233 @@
+//! Eight lanes in either precision, and the one choice of instructions.
+//!
+//! The vectors are `fearless_simd`'s. Each carries a token that proves its
+//! instructions exist, so arithmetic is safe code. No multiply-add is fused and
+//! no sum is reordered, so every processor rounds alike.
+
+mod exp;
+#[cfg(feature = "serving")]
+mod reduce;
+mod transpose;
+
+use std::any::Any;
+use std::ops::{Add, Mul};
+use std::sync::LazyLock;
+
+pub use exp::exp;
+pub use fearless_simd::prelude::*;
+use fearless_simd::{Level, SimdFloatElement, f32x8, f64x8};
+#[cfg(feature = "serving")]
+pub use reduce::{position, sum, top_two};
+pub use transpose::Transpose;
+
+/// Values in a vector, and so rows in a block.
+pub const WIDTH: usize = 8;
+pub const CACHE_LINE: usize = 64;
+
+/// A vector's values in memory.
+pub type Chunk<T> = [T; WIDTH];
+pub type Vector<T, S> = <T as Real>::Vector<S>;
+
+/// The best instructions of this processor, or the target's baseline (SSE2 on
+/// x86-64) if `HITOPK_PORTABLE` is 1.
+#[inline]
+pub fn level() -> Level {
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+        let portable = std::env::var_os("HITOPK_PORTABLE").is_some_and(|value| value == "1");
+        if portable { Level::baseline() } else { Level::new() }
+    });
+    #[cfg(test)]
+    if PORTABLE.get() {
+        return Level::baseline();
+    }
+    *LEVEL
+}
+
+/// Evaluates `$body` with the token `$simd`, compiled for its instructions. Only
+/// what is inlined into the body gains from them.
+macro_rules! dispatch {
+    ($simd:ident => $body:expr) => {{
+        let level = $crate::simd::level();
+        // Each x86 level is another copy of every kernel, and these two suffice.
+        #[cfg(target_arch = "x86_64")]
+        let result = if let Some($simd) = level.as_avx2() {
+            $simd.vectorize(
+                #[inline(always)]
+                || $body,
+            )
+        } else {
+            let $simd = level.as_sse2().expect("SSE2 is part of x86-64");
+            $simd.vectorize(
+                #[inline(always)]
+                || $body,
+            )
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = fearless_simd::dispatch!(level, $simd => $body);
+        result
+    }};
+}
+pub(crate) use dispatch;
+
+/// `f32` or `f64`. Rows are summed in their own precision.
+pub trait Float: Real {}
+impl Float for f32 {}
+impl Float for f64 {}
+
+/// The working half of [`Float`], which no other crate can name.
+pub trait Real: SimdFloatElement + Lanes<Self> + Into<f64> + Any + Send + Sync {
+    const ZERO: Self;
+    const ONE: Self;
+    const INFINITY: Self;
+    const EPSILON: f64;
+    type Vector<S: Simd>: SimdFloat<S, Element = Self, Array = Chunk<Self>>
+        + Lanes<Self>
+        + Transpose;
+
+    fn narrow(value: f64) -> Self;
+    /// An integer that orders as the magnitude does, so that a maximum is a
+    /// conditional move. It is never negative.
+    fn rank(self) -> i64;
+    fn from_rank(rank: i64) -> Self;
+}
+
+/// One value for each of `LANES` rows: a vector, or a plain float for a lone row.
+/// New values are made from an existing one, which lends its token.
+pub trait Lanes<T>: Copy + Add<Output = Self> + Mul<Output = Self> {
+    const LANES: usize;
+
+    fn filled(self, value: T) -> Self;
+    /// # Safety
+    /// `from` must be valid for reading `LANES` values.
+    unsafe fn read(self, from: *const T) -> Self;
+    /// # Safety
+    /// `to` must be valid for writing `LANES` values.
+    unsafe fn write(self, to: *mut T);
+    // Unlike `f64::max` and `f64::min`, which mind NaN, each of these is one instruction.
+    fn larger(self, other: Self) -> Self;
+    fn smaller(self, other: Self) -> Self;
+    /// The next float up from a positive one.
+    fn successor(self) -> Self;
+    /// `yes` in the lanes where `self` exceeds `other`, and `no` in the rest.
+    fn if_above(self, other: Self, yes: Self, no: Self) -> Self;
+}
+
+macro_rules! inlined {
+    ($($function:item)*) => {$(#[inline(always)] $function)*};
+}
+
+macro_rules! real {
+    ($float:ident, $vector:ident) => {
+        impl Real for $float {
+            const ZERO: Self = 0.0;
+            const ONE: Self = 1.0;
+            const INFINITY: Self = $float::INFINITY;
+            const EPSILON: f64 = $float::EPSILON as f64;
+            type Vector<S: Simd> = $vector<S>;
+            inlined! {
+                fn narrow(value: f64) -> Self { value as Self }
+                fn rank(self) -> i64 { self.abs().to_bits() as i64 }
+                fn from_rank(rank: i64) -> Self { Self::from_bits(rank as _) }
+            }
+        }
+
+        impl Lanes<$float> for $float {
+            const LANES: usize = 1;
+            inlined! {
+                fn filled(self, value: Self) -> Self { value }
+                // SAFETY: the caller's contract.
+                unsafe fn read(self, from: *const Self) -> Self { unsafe { *from } }
+                // SAFETY: the caller's contract.
+                unsafe fn write(self, to: *mut Self) { unsafe { *to = self } }
+                fn successor(self) -> Self { Self::from_bits(self.to_bits() + 1) }
+                fn larger(self, other: Self) -> Self { if self > other { self } else { other } }
+                fn smaller(self, other: Self) -> Self { if self < other { self } else { other } }
+                fn if_above(self, other: Self, yes: Self, no: Self) -> Self {
+                    std::hint::select_unpredictable(self > other, yes, no)
+                }
+            }
+        }
+
+        impl<S: Simd> Lanes<$float> for $vector<S> {
+            const LANES: usize = WIDTH;
+            inlined! {
+                fn filled(self, value: $float) -> Self { Self::splat(self.simd, value) }
+                unsafe fn read(self, from: *const $float) -> Self {
+                    // SAFETY: the caller's contract.
+                    Self::load_array(self.simd, unsafe { *from.cast() })
+                }
+                // SAFETY: the caller's contract.
+                unsafe fn write(self, to: *mut $float) { unsafe { *to.cast() = self.to_array() } }
+                fn successor(self) -> Self { Self::from_bits(self.to_bits() + 1) }
+                fn larger(self, other: Self) -> Self { self.max(other) }
+                fn smaller(self, other: Self) -> Self { self.min(other) }
+                fn if_above(self, other: Self, yes: Self, no: Self) -> Self {
+                    self.simd_gt(other).select(yes, no)
+                }
+            }
+        }
+    };
+}
+real!(f32, f32x8);
+real!(f64, f64x8);
+
+/// Something that is kept for `f32` rows and again for `f64` rows.
+#[derive(Debug, Default)]
+pub struct ByPrecision<Single, Double>(pub Single, pub Double);
+
+impl<Single: Any, Double: Any> ByPrecision<Single, Double> {
+    /// The half of type `X`. The compiler makes the choice.
+    #[inline(always)]
+    pub fn get<X: Any>(&self) -> &X {
+        let halves: [&dyn Any; 2] = [&self.0, &self.1];
+        halves[0].downcast_ref().or(halves[1].downcast_ref()).expect("one of the two types")
+    }
+}
+
+#[inline(always)]
+pub fn splat<T: Real, S: Simd>(simd: S, value: T) -> Vector<T, S> {
+    SimdBase::splat(simd, value)
+}
+
+#[inline(always)]
+pub fn load<T: Real, S: Simd>(simd: S, values: &Chunk<T>) -> Vector<T, S> {
+    SimdBase::load_array_ref(simd, values)
+}
+
+/// `array::from_fn` as a plain loop, which is sure to be inlined and vectorised.
+#[inline(always)]
+pub fn by_lane<X: Copy>(value: impl Fn(usize) -> X) -> Chunk<X> {
+    let mut values = [value(0); WIDTH];
+    for (lane, slot) in values.iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+    values
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch cannot fault.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+#[cfg(test)]
+thread_local!(static PORTABLE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+
+/// Runs `work` on this processor's instructions and on the baseline, which must agree.
+#[cfg(test)]
+pub fn both_ways<R: PartialEq + std::fmt::Debug>(work: impl Fn() -> R) -> R {
+    let [best, portable] = [false, true].map(|portable| {
+        PORTABLE.set(portable);
+        work()
+    });
+    PORTABLE.set(false);
+    assert_eq!(best, portable);
+    best
+}
