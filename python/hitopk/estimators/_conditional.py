@@ -1,17 +1,15 @@
 """The paper's second model, for classes that arrive with scores of their own."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
-from sklearn.exceptions import ConvergenceWarning
+from scipy.special import softmax
 from sklearn.utils.validation import check_array, check_consistent_length
 
 from hitopk._checks import Label, as_list, as_number
+from hitopk._logit import fit_logit
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights
 from hitopk.estimators._base import TopKClassifier
@@ -140,20 +138,11 @@ def _fit(
     X: NDArray[Any], chosen: NDArray[np.intp], weights: NDArray[np.float64], C: float
 ) -> NDArray[np.float64]:
     """Return the coefficients that minimise the penalised log loss."""
-    rows, shares = np.arange(len(X)), weights / weights.sum()
-    # Only differences within a row matter. Against the true class, its own logit is 0.
-    gaps = np.subtract(X, X[rows, chosen][:, None], dtype=np.float64)
-    spread = np.sqrt(shares @ gaps.var(axis=1))
-    spread[spread == 0] = 1
-    gaps /= spread
-    penalty = 1 / (C * weights.sum())
-
-    def loss(coef: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        log_proba = log_softmax(gaps @ coef, axis=1)
-        slope = np.tensordot(np.exp(log_proba) * shares[:, None], gaps, axes=2)
-        return penalty * coef @ coef / 2 - shares @ log_proba[rows, chosen], slope + penalty * coef
-
-    result = minimize(loss, np.zeros(X.shape[2]), jac=True, method="L-BFGS-B", tol=1e-10)
-    if np.abs(result.jac).max() > 1e-3:
-        warnings.warn(f"the fit did not converge: {result.message}", ConvergenceWarning, 3)
-    return result.x / spread
+    n, count, width = X.shape
+    # Against the true class, a score that is equal for all classes is exactly 0.
+    gaps = np.subtract(X, X[np.arange(n), chosen][:, None], dtype=np.float64)
+    variance = np.average(gaps.var(axis=1), axis=0, weights=weights)
+    starts = np.arange(n) * count
+    return fit_logit(
+        gaps.reshape(-1, width), starts, starts + chosen, weights=weights, strength=variance / C
+    )
