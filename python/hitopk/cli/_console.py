@@ -1,21 +1,29 @@
 """What the commands say on standard error: warnings, errors and progress."""
 
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from hitopk._files import is_read_only
+
 
 def say(kind: str, message: object) -> None:
     """Print a "Warning" or an "Error". A file's text in it is never read as markup."""
-    text = "".join(x if x.isprintable() or x == "\n" else ascii(x)[1:-1] for x in str(message))
-    label = (f"{kind}: ", "bold red" if kind == "Error" else "yellow")
-    Console(stderr=True).print(Text.assemble(label, text), soft_wrap=True)
+    label = (f"{kind}: ", {"Error": "bold red", "Warning": "yellow"}.get(kind, "dim"))
+    Console(stderr=True).print(Text.assemble(label, printable(message)), soft_wrap=True)
+
+
+def printable(message: object) -> str:
+    """Escape what a terminal would act on."""
+    return "".join(x if x.isprintable() or x == "\n" else ascii(x)[1:-1] for x in str(message))
 
 
 @contextmanager
@@ -44,7 +52,12 @@ def check_output(output: Path | None, *inputs: Path | None, streams: bool = Fals
 
     With `streams`, "-" stands for standard output.
     """
-    if output is None or (streams and str(output) == "-"):
+    sources = [_stat(sys.stdin if str(path) == "-" else path) for path in inputs if path]
+    if streams and str(output or "-") == "-":
+        if _is_among(_stat(sys.stdout), sources):
+            raise ValueError("standard output goes to one of the inputs. Send it to another file.")
+        return
+    if output is None:
         return
     if str(output) == "-":
         raise ValueError("a model or a report cannot go to standard output. Name a file.")
@@ -54,5 +67,20 @@ def check_output(output: Path | None, *inputs: Path | None, streams: bool = Fals
         raise ValueError(f"{output} cannot be written: there is no folder {output.parent}")
     if not output.exists() and not os.access(output.parent, os.W_OK):
         raise ValueError(f"{output} cannot be written: its folder is read-only")
-    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+    if _is_among(_stat(output), sources):
         raise ValueError(f"{output} is one of the inputs, and would be lost. Choose another name.")
+    if is_read_only(output):
+        raise ValueError(f"{output} is read-only. Choose another name, or make it writable.")
+
+
+def _stat(file: Path | TextIO | None) -> os.stat_result | None:
+    """Describe a regular file. A terminal may well be both an input and the output."""
+    with suppress(OSError, ValueError):
+        if file is not None:
+            found = os.stat(file if isinstance(file, Path) else file.fileno())
+            return found if stat.S_ISREG(found.st_mode) else None
+    return None
+
+
+def _is_among(file: os.stat_result | None, others: list[os.stat_result | None]) -> bool:
+    return file is not None and any(other and os.path.samestat(file, other) for other in others)

@@ -1,5 +1,6 @@
 """Reads the true classes of a table's rows."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from hitopk.io import (
     Row,
     Table,
     check_path,
+    fold,
     path_label,
     some,
     split_names,
@@ -28,6 +30,28 @@ def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[
         lines = [str(row.line) for row in rows if not any(row.cells[i] for i in places)]
         warn(f"{table.file}: left out the rows with no label, on lines {some(lines)}.")
     return kept
+
+
+def _report_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: str) -> None:
+    """Warn of the cells that list labels, since each would become one class of its own."""
+    found = []
+    for place in places:
+        lines = {row.cells[place]: row.line for row in reversed(rows)}
+        paths = {tuple(map(fold, split_names(cell, sep))) for cell in lines}
+        tops = {path[0] for path in paths}
+        for cell, line in lines.items():
+            for mark in re.finditer(rf"(?!{re.escape(sep)})[;|,@\n]", cell):
+                sides = (cell[: mark.start()], cell[mark.end() :])
+                left, right = (tuple(map(fold, split_names(side, sep))) for side in sides)
+                restarts = len(left) > 1 < len(right) and (right[0] in tops or mark[0] in ";|\n")
+                if restarts or {left, right} <= paths or re.fullmatch(r"""\[["'].*\]""", cell):
+                    found.append((line, f"line {line}, {cell!r}"))
+                    break
+    if listed := some([text for _, text in sorted(found)]):
+        warn(
+            f"{file}: a cell seems to hold two labels or more: {listed}. A row has one class, so "
+            "the whole cell was read as one. Give each label a row of its own."
+        )
 
 
 def read_paths(file: str, rows: Sequence[Row], places: Sequence[int], sep: str) -> list[Names]:
@@ -49,6 +73,7 @@ def labels_as_paths(
     file: str, rows: Sequence[Row], places: Sequence[int], sep: str
 ) -> tuple[list[Any], Taxonomy]:
     """Return each row's label, and the taxonomy that those labels make."""
+    _report_several(file, rows, places, sep)
     paths = unify(read_paths(file, rows, places, sep), [row.line for row in rows], file)
     labels = {path: path_label(path, sep) for path in dict.fromkeys(paths)}
     taxonomy = Taxonomy.from_paths({label: path for path, label in labels.items()}, sep=sep)
@@ -61,6 +86,8 @@ def labels_in(
     """Return each row's label in a taxonomy. With `grow`, a path that it lacks is kept."""
     known: dict[Names, Any] = {}
     labels = []
+    if grow:
+        _report_several(file, rows, places, finder.sep)
     for row in rows:
         given = tuple(row.cells[i] for i in places)
         if given not in known:

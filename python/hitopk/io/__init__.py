@@ -5,7 +5,7 @@ from hitopk.io._labels import NodeFinder
 from hitopk.io._names import Names, fold, nearest, some, tidy, unify
 from hitopk.io._nodes import check_path, path_label, split_names
 from hitopk.io._numbers import NumberReader
-from hitopk.io._output import PickWriter, open_output, output_format
+from hitopk.io._output import open_output, output_format
 from hitopk.io._records import Row
 from hitopk.io._score_files import ScoreFile, batch_size, open_scores
 from hitopk.io._source import STDIN, warn

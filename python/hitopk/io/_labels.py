@@ -61,6 +61,8 @@ class NodeFinder:
 
     def _hint(self, text: str, is_path: bool) -> str:
         """Return a sentence on what a cell that names no node may have meant."""
+        if sum(bool(self.find(x.strip(" []'\""))) for x in re.split(r"[;|,@\n]", text)) > 1:
+            return " It seems to hold several labels, and a row has one class."
         for label in self._labels:
             if label.lstrip("0") == text:
                 return f" Has {label!r} lost its leading zero?"

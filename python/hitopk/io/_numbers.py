@@ -66,7 +66,7 @@ def is_number(cell: str) -> bool:
 
 def _readings(cell: str) -> dict[str, float]:
     """Return a cell's value under each decimal mark that it fits."""
-    if isinstance(cell, Typed) and type(cell.value) in (int, float):
+    if isinstance(cell, Typed) and cell[-1].isdigit():
         return dict.fromkeys(_NAMES, float(cell))
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").lower()
     if text in _MISSING:

@@ -1,161 +1,144 @@
-"""Writes picks beside the input's columns, as CSV or JSON Lines."""
+"""Writes rows as CSV, TSV, JSON Lines, xlsx or Parquet."""
 
-import bz2
 import csv
-import gzip
 import io
 import json
-import lzma
-import math
+import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from hitopk._decoder import Decoder
+from hitopk._checks import import_extra
 from hitopk._files import atomic_write
-from hitopk._topk import TopK
-from hitopk.io._names import fold
 from hitopk.io._numbers import is_number
-from hitopk.io._records import Row, Typed
+from hitopk.io._records import Typed
 
-_COMPRESSIONS = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-_FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".tsv": "tsv"}
+Write: TypeAlias = Callable[[list[list[Any]]], None]
+
+_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+_FORMATS = {"ndjson": "jsonl", **{name: name for name in ("tsv", "jsonl", "xlsx", "parquet")}}
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 2**20, 2**14, 2**15 - 1
 
 
-def as_text(cell: str) -> str:
+def output_format(path: Path | None, chosen: str | None) -> str:
+    """Return the format that was asked for, or that a file's name implies."""
+    suffixes = [x.lower() for x in path.suffixes] if path else []
+    suffix = next((x[1:] for x in reversed(suffixes) if x not in _COMPRESSIONS), "")
+    if suffix in ("xls", "zip") or (suffix == "json" and not chosen):
+        raise ValueError(f"{path}: write .csv, .tsv, .jsonl, .xlsx or .parquet, not .{suffix}")
+    if suffix in ("xlsx", "parquet") and chosen not in (None, suffix):
+        raise ValueError(f"{path} is no name for a file in the format {chosen}")
+    return chosen or _FORMATS.get(suffix, "csv")
+
+
+@contextmanager
+def open_output(path: Path | None, form: str, columns: Mapping[str, type]) -> Iterator[Write]:
+    """Yield what writes batches of rows. A file takes the place of `path` only once it is whole."""
+    from xopen import xopen
+
+    with ExitStack() as stack:
+        stream: Any = sys.stdout.buffer if path is None else stack.enter_context(atomic_write(path))
+        if path and path.suffix.lower() in _COMPRESSIONS:
+            packing: Any = path.suffix.lower()[1:]
+            stream = stack.enter_context(xopen(stream, "wb", 6, threads=0, format=packing))
+        if form not in ("xlsx", "parquet"):
+            yield stack.enter_context(_text(stream, form, list(columns)))
+        elif stream.isatty():
+            raise ValueError(f"{form} is not text. Name a file to write, with -o.")
+        else:
+            yield stack.enter_context((_sheet if form == "xlsx" else _parquet)(stream, columns))
+
+
+def _stored(cell: Any) -> Any:
+    return json.loads(cell) if isinstance(cell, Typed) else cell
+
+
+def _as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
     if "\r" in cell:
         cell = cell.replace("\r\n", "\n").replace("\r", "\n")
     return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) and not is_number(cell) else cell
 
 
-def output_format(path: Path | None, chosen: str | None) -> str:
-    """Return the format that was asked for, or that a file's name implies."""
-    suffixes = [x.lower() for x in path.suffixes] if path else []
-    suffix = next((x for x in reversed(suffixes) if x not in _COMPRESSIONS), "")
-    if suffix in (".xlsx", ".xls", ".parquet", ".zip", ".zst") or (
-        suffix == ".json" and not chosen
-    ):
-        raise ValueError(f"{path}: picks are written as .csv, .tsv or .jsonl, not as {suffix}")
-    return chosen or _FORMATS.get(suffix, "csv")
+@contextmanager
+def _text(stream: Any, form: str, header: list[str]) -> Iterator[Write]:
+    waiting = [header]  # So that a fault in the first rows leaves no output.
+
+    def write(rows: list[list[Any]]) -> None:
+        text = io.StringIO()
+        if form == "jsonl":
+            for row in rows:
+                record = dict(zip(header, map(_stored, row), strict=True))
+                print(json.dumps(record, ensure_ascii=False), file=text)
+        else:
+            csv.writer(
+                text, delimiter="\t" if form == "tsv" else ",", lineterminator="\n"
+            ).writerows(
+                [_as_text(x) if isinstance(x, str) else x for x in row] for row in waiting + rows
+            )
+        waiting.clear()
+        stream.write(text.getvalue().encode("utf-8", "backslashreplace"))
+        stream.flush()
+
+    yield write
+    write([])
 
 
 @contextmanager
-def open_output(path: Path | None) -> Iterator[Any]:
-    """Open standard output, or a file that takes the place of `path` only once it is whole."""
-    if path is None:
-        yield sys.stdout.buffer
-        return
-    with ExitStack() as stack:
-        stream = stack.enter_context(atomic_write(path))
-        if module := _COMPRESSIONS.get(path.suffix.lower()):
-            stream = stack.enter_context(module.open(stream, "wb"))
-        yield stream
+def _sheet(stream: Any, columns: Mapping[str, type]) -> Iterator[Write]:
+    openpyxl = import_extra("openpyxl", package="openpyxl", extra="formats", purpose="xlsx")
+    book, count = openpyxl.Workbook(write_only=True), 0
+    page = book.create_sheet("picks")
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, Typed | int) and str(value)[0] not in "[{" and len(str(value)) < 16:
+            return _stored(value)  # A longer number would lose digits.
+        if value is None or isinstance(value, float):
+            return value
+        barred = r"[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
+        text = re.sub(barred, lambda match: f"_x{ord(match[0]):04X}_", str(value))
+        if len(text) > _SHEET_CELL or count > _SHEET_ROWS or len(columns) > _SHEET_COLUMNS:
+            raise ValueError(
+                f"row {count:,} does not fit a sheet's {_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} "
+                f"columns and {_SHEET_CELL:,} characters a cell. Write CSV or Parquet."
+            )
+        made = openpyxl.cell.WriteOnlyCell(page, text)
+        made.data_type = "s"  # Never a formula.
+        return made
+
+    def write(rows: list[list[Any]]) -> None:
+        nonlocal count
+        for row in rows:
+            count += 1
+            page.append(list(map(cell, row)))
+
+    try:
+        write([list(columns)])
+        yield write
+    finally:
+        page.close()
+    book.save(stream)
 
 
-class PickWriter:
-    """Writes one output row for each input row. An unused slot is empty."""
+@contextmanager
+def _parquet(stream: Any, columns: Mapping[str, type]) -> Iterator[Write]:
+    parquet = import_extra("pyarrow.parquet", package="pyarrow", extra="formats", purpose="Parquet")
+    import pyarrow as arrow
 
-    def __init__(
-        self,
-        stream: Any,
-        form: str,
-        columns: Sequence[str],
-        decoder: Decoder,
-        k: int,
-        *,
-        names: Mapping[Any, str] | None = None,
-        gap: bool = False,
-    ) -> None:
-        self._stream, self._form = stream, form
-        self._labels = decoder.classes
-        self._names = _display_names(decoder, names or {})
-        self._slot = ["pick", *["name"] * bool(self._names), "probability", "reward"]
-        self._totals = ["expected_loss", *["gap"] * gap]
+    def kind(name: str) -> Any:
+        own = str(getattr(name, "type", {float: "double", int: "int64"}.get(columns[name])))
+        kept = re.fullmatch(r"u?int\d+|float|double|bool|date32.*|timestamp\[\w+\]", own)
+        return arrow.type_for_alias(own if kept else "string")
 
-        ranks = range(1, min(k, len(self._labels)) + 1)
-        added = [f"{field}_{rank}" for rank in ranks for field in self._slot]
-        added = [*(["picks"] if form == "jsonl" else added), *self._totals]
-        taken, prefix = set(map(fold, columns)), ""
-        while any(prefix + name in taken for name in added):
-            prefix += "hitopk_"
-        self._header = [*_distinct(columns), *(prefix + name for name in added)]
-        self._pending = form != "jsonl"
-
-    def write(self, rows: Sequence[Row], top: TopK) -> None:
-        """Write the picks for some rows."""
-        slots = zip(
-            *(x.tolist() for x in (top.indices, top.probabilities, top.rewards)), strict=True
+    def write(rows: list[list[Any]]) -> None:
+        texts = (
+            [None if x in (None, "") else str(x) for x in xs] for xs in zip(*rows, strict=True)
         )
-        totals = zip(*(getattr(top, name).tolist() for name in self._totals), strict=True)
-        records = [
-            (row.cells, [self._pick(*pick) for pick in zip(*slot, strict=True)], map(_round, total))
-            for row, slot, total in zip(rows, slots, totals, strict=True)
-        ]
-        if self._form == "jsonl":
-            self._emit("".join(self._json_line(*record) for record in records))
-            return
-        empty = [""] * len(self._slot)
-        self._emit_csv(
-            [*cells, *(cell for pick in picks for cell in pick or empty), *total]
-            for cells, picks, total in records
-        )
+        arrays = [arrow.array(column, "string") for column in texts]
+        writer.write_table(arrow.table(arrays, names=schema.names).cast(schema))
 
-    def finish(self) -> None:
-        """Write the header, if no row has."""
-        if self._pending:
-            self._emit_csv(())
-
-    def _pick(self, column: int, probability: float, reward: float) -> list[Any]:
-        if column < 0:
-            return []
-        name = self._names[column : column + 1]
-        return [self._labels[column], *name, _round(probability), _round(reward)]
-
-    def _json_line(self, cells: list[str], picks: list[list[Any]], totals: Any) -> str:
-        keys = ["label", *self._slot[1:]]
-        values = [cell.value if isinstance(cell, Typed) else cell for cell in cells]
-        values += [[dict(zip(keys, pick, strict=True)) for pick in picks if pick], *totals]
-        record = dict(zip(self._header, values, strict=True))
-        return json.dumps(record, ensure_ascii=False, default=str) + "\n"
-
-    def _emit_csv(self, rows: Any) -> None:
-        text = io.StringIO()
-        writer = csv.writer(
-            text, delimiter="\t" if self._form == "tsv" else ",", lineterminator="\n"
-        )
-        for row in [self._header] * self._pending + list(rows):
-            writer.writerow([as_text(cell) if isinstance(cell, str) else cell for cell in row])
-        self._pending = False
-        self._emit(text.getvalue())
-
-    def _emit(self, text: str) -> None:
-        self._stream.write(text.encode("utf-8", "backslashreplace"))
-        self._stream.flush()
-
-
-def _round(value: float) -> float | None:
-    """Keep six digits. A baseline has no gap, and JSON no NaN."""
-    return float(f"{value:.6g}") if math.isfinite(value) else None
-
-
-def _distinct(columns: Sequence[str]) -> list[str]:
-    """Number the repeats of a column's name, which as keys of JSON would overwrite each other."""
-    names: dict[str, None] = {}
-    for place, name in enumerate(columns, 1):
-        names[f"{name} ({place})" if name in names else name] = None
-    return list(names)
-
-
-def _display_names(decoder: Decoder, given: Mapping[Any, str]) -> list[str]:
-    """Return each class's name, or nothing where the labels already say them."""
-    taxonomy, classes = decoder.taxonomy, decoder.classes
-    own = [str(taxonomy.name(label)) for label in classes]
-    names = [
-        given.get(label, name) if name == str(label) else name
-        for label, name in zip(classes, own, strict=True)
-    ]
-    said = all(str(x).rstrip().endswith(name) for x, name in zip(classes, names, strict=True))
-    return [] if said else names
+    schema = arrow.schema([(name, kind(name)) for name in columns])
+    with parquet.ParquetWriter(stream, schema) as writer:
+        yield write

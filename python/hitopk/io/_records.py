@@ -1,18 +1,16 @@
-"""Reads each table format as numbered rows of text, before any header is known."""
+"""Reads delimited text and JSON as numbered rows, before any header is known."""
 
 import csv
 import datetime
 import json
+import math
 import re
-import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
-from hitopk._checks import import_extra
-from hitopk.io._names import fold, nearest
-from hitopk.io._source import Source, warn
+from hitopk.io._names import fold
+from hitopk.io._source import warn
 
 HEAD = 200
 """How many rows are looked at to find the separator and the header."""
@@ -32,31 +30,30 @@ class Row(NamedTuple):
 
 
 class Typed(str):
-    """The text of a cell that its file stores as a number, a truth value or a list."""
+    """The text, which is JSON, of a cell that is stored as a number, a truth value or a list."""
 
-    value: Any
-
-    @classmethod
-    def of(cls, text: str, value: Any) -> Self:
-        cell = cls(text)
-        cell.value = value
-        return cell
+    __slots__ = ()
 
 
 def as_cell(value: Any) -> str:
     """Return a stored value as the text that a spreadsheet would show."""
+    if isinstance(value, float) and math.isfinite(value):
+        return Typed(repr(value).removesuffix(".0"))
     if isinstance(value, str):
         return value.strip()
     if value is None or value != value:
         return ""
-    if isinstance(value, float):
-        text = repr(value).removesuffix(".0")
-        return text if "inf" in text else Typed.of(text, value)
     if isinstance(value, int | list | dict):
-        return Typed.of(json.dumps(value, ensure_ascii=False, default=str), value)
+        return Typed(json.dumps(value, ensure_ascii=False, default=str))
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value)
+
+
+def unquoted(text: str) -> str:
+    """Take off the quotes that CSV puts around a whole cell."""
+    text = text.strip()
+    return text[1:-1].replace('""', '"').strip() if re.fullmatch(r'"([^"]|"")*"', text) else text
 
 
 def count_named(cells: Iterable[str], wanted: Sequence[str]) -> int:
@@ -65,31 +62,25 @@ def count_named(cells: Iterable[str], wanted: Sequence[str]) -> int:
 
 
 def find_separator(head: Sequence[str], wanted: Sequence[str] = ()) -> str:
-    """Return the separator that reveals the wanted columns, or gives the most even rows."""
-    if head and (told := re.fullmatch(r'"?sep=(.)"?[,;]*\n?', head[0])):
-        return told[1]
-    best, choice = (0, 0.5), ONE_COLUMN
-    for separator in _SEPARATORS:
-        rows = []
-        try:
-            for cells in csv.reader(head, delimiter=separator, skipinitialspace=True):
-                rows += [cells] if "".join(cells).strip() else []
-        except csv.Error:
-            pass  # The rows so far will do; reading the file reports the fault with its line.
-        wide = [cells for cells in rows if len(cells) > 1]
-        if wide:
-            named = max(count_named(cells, wanted) for cells in wide)
-            # A title above the table counts for half, and so does a short row.
-            even = Counter(map(len, wide)).most_common(1)[0][1]
-            score = (named, (even + len(wide)) / 2 / len(rows))
-            if score > best:
-                best, choice = score, separator
-    alone = any(count_named([line.strip().strip('"')], wanted) for line in head)
-    return ONE_COLUMN if alone and not best[0] else choice
+    """Return the separator that sets the wanted columns apart, or else the likeliest."""
+
+    def named(separator: str) -> int:
+        rows = (re.findall(rf'\s*"[^"]*"|[^{separator}]+', line) for line in head)
+        return max((count_named(map(unquoted, x), wanted) for x in rows if x[1:]), default=0)
+
+    if wanted and named(best := max(_SEPARATORS, key=named)):
+        return best
+    if any(count_named([unquoted(line)], wanted) for line in head):
+        return ONE_COLUMN
+    from clevercsv import Detector
+
+    sample = "".join(head[: 2 + 2**16 // max(map(len, head), default=1)])
+    found = Detector().detect(sample, delimiters=list(_SEPARATORS))
+    return (found and found.delimiter) or ONE_COLUMN
 
 
 def delimited_rows(lines: Iterable[str], separator: str, file: str) -> Iterator[Row]:
-    """Yield the rows of CSV. A stray quote is an error, since it swallows the rows after it."""
+    """Yield the rows of CSV. A quote that only belongs to a text must not swallow other rows."""
     pending: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -98,14 +89,26 @@ def delimited_rows(lines: Iterable[str], separator: str, file: str) -> Iterator[
             yield line
         pending.append("")
 
-    number = 1
+    number, width = 1, 0
     try:
         for cells in csv.reader(remembered(), delimiter=separator, skipinitialspace=True):
-            if len(pending) > 1:
-                next(csv.reader(pending, delimiter=separator, skipinitialspace=True, strict=True))
-            cells = [cell.strip() for cell in cells]
-            if any(cells) and not re.match(r'```\w*$|"?sep=."?[,;]*$', pending[0]):
-                yield Row(number, cells)
+            rows = [cells]
+            if '"' in pending[0]:
+                plain = [list(map(unquoted, line.split(separator))) for line in pending]
+                whole = width > 1 and all(len(x) == width for x in plain if any(x))
+                if len(plain[0]) == len(cells) if len(plain) == 1 else whole and separator == "\t":
+                    rows = plain
+                elif len(plain) > 1:
+                    list(
+                        csv.reader(pending, delimiter=separator, skipinitialspace=True, strict=True)
+                    )
+                    if whole:
+                        warn(f"{file}, line {number}: quotes make one row of {len(plain)} lines.")
+            for place, row in enumerate(rows):
+                row = [cell.strip() for cell in row]
+                if any(row) and not re.match(r'```\w*$|"?sep=."?[,;]*$', pending[place]):
+                    width = len(row)
+                    yield Row(number + place, row)
             number += len(pending)
             pending.clear()
     except csv.Error as error:
@@ -164,68 +167,3 @@ def object_rows(objects: Iterable[tuple[int, Any]], file: str) -> Iterator[Row]:
             warn(f"{file}, line {line}: {late} left out, as no key of the first {HEAD} records.")
             known.update(late)
         yield Row(line, [as_cell(item.get(key)) for key in keys])
-
-
-def parquet_rows(source: Source) -> Iterator[Row]:
-    """Yield a Parquet file's column names and then its rows, a batch in memory at a time."""
-    parquet = import_extra("pyarrow.parquet", package="pyarrow", extra="formats", purpose="Parquet")
-    try:
-        file = parquet.ParquetFile(source.stream, buffer_size=2**20, pre_buffer=False)
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level")]
-        yield Row(0, [name.strip() for name in names])
-        batches = file.iter_batches(1024, columns=names, use_threads=False)
-        rows = (zip(*(c.to_pylist() for c in batch.columns), strict=True) for batch in batches)
-        for number, values in enumerate(chain.from_iterable(rows), 1):
-            yield Row(number, list(map(as_cell, values)))
-    except (ValueError, OSError) as error:
-        raise ValueError(f"{source.name} is not readable Parquet: {error}") from error
-
-
-def sheet_rows(source: Source, wanted: Sequence[str], sheet: str | None) -> Iterator[Row]:
-    """Yield the rows of the named sheet, or of the one that best fits the wanted columns."""
-    openpyxl = import_extra("openpyxl", package="openpyxl", extra="formats", purpose="xlsx")
-    try:
-        with warnings.catch_warnings(action="ignore"):  # About styles and extensions.
-            book = openpyxl.load_workbook(source.stream, read_only=True, data_only=True)
-    except Exception as error:  # openpyxl lets through whatever its parsers raise.
-        raise ValueError(f"{source.name} is not a readable workbook: {error}") from error
-
-    if sheet is not None:
-        pages = [page for page in book.worksheets if fold(page.title) == fold(sheet)]
-        if not pages:
-            raise ValueError(
-                f"{source.name} has no sheet {sheet!r}.{nearest(sheet, book.sheetnames)} "
-                f"Its sheets are {book.sheetnames}."
-            )
-        return _cells(pages[0], source.name)
-
-    fits = {}
-    for page in book.worksheets:
-        head = [row.cells for row in islice(_cells(page, source.name), HEAD)]
-        if head and page.sheet_state == "visible":
-            named = max(count_named(cells, wanted) for cells in head)
-            fits[page.title] = named or sum(map(bool, chain(*head))) / 2**32
-    if not fits:
-        return iter(())
-    title = max(fits, key=fits.__getitem__)
-    if others := [x for x in fits if x != title and (not wanted or fits[x] == fits[title])]:
-        warn(f"{source.name}: read the sheet {title!r}, not {others}. Name a sheet to choose.")
-    return _cells(book[title], source.name)
-
-
-def _cells(page: Any, file: str) -> Iterator[Row]:
-    page.reset_dimensions()  # Some writers state a wrong size, which would cut rows off.
-    try:
-        for number, row in enumerate(page.iter_rows(), 1):
-            cells = list(map(_shown, row))
-            if any(cells):
-                yield Row(number, cells)
-    except Exception as error:
-        raise ValueError(f"{file}: the sheet {page.title!r} is damaged: {error}") from error
-
-
-def _shown(cell: Any) -> str:
-    """Return a cell's text. A code such as 0110 is often 110 with the format 0000."""
-    if type(cell.value) is int and re.fullmatch("00+", cell.number_format or ""):
-        return str(cell.value).zfill(len(cell.number_format))
-    return as_cell(cell.value)

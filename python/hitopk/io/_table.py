@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from hitopk._checks import abridge
 from hitopk.io import _records
+from hitopk.io._binary import parquet_rows, sheet_rows
 from hitopk.io._names import fold, nearest
-from hitopk.io._records import HEAD, Row, count_named
+from hitopk.io._records import HEAD, Row, count_named, unquoted
 from hitopk.io._source import STDIN, Source, StrPath, open_source, read_lines, warn
 
 _BATCH_CHARACTERS = 2**22
@@ -83,7 +84,7 @@ def open_table(
     """
     with open_source(path) as source:
         listed = str(path) == STDIN or re.search(r"\.txt(\.\w+)?$", str(path), re.IGNORECASE)
-        if bare_lines and listed and source.kind == "text":
+        if bare_lines and listed and source.kind == "text" and reading.sheet is None:
             lines = read_lines(source, reading.encoding)
             head = [] if source.stream.isatty() else _first_lines(lines)
             lines = chain(head, lines)
@@ -100,15 +101,18 @@ def open_table(
 
 def _is_headed(head: list[str], wanted: Sequence[str], file: str) -> bool:
     """Whether lines are a table with the wanted column, rather than that column's values."""
-    if _is_json(head) or count_named([line.strip().strip('"') for line in head[:1]], wanted):
+    if _is_json(head) or count_named(map(unquoted, head[:1]), wanted):
         return True
-    separator = _records.find_separator(head)
-    cells = [
-        [cell.strip('" \n') for cell in line.split(separator)] for line in head if line.strip()
-    ]
-    if separator != _records.ONE_COLUMN and any(count_named(row, wanted) for row in cells[:20]):
-        return True
-    if len(cells) > 2 and all(len(row) > 1 for row in cells):
+    separator = _records.find_separator(head, wanted)
+    lines = [(n, line) for n, line in enumerate(head) if line.strip()]
+    rows = [Row(n, list(map(unquoted, line.split(separator)))) for n, line in lines]
+    is_table = sum(len(row.cells) > 1 for row in rows) > 0.75 * len(rows)
+    if any(len(row.cells) > 1 for row in rows):
+        place, doubtful = _header_place(rows, wanted)
+        alike = sum(len(row.cells) > 1 for row in rows[place:]) > len(rows[place:]) / 2
+        if alike and count_named(rows[place].cells, wanted) and not doubtful:
+            return True
+    if is_table and len(rows) > 1:
         warn(f"{file} looks like a table, but has no column {wanted[0]!r}. Each line is one text.")
     return False
 
@@ -120,10 +124,12 @@ def _is_json(head: list[str]) -> bool:
 
 def read_records(source: Source, wanted: Sequence[str], reading: Reading) -> Records:
     """Start reading a file in any table format."""
+    if reading.sheet is not None and source.kind != "xlsx":
+        raise ValueError(f"{source.name} is not a workbook, so it has no sheet {reading.sheet!r}")
     if source.kind == "xlsx":
-        return Records(source.name, _records.sheet_rows(source, wanted, reading.sheet))
+        return Records(source.name, sheet_rows(source, wanted, reading.sheet))
     if source.kind == "parquet":
-        return Records(source.name, _records.parquet_rows(source), keyed=True)
+        return Records(source.name, parquet_rows(source), keyed=True)
     if source.kind != "text":
         raise ValueError(f"{source.name} is a numpy array, not a table with named columns")
     return text_records(read_lines(source, reading.encoding), source.name, wanted)
@@ -154,7 +160,12 @@ def with_header(records: Records, wanted: Sequence[str]) -> Table:
     head = list(islice(records.rows, HEAD))
     if not head:
         raise ValueError(f"{records.file} is empty")
-    place = 0 if records.keyed else _header_place(head, wanted)
+    place, doubtful = (0, False) if records.keyed else _header_place(head, wanted)
+    if doubtful:
+        warn(
+            f"{records.file}: line {head[place].line} was read as the header, since it names "
+            f"{abridge(wanted)}. The rows above it were left out."
+        )
     header, below = head[place].cells, head[place + 1 :]
     width = len(header) if records.separator else max(len(row.cells) for row in head[place:])
     header = header + [""] * (width - len(header))
@@ -164,14 +175,20 @@ def with_header(records: Records, wanted: Sequence[str]) -> Table:
     return Table(records, columns, _aligned(records, header, kept, chain(below, records.rows)))
 
 
-def _header_place(head: list[Row], wanted: Sequence[str]) -> int:
-    """Return the first row that names most wanted columns and is about as full as the rest."""
-    filled = [sum(map(bool, row.cells)) for row in head]
-    usual = sorted(filled)[len(filled) // 2]
-    return max(
-        range(len(head)),
-        key=lambda i: (count_named(head[i].cells, wanted), filled[i] >= usual, -i),
-    )
+def _header_place(head: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:
+    """Return the first row that names most wanted columns, and whether it may be a row of data.
+
+    A title may hold a column's name too, but it ends before the table's last columns.
+    """
+    ends = [max((i + 1 for i, cell in enumerate(row.cells) if cell), default=0) for row in head]
+    usual = sorted(ends)[len(ends) // 2]
+    named = [count_named(row.cells, wanted) for row in head]
+    wide = [
+        end > usual / 2 and len(row.cells) >= usual for end, row in zip(ends, head, strict=True)
+    ]
+    place = max(range(len(head)), key=lambda i: (named[i], wide[i], -i))
+    follows = place > 0 and head[place - 1].line + 1 == head[place].line
+    return place, follows and named[place] > 0 and ends[place - 1] >= usual > 1
 
 
 def _aligned(
