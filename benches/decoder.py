@@ -1,14 +1,16 @@
-"""The decoder beside a plain top-5, on float32 rows and one thread unless a line says otherwise."""
+"""The decoder beside a plain top-K, on float32 rows and one thread unless a line says otherwise."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
 
-from benches.data import SHARPNESS, columns, draw_rows, tree
-from benches.harness import best, in_fresh_process, measure, sized
-from hitopk import Decoder, reference
+from benches.data import SHARPNESS, columns, draw_rows, labelled_texts, tree
+from benches.harness import best, in_fresh_process, kept, measure, sized
+from hitopk import Decoder, HierarchicalClassifier, reference
 
 K = 5
 VALUES = sized(20_000_000, 4000)  # So many that a batch comes from memory, and not from a cache.
@@ -32,6 +34,78 @@ def decoding(decoder, proba, threads=1):
     return partial(decoder.topk, proba, K, threads=threads)
 
 
+def top_by_numpy(scores, k):
+    columns = np.argpartition(scores, -k, axis=1)[:, -k:]
+    order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1)
+    return np.take_along_axis(columns, order, axis=1)
+
+
+def plain(scores, k, tag):
+    """Return the peers, which give their `k` in order and take no softmax, and one read."""
+    import torch
+
+    torch.set_num_threads(1)
+    return {
+        f"numpy {tag}": partial(top_by_numpy, scores, k),
+        f"torch {tag}": partial(torch.topk, torch.from_numpy(scores), k),
+        f"read {tag}": scores.max,
+    }
+
+
+def against_plain(times, tag):
+    """Return how many times as fast as the faster peer hitopk is, and how many reads it takes."""
+    ours, by_numpy, by_torch, read = (
+        best(times[f"{contender} {tag}"]) for contender in ("hitopk", "numpy", "torch", "read")
+    )
+    return min(by_numpy, by_torch) / ours, ours / read
+
+
+def as_logits(proba):
+    return np.log(np.maximum(proba, np.finfo(np.float32).tiny))
+
+
+def job_titles():
+    """Return a classifier's decoder, and its probabilities of the test rows."""
+    train, y_train, test, _ = labelled_texts("job-titles")
+    model = make_pipeline(TfidfVectorizer(), HierarchicalClassifier()).fit(train, y_train)
+    return model[-1].decoder_, model.predict_proba(test).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [f"{name}-{shape}" for name in ("imagenet", "inaturalist") for shape in SHARPNESS]
+    + ["job-titles"],
+)
+def bench_inputs(race, report, folder, rows):
+    if rows == "job-titles":
+        decoder, proba = kept(folder / "job-titles.joblib", job_titles)
+        proba = np.resize(proba, (VALUES // proba.shape[1], proba.shape[1]))
+    else:
+        name, shape = rows.split("-")
+        decoder, proba = case(name, "sorted", shape)
+    inputs = {
+        "K = 5": (proba, K),
+        "K = 20": (proba, sized(20, 2)),
+        "K = 100": (proba, sized(100, 3)),
+        "float64": (proba.astype(float), K),
+        "logits": (as_logits(proba), K),
+        "float64 logits": (as_logits(proba.astype(float)), K),
+        "Fortran order": (np.asfortranarray(proba), K),
+    }
+    times = race(
+        {
+            f"hitopk {tag}": partial(decoder.topk, *given, logits="logits" in tag, threads=1)
+            for tag, given in inputs.items()
+        },
+        peers=lambda: {
+            name: call for tag, given in inputs.items() for name, call in plain(*given, tag).items()
+        },
+        turns=7,
+    )
+    cells = {tag: "{:.1f}× ({:.0f})".format(*against_plain(times, tag)) for tag in inputs}
+    report({"rows": rows, **cells})
+
+
 @pytest.mark.parametrize(("name", "order"), CASES)
 def bench_batch(race, report, name, order):
     cases = {shape: case(name, order, shape) for shape in SHARPNESS}
@@ -39,9 +113,6 @@ def bench_batch(race, report, name, order):
     few = max(1, VALUES // 1000 // len(decoder.classes))  # The rows that pure Python gets.
 
     def peers():
-        import torch
-
-        torch.set_num_threads(1)
         paths = [decoder.taxonomy.path(label) for label in decoder.classes]
 
         def pure_python(rows):
@@ -49,21 +120,20 @@ def bench_batch(race, report, name, order):
 
         found = {}
         for shape, (_, proba) in cases.items():
-            found[f"numpy {shape}"] = partial(np.argpartition, proba, -K, axis=1)
-            found[f"torch {shape}"] = partial(torch.topk, torch.from_numpy(proba), K)
-            found[f"read {shape}"] = proba.sum
+            found |= plain(proba, K, shape)
             found[f"python {shape}"] = partial(pure_python, proba[:few].tolist())
         return found
 
     times = race({f"hitopk {shape}": decoding(*cases[shape]) for shape in cases}, peers=peers)
-    ours, by_numpy, by_torch, read, python = (
+    ours, python = (
         np.array([best(times[f"{contender} {shape}"]) for shape in cases])
-        for contender in ("hitopk", "numpy", "torch", "read", "python")
+        for contender in ("hitopk", "python")
     )
+    speed_ups, reads = zip(*(against_plain(times, shape) for shape in cases), strict=True)
     figures = {
         "ns per class": ("{:.2f}", ours * 1e9 / peaked.size),
-        "plain top-5": ("{:.1f}×", np.minimum(by_numpy, by_torch) / ours),
-        "one read": ("{:.2f}×", read / ours),
+        "plain top-5": ("{:.1f}×", speed_ups),
+        "reads": ("{:.1f}", reads),
         "pure Python": ("{:,.0f}×", python * len(peaked) / few / ours),
     }
     cells = {key: " / ".join(map(form.format, pair)) for key, (form, pair) in figures.items()}
@@ -74,16 +144,20 @@ def bench_batch(race, report, name, order):
 @pytest.mark.parametrize(("name", "order"), [c for c in CASES if c[0] in ("10x10x10", "imagenet")])
 def bench_one_row(race, report, name, order, shape):
     decoder, proba = case(name, order, shape, rows=500)
-    rows = list(proba)
+    rows, logits = list(proba), list(as_logits(proba))
     times = race(
-        {"hitopk": lambda: [decoder.topk(row, K) for row in rows]},
+        {
+            "hitopk": lambda: [decoder.topk(row, K) for row in rows],
+            "logits": lambda: [decoder.topk(row, K, logits=True) for row in logits],
+        },
         peers=lambda: {"numpy": lambda: [np.argpartition(row, -K) for row in rows]},
         turns=50,
     )
-    ours = best(times["hitopk"])
+    ours = np.array([best(times["hitopk"]), best(times["logits"])])
     report(
-        {"one row of": name, "columns": order, "rows": shape, "µs": f"{ours / len(rows) * 1e6:.1f}"}
-        | {"np.argpartition": f"{best(times['numpy']) / ours:.1f}×"}
+        {"one row of": name, "columns": order, "rows": shape}
+        | {"µs / with logits": "{:.1f} / {:.1f}".format(*ours / len(rows) * 1e6)}
+        | {"np.argpartition": "{:.1f}× / {:.1f}×".format(*best(times["numpy"]) / ours)}
     )
 
 

@@ -126,6 +126,36 @@ def test_logits_are_decoded_as_their_softmax(dtype, tolerance):
     assert_allclose(ours.expected_loss, theirs.expected_loss, atol=tolerance)
 
 
+@pytest.mark.parametrize("dag", [False, True])
+@pytest.mark.parametrize("order", "CF")
+def test_every_output_from_logits_is_that_of_their_softmax(dag, order):
+    rng = np.random.default_rng(1)
+    edges = {(rng.integers(child).item(), child) for child in range(1, 90) for _ in range(1 + dag)}
+    taxonomy = Taxonomy.from_edges(sorted(edges), dag=dag)
+    weights = dict(zip(range(1, 90), rng.random(89), strict=True))
+    decoder = Decoder(taxonomy, classes=range(1, 90), weights=weights)
+    logits = np.asarray(rng.normal(0, 1, (10, 89)), order=order)
+    proba = special.softmax(logits, axis=1)
+    for call in (decoder.rewards, decoder.node_proba):
+        assert_allclose(call(logits, logits=True), call(proba), atol=1e-13)
+    for method in METHODS:
+        ours = decoder.topk(logits, 4, method=method, logits=True, min_reward=0.1)
+        theirs = decoder.topk(proba, 4, method=method, min_reward=0.1)
+        for field in ("indices", "probabilities", "rewards", "expected_loss", "gap"):
+            assert_allclose(getattr(ours, field), getattr(theirs, field), atol=1e-12)
+    alone = [decoder.topk(row, 4, logits=True).expected_loss for row in logits]
+    assert_array_equal(decoder.topk(logits, 4, logits=True).expected_loss, alone)
+
+
+@pytest.mark.parametrize("k", [2, 100])
+def test_equal_logits_go_to_the_lower_column(k):
+    rng = np.random.default_rng(0)
+    paths = random_paths(rng, 300)
+    logits = rng.integers(-4, 1, (9, len(paths))).astype(np.float32)
+    top = build(paths, [1] * max(map(len, paths))).topk(logits, k, logits=True)
+    assert_array_equal(top.indices, np.argsort(-logits, axis=1, kind="stable")[:, :k])
+
+
 def test_confident_float32_rows_have_no_negative_loss():
     rng = np.random.default_rng(0)
     paths = random_paths(rng, 100)

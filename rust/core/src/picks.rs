@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::parallel::Split;
-use crate::simd::Real;
+use crate::simd::{Mask, Real, Simd, SimdBase, SimdMask, Vector};
 use crate::{Method, Request};
 
 /// The picks of a batch, row after row and best first within a row.
@@ -78,6 +78,18 @@ pub(crate) type TieKey = (i64, Reverse<u32>);
 #[inline]
 pub(crate) fn tie_key(probability: impl Real, column: u32) -> TieKey {
     (probability.rank(), Reverse(column))
+}
+
+/// The lanes in which the class `a` goes before `b`, by reward and then as [`tie_key`]
+/// says. Each is a reward, a probability and a column, and their bits are ranks.
+#[inline(always)]
+pub(crate) fn outranks<T: Real, S: Simd>(a: [Vector<T, S>; 3], b: [Vector<T, S>; 3]) -> Mask<T, S> {
+    let mut wins = T::ranks::<S>(b[2]).simd_gt(T::ranks::<S>(a[2]));
+    for field in [1, 0] {
+        // A true lane is -1, so taking it away turns > into ≥.
+        wins = (T::ranks::<S>(a[field]) - wins.to_vector()).simd_gt(T::ranks::<S>(b[field]));
+    }
+    wins
 }
 
 impl PicksMut<'_> {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView1, ArrayView2};
 
-use crate::simd::{self, Lanes, Real, Simd, SimdBase, WIDTH};
+use crate::simd::{Chunk, Lanes, Lookahead, Real, Simd, SimdBase, exp, exp_each, load, splat};
 use crate::{Error, Result};
 
 /// A batch of rows with one column per class.
@@ -86,33 +86,74 @@ impl<T> Csr<'_, T> {
     }
 }
 
-/// Replaces the logits of row number `row` by their softmax.
+/// Replaces logits by e^(logit − its row's greatest): their softmax, but for the
+/// division by their sum. Each lane is a row, unless all are `one_row`.
+///
+/// A row with a NaN, a +∞ or nothing but -∞ comes out with a NaN.
 #[inline(always)]
-pub(crate) fn softmax<T: Real, S: Simd>(simd: S, values: &mut [T], row: usize) -> Result<()> {
-    if !values.iter().fold(true, |valid, &value| valid & (value < T::INFINITY)) {
-        let column = values.iter().take_while(|&&value| value < T::INFINITY).count();
-        return Err(Error::BadLogit { row, column, value: values[column].into() });
+pub(crate) fn exponentiate<T: Real, S: Simd>(
+    simd: S,
+    logits: &mut [Chunk<T>],
+    one_row: bool,
+    mut ahead: Lookahead,
+) {
+    let (fours, rest) = logits.as_chunks_mut::<4>();
+    let mut tops = [splat(simd, -T::INFINITY); 4];
+    for four in &*fours {
+        for (top, chunk) in tops.iter_mut().zip(four) {
+            *top = top.larger(load(simd, chunk));
+        }
     }
-    let (chunks, rest) = values.as_chunks_mut();
-    let mut last = [-T::INFINITY; WIDTH];
-    last[..rest.len()].copy_from_slice(rest);
-    let mut tops = simd::load(simd, &last);
-    for chunk in &*chunks {
-        tops = tops.larger(simd::load(simd, chunk));
+    let mut top = tops[0].larger(tops[1]).larger(tops[2].larger(tops[3]));
+    for chunk in &*rest {
+        top = top.larger(load(simd, chunk));
     }
-    let top = tops.reduce_max();
-    if top == -T::INFINITY {
-        return Err(Error::NoFiniteLogit { row });
+    let top = if one_row { splat(simd, top.reduce_max()) } else { top };
+
+    for four in fours {
+        let mut values = [top; 4];
+        for (value, chunk) in values.iter_mut().zip(&*four) {
+            ahead.step();
+            *value = load(simd, chunk) - top;
+        }
+        for (chunk, value) in four.iter_mut().zip(exp_each::<T, S, 4>(values)) {
+            *chunk = value.to_array();
+        }
     }
-    let mut sums = [0.0; WIDTH];
-    for chunk in chunks.iter_mut().chain([&mut last]) {
-        *chunk = simd::exp::<T, S>(simd::load(simd, chunk) - top).to_array();
-        sums = simd::by_lane(|lane| sums[lane] + chunk[lane].into());
+    for chunk in rest {
+        *chunk = exp::<T, S>(load(simd, chunk) - top).to_array();
     }
-    rest.copy_from_slice(&last[..rest.len()]);
-    let factor = T::narrow(1.0 / sums.iter().sum::<f64>());
-    for value in values {
-        *value *= factor;
+}
+
+/// Reads the pass's verdict on row number `row`: its sum, and a number that is negative
+/// if a value in its block is.
+#[inline(always)]
+pub(crate) fn check<'a, T: Real>(
+    values: impl FnOnce() -> ArrayView1<'a, T>,
+    logits: bool,
+    sum: T,
+    low: T,
+    row: usize,
+) -> Result<()> {
+    // Scaled weights sum to under 2, so this leaves room for any reward.
+    let finite = sum * T::narrow(4.0) < T::INFINITY;
+    if finite && low >= T::ZERO { Ok(()) } else { find_fault(values(), logits, finite, row) }
+}
+
+#[cold]
+fn find_fault<T: Real>(
+    values: ArrayView1<'_, T>,
+    logits: bool,
+    sum_is_finite: bool,
+    row: usize,
+) -> Result<()> {
+    let valid = if logits { -T::INFINITY } else { T::ZERO }..T::INFINITY;
+    let bad = values.iter().copied().enumerate().find(|(_, value)| !valid.contains(value));
+    match bad.map(|(column, value)| (column, value.into())) {
+        Some((column, value)) if logits => Err(Error::BadLogit { row, column, value }),
+        Some((column, value)) => Err(Error::BadProbability { row, column, value }),
+        None if sum_is_finite => Ok(()),
+        None if logits => Err(Error::NoFiniteLogit { row }),
+        None => Err(Error::Overflow { row }),
     }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! A warm call on one row leaves the heap alone.
+//! A warm call leaves the heap alone, and a large one leaves little behind.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -7,6 +7,7 @@ use hitopk_core::{Csr, Decoder, Indices, Method, Picks, Request, Scores, Taxonom
 use ndarray::Array2;
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+thread_local!(static BYTES: Cell<isize> = const { Cell::new(0) });
 
 struct Counting;
 
@@ -14,11 +15,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        BYTES.set(BYTES.get() + layout.size() as isize);
         // SAFETY: the caller's contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        BYTES.set(BYTES.get() - layout.size() as isize);
         // SAFETY: the caller's contract.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -33,21 +36,43 @@ fn allocations(run: impl FnOnce()) -> usize {
     ALLOCATIONS.get() - before
 }
 
+/// A tree of ten children to a node.
+fn decoder(depth: u32) -> Decoder {
+    let (nodes, inner) = (10_u32.pow(depth + 1) / 9, 10_u32.pow(depth) / 9);
+    let edges: Vec<_> = (1..nodes).map(|child| ((child - 1) / 10, child)).collect();
+    let taxonomy = Taxonomy::new(nodes as usize, &edges).unwrap();
+    let costs = Vec::from_iter((1..=depth).rev().map(f64::from));
+    let weights = Weights::from_costs(&taxonomy, &costs).unwrap();
+    Decoder::new(taxonomy.into(), &weights, &Vec::from_iter(inner..nodes)).unwrap()
+}
+
+#[test]
+fn a_thread_keeps_at_most_eight_megabytes() {
+    let decoder = decoder(5);
+    let rows = Array2::from_shape_fn((8, 100_000), |(row, column)| (row + column) as f64);
+    for k in [5, 1000] {
+        let (mut picks, before) = (Picks::new(8, k), BYTES.get());
+        decoder.topk(Scores::Logits(rows.view()), Request::new(k), picks.as_mut()).unwrap();
+        assert!(BYTES.get() - before <= 8 << 20, "{} bytes kept", BYTES.get() - before);
+    }
+}
+
 #[test]
 fn a_warm_decoder_does_not_allocate() {
-    let edges: Vec<_> = (1..1111).map(|child| ((child - 1) / 10, child)).collect();
-    let taxonomy = Taxonomy::new(1111, &edges).unwrap();
-    let weights = Weights::from_costs(&taxonomy, &[3.0, 2.0, 1.0]).unwrap();
-    let decoder = Decoder::new(taxonomy.into(), &weights, &Vec::from_iter(111..1111)).unwrap();
+    let decoder = decoder(3);
+    let block = Array2::from_shape_fn((8, 1000), |(row, column)| (row * column % 17) as f32);
     let row = Array2::from_shape_fn((1, 1000), |(_, column)| (column % 17) as f32);
     let (starts, columns) = (Indices::I32(&[0, 2]), Indices::I32(&[7, 800]));
     let sparse = Csr { width: 1000, starts, columns, values: &[0.25, 0.75] };
 
-    let mut picks = Picks::new(1, 5);
+    let mut picks = Picks::new(8, 5);
     let mut run = || {
-        for scores in
-            [Scores::Proba(row.view()), Scores::Logits(row.view()), Scores::Sparse(sparse)]
-        {
+        for scores in [
+            Scores::Proba(row.view()),
+            Scores::Logits(row.view()),
+            Scores::Logits(block.view()),
+            Scores::Sparse(sparse),
+        ] {
             for method in [Method::Kh, Method::HOnly, Method::KOnly] {
                 let mut request = Request::new(5);
                 request.method = method;

@@ -1,62 +1,64 @@
-//! Feeds rows of any form through the pass, a block at a time.
+//! Feeds rows of any form through a pass, a block at a time.
 
 use std::ops::Range;
 
-use ndarray::{ArrayView2, s};
+use ndarray::{ArrayView1, ArrayView2, Axis};
 
 use super::flatten::WeightedTree;
+use super::knockout::Knockout;
 use super::propagate::{Propagated, cells_len, propagate_block, propagate_row};
-use crate::scores::softmax;
-use crate::simd::{CACHE_LINE, Real, Simd, WIDTH, dispatch};
-use crate::{Csr, Error, Result, Scores};
+use super::sparse::SparseRow;
+use super::tile::{gather, transpose};
+use crate::scores::{check, exponentiate};
+use crate::simd::{CACHE_LINE, Lookahead, Real, Simd, WIDTH, apart, by_lane, dispatch};
+use crate::{Result, Scores};
 
 /// The fewest rows for which a padded block beats taking them one by one.
-const MIN_BLOCK: usize = 3;
+pub const MIN_BLOCK: usize = 3;
+/// More rows than any block has.
+pub const NEVER: usize = usize::MAX;
 
 /// Room for a block. It only grows, so a warm call allocates nothing.
 #[derive(Default)]
 pub struct Buffers<T> {
-    /// A block of rows that could not be read in place.
-    staged: Vec<T>,
-    tile: Vec<T>,
-    cells: Vec<T>,
+    dense: Dense<T>,
     sparse: SparseRow<T>,
 }
 
-/// A dense image of one sparse row.
-///
-/// Invariant: `row`, `cells` and `is_touched` are zero but at `support` and
-/// `touched`. So clearing them, like filling them, costs time in the non-zeros.
+impl<T: Real> Buffers<T> {
+    pub fn bytes(&self) -> usize {
+        let Dense { tile, cells, knockout } = &self.dense;
+        (tile.len() + cells.len()) * size_of::<T>() + knockout.bytes() + self.sparse.bytes()
+    }
+}
+
 #[derive(Default)]
-struct SparseRow<T> {
-    row: Vec<T>,
+struct Dense<T> {
+    /// A block's tile, or a lone row that could not be read in place.
+    tile: Vec<T>,
     cells: Vec<T>,
-    is_touched: Vec<bool>,
-    support: Vec<u32>,
-    touched: Vec<u32>,
+    knockout: Knockout<T>,
+}
+
+/// Up to `WIDTH` rows after a pass.
+#[derive(Clone, Copy)]
+pub struct Block<'a, T> {
+    pub rows: &'a [Propagated<'a, T>],
+    /// Every reward, if the pass was a knockout. The rows then have no cells.
+    pub finished: Option<&'a Knockout<T>>,
 }
 
 /// What to do with each block of rows, given the number of its first.
-pub type Visitor<'a, T> = &'a mut dyn FnMut(usize, &[Propagated<'_, T>]);
+pub type Visitor<'a, T> = &'a mut dyn FnMut(usize, Block<'_, T>);
 
 /// Validates and propagates `rows` of `scores`, and shows them to `visitor` in order.
+/// Blocks of at least `finish_from` rows have every reward finished.
 pub fn visit<T: Real>(
     tree: WeightedTree<'_, T>,
     scores: Scores<'_, T>,
     rows: Range<usize>,
-    buffers: &mut Buffers<T>,
-    visitor: Visitor<'_, T>,
-) -> Result<()> {
-    dispatch!(simd => visit_with(simd, tree, scores, rows, buffers, visitor))
-}
-
-#[inline(always)]
-fn visit_with<T: Real, S: Simd>(
-    simd: S,
-    tree: WeightedTree<'_, T>,
-    scores: Scores<'_, T>,
-    rows: Range<usize>,
-    Buffers { staged, tile, cells, sparse }: &mut Buffers<T>,
+    finish_from: usize,
+    Buffers { dense, sparse }: &mut Buffers<T>,
     visitor: Visitor<'_, T>,
 ) -> Result<()> {
     let (view, logits) = match scores {
@@ -64,77 +66,149 @@ fn visit_with<T: Real, S: Simd>(
         Scores::Logits(view) => (view, true),
         Scores::Sparse(csr) => {
             for row in rows {
-                visitor(row, &[sparse.propagate(simd, tree, &csr, row)?]);
+                let scored = dispatch!(simd => sparse.propagate(simd, tree, &csr, row))?;
+                if finish_from > 1 {
+                    visitor(row, Block { rows: &[scored], finished: None });
+                } else {
+                    let view = ArrayView1::from(scored.values).insert_axis(Axis(0));
+                    let input = Input { view, logits: false, first: row, ahead: &[] };
+                    dense.block(tree, input, true, visitor)?;
+                }
             }
             return Ok(());
         }
     };
-    let width = view.ncols();
-    let in_place = !logits && (view.strides()[1] == 1 || width == 1);
-
-    // Runs stream through memory by themselves; other trees fetch a block ahead.
-    let fetch_ahead = rows.len() > WIDTH && 2 * tree.tiles().len() * WIDTH > width;
-    let whole = if fetch_ahead { view.to_slice().unwrap_or_default() } else { &[] };
-
+    let (width, whole) = (view.ncols(), view.to_slice().unwrap_or_default());
     let mut first = rows.start;
     while first < rows.end {
-        let left = rows.end - first;
-        let count = if left >= MIN_BLOCK && width >= WIDTH { left.min(WIDTH) } else { 1 };
-        let mut block: [&[T]; WIDTH] = [&[]; WIDTH];
-        // A short block repeats its last row.
-        let lanes = block.iter_mut().zip((0..WIDTH).map(|lane| lane.min(count - 1)));
-        if in_place {
-            for (slot, offset) in lanes.take(if count == 1 { 1 } else { WIDTH }) {
-                *slot = view.row(first + offset).to_slice().expect("the stride is 1");
-            }
+        let left = (rows.end - first).min(WIDTH);
+        let finish = left >= finish_from;
+        let count = if finish || left >= MIN_BLOCK { left } else { 1 };
+        let next = first + count..rows.end.min(first + 2 * count);
+        let ahead = whole.get(next.start * width..next.end * width).unwrap_or_default();
+        let view = view.slice_axis(Axis(0), (first..next.start).into());
+        let input = Input { view, logits, first, ahead };
+        if count == 1 && !finish {
+            dense.row(tree, input, visitor)?;
         } else {
-            let staged = aligned(staged, count * width);
-            stage(view.slice(s![first..first + count, ..]), staged);
-            if logits {
-                for (offset, row) in staged.chunks_exact_mut(width).enumerate() {
-                    softmax(simd, row, first + offset)?;
-                }
-            }
-            for (slot, offset) in lanes {
-                *slot = &staged[offset * width..][..width];
-            }
+            dense.block(tree, input, finish, visitor)?;
         }
-
-        let lanes = if count == 1 { 1 } else { WIDTH };
-        let cells = aligned(cells, cells_len(&tree, lanes));
-        let tile = if count == 1 { &mut [] } else { aligned(tile, width * WIDTH) };
-        let low = if count == 1 {
-            propagate_row(simd, tree, block[0], 0..tree.len(), cells)
-        } else {
-            let next = whole.get((first + WIDTH) * width..rows.end * width).unwrap_or_default();
-            let ahead = &next[..next.len().min(WIDTH * width)];
-            propagate_block(simd, tree, block, ahead, tile, cells)
-        };
-        let mut scored = [Propagated { row: block[0], support: None, cells, lanes, tile }; WIDTH];
-        for lane in 0..count {
-            (scored[lane].row, scored[lane].cells) = (block[lane], &cells[lane..]);
-            check(scored[lane], tree.root(), low, first + lane)?;
-        }
-        visitor(first, &scored[..count]);
         first += count;
     }
     Ok(())
 }
 
-/// Copies a few rows into row-major order, reading along the shorter stride.
-#[inline(always)]
-fn stage<T: Real>(rows: ArrayView2<'_, T>, staged: &mut [T]) {
-    let width = rows.ncols();
-    if rows.nrows() > 1 && rows.strides()[0].abs() < rows.strides()[1].abs() {
-        for column in 0..width {
-            for row in 0..rows.nrows() {
-                staged[row * width + column] = rows[(row, column)];
+/// The rows of one block.
+#[derive(Clone, Copy)]
+struct Input<'a, T> {
+    view: ArrayView2<'a, T>,
+    logits: bool,
+    /// The number of the first row.
+    first: usize,
+    /// The next block, to fetch while this one is worked on.
+    ahead: &'a [T],
+}
+
+impl<T: Real> Input<'_, T> {
+    /// Validates a row after the pass, and completes its softmax.
+    #[inline(always)]
+    fn accept(&self, lane: usize, scored: &mut Propagated<'_, T>, low: T) -> Result<()> {
+        if self.logits {
+            scored.unit = 1.0 / scored.sum.into();
+        }
+        check(|| self.view.row(lane), self.logits, scored.sum, low, self.first + lane)
+    }
+}
+
+impl<T: Real> Dense<T> {
+    fn row(
+        &mut self,
+        tree: WeightedTree<'_, T>,
+        input: Input<'_, T>,
+        visitor: Visitor<'_, T>,
+    ) -> Result<()> {
+        let (row, width) = (input.view.row(0), input.view.ncols());
+        let values = match row.to_slice() {
+            Some(values) if !input.logits => values,
+            _ => {
+                let copy = aligned(&mut self.tile, width.next_multiple_of(WIDTH));
+                row.assign_to(&mut copy[..width]);
+                if input.logits {
+                    copy[width..].fill(-T::INFINITY);
+                    let (chunks, _) = copy.as_chunks_mut();
+                    dispatch!(simd => exponentiate(simd, chunks, true, Lookahead::new(&chunks[..0], 1)));
+                }
+                &copy[..width]
             }
+        };
+        let cells = aligned(&mut self.cells, cells_len(&tree, 1));
+        let low = dispatch!(simd => propagate_row(simd, tree, values, None, cells));
+        let mut scored = Propagated::lone(&tree, values, cells);
+        input.accept(0, &mut scored, low)?;
+        visitor(input.first, Block { rows: &[scored], finished: None });
+        Ok(())
+    }
+
+    fn block(
+        &mut self,
+        tree: WeightedTree<'_, T>,
+        input: Input<'_, T>,
+        finish: bool,
+        visitor: Visitor<'_, T>,
+    ) -> Result<()> {
+        dispatch!(simd => self.block_with(simd, tree, input, finish, visitor))
+    }
+
+    #[inline(always)]
+    fn block_with<S: Simd>(
+        &mut self,
+        simd: S,
+        tree: WeightedTree<'_, T>,
+        input: Input<'_, T>,
+        finish: bool,
+        visitor: Visitor<'_, T>,
+    ) -> Result<()> {
+        let Input { view, logits, ahead, .. } = input;
+        let (count, width) = view.dim();
+        let (tile, _) = aligned(&mut self.tile, width * WIDTH).as_chunks_mut();
+        // A short block repeats its last row.
+        let row = |lane: usize| view.row(lane.min(count - 1)).to_slice().expect("the stride is 1");
+        let rows = (view.strides()[1] == 1 && width >= WIDTH).then(|| by_lane(row));
+        let mostly_runs = 2 * tree.tiles().len() * WIDTH <= width;
+        let in_place = rows.filter(|_| mostly_runs && !logits && !finish);
+        apart!(simd => match (in_place, rows) {
+            (Some(rows), _) => transpose(simd, rows, tree.tiles().iter().map(|&at| at as usize), tile),
+            (_, Some(rows)) => transpose(simd, rows, (0..width).step_by(WIDTH), tile),
+            _ => gather(view, tile),
+        });
+        let mut ahead = Lookahead::new(ahead, width);
+        if logits {
+            apart!(simd => exponentiate(simd, tile, false, ahead));
+            ahead = Lookahead::new(&tile[..0], 1);
         }
-    } else {
-        for (row, staged) in rows.rows().into_iter().zip(staged.chunks_exact_mut(width)) {
-            row.assign_to(staged);
+
+        let cells = aligned(&mut self.cells, if finish { 0 } else { cells_len(&tree, WIDTH) });
+        let (sums, low) = if finish {
+            self.knockout.play(simd, tree, tile, ahead)
+        } else {
+            let low = propagate_block(simd, tree, tile.as_flattened(), in_place.as_ref(), cells);
+            (cells.as_chunks().0[2 * tree.root() as usize], low)
+        };
+        let mut scored = by_lane(|lane| Propagated {
+            values: in_place.map_or(&tile.as_flattened()[lane..], |rows| rows[lane]),
+            stride: if in_place.is_some() { 1 } else { WIDTH },
+            sum: sums[lane],
+            unit: 1.0,
+            support: None,
+            cells: cells.get(lane..).unwrap_or_default(),
+            lanes: WIDTH,
+        });
+        for (lane, scored) in scored[..count].iter_mut().enumerate() {
+            input.accept(lane, scored, low)?;
         }
+        let finished = finish.then_some(&self.knockout);
+        visitor(input.first, Block { rows: &scored[..count], finished });
+        Ok(())
     }
 }
 
@@ -147,64 +221,4 @@ fn aligned<T: Real>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
     }
     let start = buffer.as_ptr().align_offset(CACHE_LINE).min(slack);
     &mut buffer[start..start + len]
-}
-
-/// Reads the pass's verdict on a row. `low` may speak for its whole block.
-#[inline(always)]
-fn check<T: Real>(scored: Propagated<'_, T>, root: u32, low: T, row: usize) -> Result<()> {
-    // Scaled weights sum to under 2, so this leaves room for any reward.
-    let finite = scored.probability(root) * T::narrow(4.0) < T::INFINITY;
-    if finite && low >= T::ZERO { Ok(()) } else { find_fault(scored.row, finite, row) }
-}
-
-#[cold]
-fn find_fault<T: Real>(values: &[T], sum_is_finite: bool, row: usize) -> Result<()> {
-    match values.iter().position(|value| !(T::ZERO..T::INFINITY).contains(value)) {
-        Some(column) => Err(Error::BadProbability { row, column, value: values[column].into() }),
-        None if sum_is_finite => Ok(()),
-        None => Err(Error::Overflow { row }),
-    }
-}
-
-impl<T: Real> SparseRow<T> {
-    /// Goes up only the groups above a row's entries. Adding a zero is exact, so
-    /// the result is the dense row's, bit for bit.
-    #[inline(always)]
-    fn propagate<S: Simd>(
-        &mut self,
-        simd: S,
-        tree: WeightedTree<'_, T>,
-        csr: &Csr<'_, T>,
-        number: usize,
-    ) -> Result<Propagated<'_, T>> {
-        let Self { row, cells, is_touched, support, touched } = self;
-        for column in support.drain(..) {
-            row[column as usize] = T::ZERO;
-        }
-        for group in touched.drain(..).map(|group| group as usize) {
-            cells[2 * group..][..2].fill(T::ZERO);
-            is_touched[group] = false;
-        }
-
-        row.resize(row.len().max(csr.width), T::ZERO);
-        cells.resize(cells.len().max(cells_len(&tree, 1)), T::ZERO);
-        is_touched.resize(cells.len() / 2, false);
-
-        let read = csr.read_row(number, |column, &value| {
-            row[column] += value;
-            support.push(column as u32);
-            tree.mark_path(column, is_touched, |group| touched.push(group));
-        });
-        read.ok_or(Error::BadSparseRow { row: number })?;
-        support.sort_unstable();
-        support.dedup();
-        touched.sort_unstable();
-
-        let row = &row[..csr.width];
-        let low =
-            propagate_row(simd, tree, row, touched.iter().map(|&group| group as usize), cells);
-        let scored = Propagated { row, support: Some(support), cells, lanes: 1, tile: &[] };
-        check(scored, tree.root(), low, number)?;
-        Ok(scored)
-    }
 }

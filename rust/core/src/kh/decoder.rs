@@ -4,11 +4,10 @@ use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use super::blocks::{self, Buffers};
+use super::blocks::{self, Block, Buffers, NEVER};
 use super::dag::{Dag, Greedy};
 use super::flatten::FlatTree;
-use super::propagate::Propagated;
-use super::select::Selector;
+use super::select::{self, Selector};
 use super::totals::Totals;
 use crate::parallel::{self, Split};
 use crate::picks::Table;
@@ -25,6 +24,11 @@ pub struct Decoder {
     /// What the flat tree leaves out of a DAG.
     dag: Option<Dag>,
 }
+
+/// About the most scratch space that a thread keeps after a call, in each precision.
+const KEPT_BYTES: usize = 8 << 20;
+/// What selection needs for a pick or a node of the overlap, over a block's rows.
+const ITEM_BYTES: usize = 512;
 
 /// The selectors for a tree and for a DAG.
 type Selectors<T> = (Selector<T>, Greedy<T>);
@@ -76,13 +80,25 @@ impl Decoder {
         let request = &request.into().at_most(out.k);
         out.reset_gaps(request.method);
         let nanos = request.k * (50 + self.dag.as_ref().map_or(0, Dag::pick_nanos));
-        self.for_blocks(scores, request, nanos, out, |out, first, block, (selector, greedy)| {
-            let Self { tree, totals, .. } = self;
-            match &self.dag {
-                None => selector.select(tree, totals, request, block, out, first),
-                Some(dag) => greedy.select(dag.problem(tree, request, block), totals, out, first),
-            }
-        })
+        let finish_from = match (&self.dag, scores) {
+            (Some(_), _) | (_, Scores::Sparse(_)) => NEVER,
+            _ => select::finish_from(&self.tree, request),
+        };
+        self.for_blocks(
+            scores,
+            request,
+            (nanos, finish_from),
+            out,
+            |out, first, block, (selector, greedy)| {
+                let Self { tree, totals, .. } = self;
+                match &self.dag {
+                    None => selector.select(tree, totals, request, block, out, first),
+                    Some(dag) => {
+                        greedy.select(dag.problem(tree, request, block.rows), totals, out, first)
+                    }
+                }
+            },
+        )
     }
 
     /// Writes K-H's reward for every class of each row, row after row. On a DAG,
@@ -100,14 +116,17 @@ impl Decoder {
         let request = &Request { min_reward: f64::MIN_POSITIVE, threads, ..Request::new(width) };
         let nanos = width * self.dag.as_ref().map_or(5, Dag::pick_nanos);
         let out = Table { width, values: out };
-        self.for_blocks(scores, request, nanos, out, |out, first, block, (selector, greedy)| {
-            if let Some(dag) = &self.dag {
-                return greedy.rewards(dag.problem(tree, request, block), out, first);
-            }
-            for (row, &scored) in (first..).zip(block) {
-                selector.rewards(tree.weighted(), scored, out.row(row));
-            }
-        })
+        let finish_from = if self.dag.is_some() { NEVER } else { 1 };
+        self.for_blocks(
+            scores,
+            request,
+            (nanos, finish_from),
+            out,
+            |out, first, block, (_, greedy)| match &self.dag {
+                None => select::rewards(tree, block, out, first),
+                Some(dag) => greedy.rewards(dag.problem(tree, request, block.rows), out, first),
+            },
+        )
     }
 
     /// Writes p(v) for the nodes 1, 2, … of each row, row after row.
@@ -127,13 +146,12 @@ impl Decoder {
         let width = tree.node_count() - 1;
         let (request, out) =
             (&Request { threads, ..Request::new(0) }, Table { width, values: out });
-        self.for_blocks(scores, request, 3 * width, out, |out, first, block, _| {
-            for (row, scored) in (first..).zip(block) {
+        self.for_blocks(scores, request, (3 * width, NEVER), out, |out, first, block, _| {
+            for (row, scored) in (first..).zip(block.rows) {
                 let sums = out.row(row);
                 sums.fill(0.0);
-                for (&node, &value) in self.classes.iter().zip(scored.row).filter(|&(&v, _)| v > 0)
-                {
-                    sums[node as usize - 1] = value.into();
+                for (column, &node) in (0..).zip(&self.classes).filter(|&(_, &node)| node > 0) {
+                    sums[node as usize - 1] = scored.value(column).into() * scored.unit;
                 }
                 for &node in tree.top_down()[1..].iter().rev() {
                     if let parent @ 1.. = tree.parents(node)[0] {
@@ -154,9 +172,9 @@ impl Decoder {
         &self,
         scores: Scores<'_, T>,
         request: &Request,
-        write_nanos: usize,
+        (write_nanos, finish_from): (usize, usize),
         out: O,
-        write: impl Fn(&mut O, usize, &[Propagated<'_, T>], &mut Selectors<T>) + Sync,
+        write: impl Fn(&mut O, usize, Block<'_, T>, &mut Selectors<T>) + Sync,
     ) -> Result<()> {
         let (rows, width) = scores.shape();
         if width != self.classes.len() {
@@ -168,7 +186,7 @@ impl Decoder {
             Scores::Sparse(csr) => 30 * csr.values.len() / rows.max(1),
         };
         let tree = self.tree.ranked_by(request.method);
-        parallel::for_rows(
+        let result = parallel::for_rows(
             rows,
             pass_nanos + write_nanos,
             request.threads,
@@ -177,11 +195,20 @@ impl Decoder {
                 WORKSPACE.with(|both| {
                     let (buffers, selectors) = &mut *both.get::<Workspace<T>>().borrow_mut();
                     let first = range.start;
-                    blocks::visit(tree, scores, range, buffers, &mut |row, block| {
+                    blocks::visit(tree, scores, range, finish_from, buffers, &mut |row, block| {
                         write(&mut part, row - first, block, selectors);
                     })
                 })
             },
-        )
+        );
+        WORKSPACE.with(|both| {
+            let workspace = &mut *both.get::<Workspace<T>>().borrow_mut();
+            // Selection's memory grows with the picks, and with a DAG's overlap.
+            let items = request.k.min(width) + self.dag.as_ref().map_or(0, Dag::overlap_len);
+            if workspace.0.bytes() + items * ITEM_BYTES > KEPT_BYTES {
+                *workspace = Default::default();
+            }
+        });
+        result
     }
 }

@@ -36,21 +36,21 @@ impl Group {
     }
 }
 
+/// Consecutive groups with as many leaves and as many subgroups as one another.
+#[derive(Debug)]
+struct Stretch {
+    groups: Range<u32>,
+    even: bool,
+}
+
 /// The children of a group.
 #[derive(Clone, Copy)]
 pub struct Children<'a, T> {
-    /// The number of the first leaf, which is its place in `FlatTree::columns`.
-    pub first_leaf: usize,
     pub columns: &'a [u32],
     pub weights: &'a [T],
     pub subgroups: &'a [u32],
-}
-
-impl<T> Children<'_, T> {
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        self.columns.len() + self.subgroups.len()
-    }
+    /// Whether the leaves are known to have one weight, so that the likeliest is the best.
+    pub even: bool,
 }
 
 /// A child of a group.
@@ -84,13 +84,14 @@ fn in_both_precisions(leaves: Vec<f64>, groups: Vec<f64>) -> ScaledWeights {
 /// - A group comes after its subgroups, and the root comes last.
 /// - The first `runs` groups are *runs*: at least `WIDTH` leaves of one weight
 ///   in consecutive columns, and nothing else.
+/// - `stretches` partition the other groups, in order.
 /// - Each of `tiles` starts `WIDTH` columns of the row, and together they hold
 ///   every leaf outside a run, unless the row is narrower than `WIDTH`.
 #[derive(Debug)]
 pub struct FlatTree {
     groups: Vec<Group>,
     runs: usize,
-    first_upper: usize,
+    stretches: Vec<Stretch>,
     columns: Vec<u32>,
     subgroups: Vec<u32>,
     tiles: Vec<u32>,
@@ -128,14 +129,55 @@ impl<T> Deref for WeightedTree<'_, T> {
 impl<'a, T: Real> WeightedTree<'a, T> {
     #[inline(always)]
     pub fn children(&self, group: u32) -> Children<'a, T> {
-        let group = self.groups[group as usize];
+        // SAFETY: it is one of the tree's groups.
+        unsafe { self.children_of(self.groups[group as usize], false) }
+    }
+
+    /// # Safety
+    /// `group` must equal one of the tree's.
+    #[inline(always)]
+    unsafe fn children_of(&self, group: Group, even: bool) -> Children<'a, T> {
         // SAFETY: the invariants of `FlatTree`.
         unsafe {
             Children {
-                first_leaf: group.first_leaf as usize,
                 columns: self.columns.get_unchecked(group.leaves()),
                 weights: self.leaf_weights.get_unchecked(group.leaves()),
                 subgroups: self.subgroups.get_unchecked(group.subgroups()),
+                even,
+            }
+        }
+    }
+
+    /// Shows `see` each group after the runs, in order, with its weight and children.
+    ///
+    /// Most groups are so small that a loop over their children would cost more than
+    /// its body, so `see` is compiled again for each of the commonest shapes.
+    #[inline(always)]
+    pub fn for_each_group(&self, mut see: impl FnMut(usize, T, Children<'a, T>)) {
+        for Stretch { groups, even } in &self.tree.stretches {
+            let groups = groups.start as usize..groups.end as usize;
+            let Group { first_leaf, first_subgroup, leaf_count, subgroup_count } =
+                self.groups[groups.start];
+            let weights = &self.group_weights[groups.clone()];
+            macro_rules! each {
+                ($leaves:expr, $subgroups:expr, $even:expr) => {{
+                    let mut group = Group { first_leaf, first_subgroup, leaf_count: $leaves, subgroup_count: $subgroups };
+                    for (number, &weight) in (groups.start..).zip(weights) {
+                        // SAFETY: a stretch's groups have this shape, and each starts where the last ends.
+                        see(number, weight, unsafe { self.children_of(group, $even) });
+                        group.first_leaf += u32::from(group.leaf_count);
+                        group.first_subgroup += u32::from(group.subgroup_count);
+                    }
+                }};
+            }
+            match (leaf_count, subgroup_count, even) {
+                (2, 0, true) => each!(2, 0, true),
+                (3, 0, true) => each!(3, 0, true),
+                (4, 0, true) => each!(4, 0, true),
+                (_, 0, true) => each!(leaf_count, 0, true),
+                (1, 1, _) => each!(1, 1, true),
+                (0, 2, _) => each!(0, 2, true),
+                _ => each!(leaf_count, subgroup_count, *even),
             }
         }
     }
@@ -300,7 +342,7 @@ impl FlatTree {
         let runs = drafts.iter().filter(|draft| draft.is_run).count();
         let tree = Self {
             runs,
-            first_upper: drafts.iter().filter(|draft| draft.height == 0).count(),
+            stretches: stretches(&groups, runs, &leaf_weights),
             tiles: tiles(&column_parent, runs),
             lowest: order.iter().map(|&draft| drafts[draft].children[0].lowest).collect(),
             scale,
@@ -355,11 +397,6 @@ impl FlatTree {
         start..start + self.groups[..self.runs][run].leaf_count as usize
     }
 
-    /// The first group with a subgroup. All later ones have one too.
-    pub fn first_upper(&self) -> usize {
-        self.first_upper
-    }
-
     /// Each leaf's column.
     pub fn columns(&self) -> &[u32] {
         &self.columns
@@ -401,6 +438,17 @@ impl FlatTree {
             Some(offset) => Child::Group(self.subgroups[children.subgroups().start + offset]),
         }
     }
+}
+
+fn stretches(groups: &[Group], runs: usize, weights: &[f64]) -> Vec<Stretch> {
+    let shape = |group: &Group| (group.leaf_count, group.subgroup_count);
+    let is_even = |group: &Group| weights[group.leaves()].windows(2).all(|pair| pair[0] == pair[1]);
+    let mut end = runs as u32;
+    let stretch = |alike: &[Group]| {
+        end += alike.len() as u32;
+        Stretch { groups: end - alike.len() as u32..end, even: alike.iter().all(is_even) }
+    };
+    groups[runs..].chunk_by(|a, b| shape(a) == shape(b)).map(stretch).collect()
 }
 
 /// Covers the columns outside runs with stretches of `WIDTH` columns.

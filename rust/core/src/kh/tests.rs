@@ -14,7 +14,7 @@ struct Case {
 
 /// A random ragged tree, with some classes at inner nodes and some leaves unused.
 fn case(rng: &mut Rng) -> Case {
-    let nodes = [rng.u32(2..12), rng.u32(12..400)][rng.usize(..2)];
+    let nodes = [rng.u32(2..12), rng.u32(12..400), rng.u32(800..1000)][rng.usize(..9) / 4];
     let stay = [0.0, 0.6, 0.98][rng.usize(..3)];
     let mut parent = 0;
     let edges: Vec<_> = (1..nodes)
@@ -42,6 +42,7 @@ fn oracle(Case { decoder, costs }: &Case, row: &[f64]) -> Vec<(i64, f64)> {
         path.reverse();
         path
     };
+    let row: Vec<_> = row.iter().map(|p| p.abs()).collect();
     let paths: Vec<_> = decoder.classes().iter().map(path).collect();
     let order = |r: &[f64], a: usize, b: usize| {
         r[b].total_cmp(&r[a]).then(row[b].total_cmp(&row[a])).then(a.cmp(&b))
@@ -74,13 +75,16 @@ pub fn decode<T: Float>(decoder: &Decoder, scores: Scores<'_, T>, k: usize) -> P
 #[test]
 fn picks_and_rewards_equal_the_oracle_ties_included() {
     let mut rng = Rng::with_seed(1);
-    for _ in 0..300 {
+    for _ in 0..200 {
         let case = case(&mut rng);
         let width = case.decoder.classes().len();
         let levels = [2, 4, 200][rng.usize(..3)];
-        let proba = Array2::from_shape_fn((9, width), |_| f64::from(rng.u8(..levels)) / 256.0);
-        // The scan, the walk, and the walk with a heap, also when they run out.
-        for k in [5, 20, width + 33] {
+        let proba = Array2::from_shape_fn((9, width), |_| match rng.u8(..levels) {
+            0 if rng.bool() => -0.0,
+            level => f64::from(level) / 256.0,
+        });
+        // Few picks are walked to, and many are sieved. The ninth row goes alone.
+        for k in [1, 5, 20, width + 33] {
             let picks = decode(&case.decoder, Scores::Proba(proba.view()), k);
             let single = proba.mapv(|value| value as f32);
             assert_eq!(picks, decode(&case.decoder, Scores::Proba(single.view()), k));
@@ -94,16 +98,16 @@ fn picks_and_rewards_equal_the_oracle_ties_included() {
     }
 }
 
-/// Each row's rewards and expected loss, which between them read every group's numbers.
-fn cells<T: Float>(decoder: &Decoder, scores: Scores<'_, T>) -> Vec<Vec<f64>> {
-    let width = decoder.classes().len();
-    let Picks { rewards, expected_loss, .. } = decode(decoder, scores, width);
-    rewards.chunks(width).zip(expected_loss).map(|(row, loss)| [row, &[loss]].concat()).collect()
+/// Each row's picks, rewards and expected loss.
+fn rows<T: Float>(decoder: &Decoder, scores: Scores<'_, T>, k: usize) -> Vec<(Vec<i64>, Vec<f64>)> {
+    let Picks { columns, rewards, expected_loss, .. } = decode(decoder, scores, k);
+    let numbers = rewards.chunks(k).zip(expected_loss).map(|(row, loss)| [row, &[loss]].concat());
+    columns.chunks(k).map(<[i64]>::to_vec).zip(numbers).collect()
 }
 
 fn every_route_gives_the_same_bits<T: Float>() {
     let mut rng = Rng::with_seed(2);
-    for _ in 0..100 {
+    for _ in 0..200 {
         let Case { decoder, .. } = case(&mut rng);
         let shape = (rng.usize(1..20), decoder.classes().len());
         let draw = |_| T::narrow(if rng.bool() { rng.f64().powi(8) } else { 0.0 });
@@ -120,13 +124,17 @@ fn every_route_gives_the_same_bits<T: Float>() {
         let (starts, columns) = (Indices::I64(&starts), Indices::I32(&columns));
         let sparse = Scores::Sparse(Csr { width: shape.1, starts, columns, values: &values });
 
-        let rows = || proba.axis_chunks_iter(ndarray::Axis(0), 1);
-        let alone: Vec<_> = rows().flat_map(|row| cells(&decoder, Scores::Proba(row))).collect();
+        // One pick is walked to even in a block, and a sparse row is walked to its end.
+        let k = [1, 3, 30, shape.1 + 33][rng.usize(..4)];
+        let each = || proba.axis_chunks_iter(ndarray::Axis(0), 1);
+        let alone: Vec<_> = each().flat_map(|row| rows(&decoder, Scores::Proba(row), k)).collect();
         for scores in [Scores::Proba(proba.view()), Scores::Proba(fortran.view()), sparse] {
-            assert_eq!(cells(&decoder, scores), alone);
+            assert_eq!(rows(&decoder, scores, k), alone);
         }
-        let alone: Vec<_> = rows().flat_map(|row| cells(&decoder, Scores::Logits(row))).collect();
-        assert_eq!(cells(&decoder, Scores::Logits(proba.view())), alone);
+        let alone: Vec<_> = each().flat_map(|row| rows(&decoder, Scores::Logits(row), k)).collect();
+        for view in [proba.view(), fortran.view()] {
+            assert_eq!(rows(&decoder, Scores::Logits(view), k), alone);
+        }
     }
 }
 
@@ -153,5 +161,30 @@ fn a_bad_value_is_found_wherever_it_is() {
             }
         });
         assert_eq!(found, place);
+    }
+}
+
+#[test]
+fn a_bad_logit_is_found_wherever_it_is() {
+    let mut rng = Rng::with_seed(7);
+    for _ in 0..300 {
+        let Case { decoder, .. } = case(&mut rng);
+        let shape = (rng.usize(1..20), decoder.classes().len());
+        let mut logits = Array2::from_elem(shape.set_f(rng.bool()), -3.0_f32);
+        let (row, column) = (rng.usize(..shape.0), rng.usize(..shape.1));
+        let bad = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY][rng.usize(..3)];
+        if rng.bool() || bad < 0.0 {
+            logits.row_mut(row).fill(f32::NEG_INFINITY);
+        }
+        logits[(row, column)] = bad;
+        let found = both_ways(|| {
+            let mut picks = Picks::new(shape.0, 1);
+            match decoder.topk(Scores::Logits(logits.view()), Request::new(1), picks.as_mut()) {
+                Err(Error::BadLogit { row, column, .. }) => (row, Some(column)),
+                Err(Error::NoFiniteLogit { row }) => (row, None),
+                other => panic!("{other:?} for {bad} in row {row}"),
+            }
+        });
+        assert_eq!(found, (row, (bad != f32::NEG_INFINITY).then_some(column)));
     }
 }

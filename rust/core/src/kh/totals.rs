@@ -1,7 +1,7 @@
 //! Equation 4 with no picks: the expected loss Σ w(v)·p(v), from which rewards are taken.
 
 use super::propagate::Propagated;
-use crate::simd::{Real, WIDTH, by_lane};
+use crate::simd::{Chunk, Real, Simd, WIDTH, by_lane, dispatch};
 use crate::{Taxonomy, Weights};
 
 /// What each class costs when no pick covers any of it.
@@ -23,28 +23,52 @@ impl Totals {
         Self::ByColumn(classes.iter().map(|&v| above[v as usize] + weights.below(v)).collect())
     }
 
+    /// The loss of each row of a block.
     #[inline]
-    pub fn loss_with_no_picks<T: Real>(&self, scored: Propagated<'_, T>, root: u32) -> f64 {
-        let totals = match self {
-            Self::Equal(total) => return total * scored.probability(root).into(),
-            Self::ByColumn(totals) => totals,
-        };
-        // A column always goes to the same partial sum, so sparse equals dense.
-        let mut sums = [0.0; WIDTH];
-        if let Some(support) = scored.support {
-            for column in support.iter().map(|&column| column as usize) {
-                sums[column % WIDTH] += totals[column] * scored.row[column].into();
-            }
-        } else {
-            let (totals, last_totals) = totals.as_chunks::<WIDTH>();
-            let (values, last_values) = scored.row.as_chunks::<WIDTH>();
-            for (totals, values) in totals.iter().zip(values) {
-                sums = by_lane(|i| sums[i] + totals[i] * values[i].into());
-            }
-            for ((sum, total), &value) in sums.iter_mut().zip(last_totals).zip(last_values) {
-                *sum += total * value.into();
-            }
+    pub fn loss_with_no_picks<T: Real>(&self, block: &[Propagated<'_, T>]) -> Chunk<f64> {
+        let mut losses = [0.0; WIDTH];
+        if let (Self::ByColumn(totals), 2..) = (self, block[0].stride) {
+            losses = dispatch!(_simd => weigh_tile(totals, block[0].values.as_chunks().0));
         }
-        sums.iter().sum()
+        for (loss, scored) in losses.iter_mut().zip(block) {
+            *loss = match self {
+                Self::Equal(total) => total * (scored.sum.into() * scored.unit),
+                Self::ByColumn(_) if scored.stride > 1 => *loss * scored.unit,
+                Self::ByColumn(totals) => weigh_row(totals, scored) * scored.unit,
+            };
+        }
+        losses
     }
+}
+
+/// A column always goes to the same partial sum, so that every form of a row agrees.
+fn weigh_row<T: Real>(totals: &[f64], scored: &Propagated<'_, T>) -> f64 {
+    let mut sums = [0.0; WIDTH];
+    if let Some(support) = scored.support {
+        for column in support.iter().map(|&column| column as usize) {
+            sums[column % WIDTH] += totals[column] * scored.values[column].into();
+        }
+    } else {
+        let (totals, last_totals) = totals.as_chunks::<WIDTH>();
+        let (values, last_values) = scored.values.as_chunks::<WIDTH>();
+        for (totals, values) in totals.iter().zip(values) {
+            sums = by_lane(|i| sums[i] + totals[i] * values[i].into());
+        }
+        for ((sum, total), &value) in sums.iter_mut().zip(last_totals).zip(last_values) {
+            *sum += total * value.into();
+        }
+    }
+    sums.iter().sum()
+}
+
+/// `weigh_row` for the row in each lane.
+#[inline(always)]
+fn weigh_tile<T: Real>(totals: &[f64], tile: &[Chunk<T>]) -> Chunk<f64> {
+    let mut sums = [[0.0; WIDTH]; WIDTH];
+    for (totals, columns) in totals.chunks(WIDTH).zip(tile.chunks(WIDTH)) {
+        for ((sum, total), values) in sums.iter_mut().zip(totals).zip(columns) {
+            *sum = by_lane(|lane| sum[lane] + total * values[lane].into());
+        }
+    }
+    by_lane(|lane| sums.iter().map(|sum| sum[lane]).sum())
 }

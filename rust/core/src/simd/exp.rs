@@ -7,8 +7,6 @@ use super::{Lanes, Real, Simd, SimdFloat, Vector};
 /// ln 2 in two parts, the first short enough that n times it is exact.
 const LN_2_HIGH: f64 = 355.0 / 512.0;
 const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
-/// 2ⁿ may be subnormal, so it is applied as 2ⁿ⁺⁶⁴ and then 2⁻⁶⁴.
-const LIFT: f64 = 64.0;
 
 /// 1 / n! for each n.
 const SERIES: [f64; 14] = {
@@ -21,26 +19,43 @@ const SERIES: [f64; 14] = {
 };
 
 /// eˣ for x ≤ 0, to 2 ulps. It is 0 at -∞, and NaN at NaN.
-///
-/// Writes x as n·ln 2 + r with |r| ≤ ln 2 / 2, and takes eʳ from its series,
-/// two terms at a time so that fewer wait for one another.
 #[inline(always)]
 pub fn exp<T: Real, S: Simd>(x: Vector<T, S>) -> Vector<T, S> {
+    exp_each::<T, S, 1>([x])[0]
+}
+
+/// [`exp`] of several vectors, which take each step in turn so as not to wait on their own.
+///
+/// Writes x as n·ln 2 + r with |r| ≤ ln 2 / 2, and takes eʳ from its series, two terms
+/// at a time. 2ⁿ may be subnormal, so it is lifted, and the series lowered to match.
+#[inline(always)]
+pub fn exp_each<T: Real, S: Simd, const N: usize>(x: [Vector<T, S>; N]) -> [Vector<T, S>; N] {
     let (terms, fraction_bits, bias, underflow) =
         if size_of::<T>() == 4 { (8, 23, 127.0, -104.0) } else { (14, 52, 1023.0, -746.0) };
+    let lift = fraction_bits + 3;
+    let term = |n: usize| T::narrow(SERIES[n] / (1_u64 << lift) as f64);
     // Adding this rounds to an integer, and leaves its exponent in the low bits.
-    let round = T::narrow(1.5 * (1_u64 << fraction_bits) as f64 + bias + LIFT);
-
-    let rounded = x * T::narrow(LOG2_E) + round;
-    let n = rounded - round;
-    let r = x - n * T::narrow(LN_2_HIGH) - n * T::narrow(LN_2_LOW);
-    let mut series = r * T::narrow(SERIES[terms - 1]) + T::narrow(SERIES[terms - 2]);
-    for even in (0..terms - 2).step_by(2).rev() {
-        series = series * (r * r) + (r * T::narrow(SERIES[even + 1]) + T::narrow(SERIES[even]));
+    let round = T::narrow(1.5 * (1_u64 << fraction_bits) as f64 + bias + f64::from(lift));
+    macro_rules! each {
+        ($i:ident => $value:expr) => {{
+            let mut values = x;
+            for ($i, value) in values.iter_mut().enumerate() {
+                *value = $value;
+            }
+            values
+        }};
     }
-    let power = Vector::<T, S>::from_bits(rounded.to_bits() << fraction_bits);
-    let value = series * (power * T::narrow(0.5_f64.powi(LIFT as i32)));
-    x.filled(T::narrow(underflow)).if_above(x, x.filled(T::ZERO), value)
+
+    let rounded = each!(i => x[i] * T::narrow(LOG2_E) + round);
+    let n = each!(i => rounded[i] - round);
+    let r = each!(i => x[i] - n[i] * T::narrow(LN_2_HIGH) - n[i] * T::narrow(LN_2_LOW));
+    let mut series = each!(i => r[i] * term(terms - 1) + term(terms - 2));
+    for even in (0..terms - 2).step_by(2).rev() {
+        series = each!(i => series[i] * (r[i] * r[i]) + (r[i] * term(even + 1) + term(even)));
+    }
+    let value =
+        each!(i => series[i] * Vector::<T, S>::from_bits(rounded[i].to_bits() << fraction_bits));
+    each!(i => x[i].filled(T::narrow(underflow)).if_above(x[i], x[i].filled(T::ZERO), value[i]))
 }
 
 #[cfg(test)]

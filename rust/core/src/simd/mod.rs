@@ -7,17 +7,19 @@
 mod exp;
 #[cfg(feature = "serving")]
 mod reduce;
+mod sort;
 mod transpose;
 
 use std::any::Any;
 use std::ops::{Add, Mul};
 use std::sync::LazyLock;
 
-pub use exp::exp;
+pub use exp::{exp, exp_each};
 pub use fearless_simd::prelude::*;
 use fearless_simd::{Level, SimdFloatElement, f32x8, f64x8};
 #[cfg(feature = "serving")]
 pub use reduce::{position, sum, top_two};
+pub use sort::sorting_network;
 pub use transpose::Transpose;
 
 /// Values in a vector, and so rows in a block.
@@ -27,6 +29,13 @@ pub const CACHE_LINE: usize = 64;
 /// A vector's values in memory.
 pub type Chunk<T> = [T; WIDTH];
 pub type Vector<T, S> = <T as Real>::Vector<S>;
+pub type Mask<T, S> = <Vector<T, S> as SimdBase<S>>::Mask;
+pub type Ranks<T, S> = <Mask<T, S> as SimdMask<S>>::Ints;
+
+/// A chunk that does not straddle two cache lines more than it must.
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))]
+pub struct Aligned<T>(pub Chunk<T>);
 
 /// The best instructions of this processor, or the target's baseline (SSE2 on
 /// x86-64) if `HITOPK_PORTABLE` is 1.
@@ -69,6 +78,25 @@ macro_rules! dispatch {
 }
 pub(crate) use dispatch;
 
+/// Evaluates `$body` in a function of its own, still compiled for the instructions
+/// of `$simd`, so that its loops have the registers to themselves.
+macro_rules! apart {
+    ($simd:ident => $body:expr) => {
+        $crate::simd::call(|| {
+            $simd.vectorize(
+                #[inline(always)]
+                || $body,
+            )
+        })
+    };
+}
+pub(crate) use apart;
+
+#[inline(never)]
+pub fn call<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
 /// `f32` or `f64`. Rows are summed in their own precision.
 pub trait Float: Real {}
 impl Float for f32 {}
@@ -89,6 +117,8 @@ pub trait Real: SimdFloatElement + Lanes<Self> + Into<f64> + Any + Send + Sync {
     /// conditional move. It is never negative.
     fn rank(self) -> i64;
     fn from_rank(rank: i64) -> Self;
+    /// The ranks of values whose sign is clear. Others come out negative.
+    fn ranks<S: Simd>(values: Self::Vector<S>) -> Ranks<Self, S>;
 }
 
 /// One value for each of `LANES` rows: a vector, or a plain float for a lone row.
@@ -128,6 +158,7 @@ macro_rules! real {
                 fn narrow(value: f64) -> Self { value as Self }
                 fn rank(self) -> i64 { self.abs().to_bits() as i64 }
                 fn from_rank(rank: i64) -> Self { Self::from_bits(rank as _) }
+                fn ranks<S: Simd>(values: $vector<S>) -> Ranks<Self, S> { values.bitcast() }
             }
         }
 
@@ -215,6 +246,27 @@ pub fn prefetch<T>(address: *const T) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// Fetches memory that will be read later, a little at each step of other work.
+#[derive(Clone, Copy)]
+pub struct Lookahead {
+    next: *const u8,
+    stride: usize,
+}
+
+impl Lookahead {
+    /// Covers `values` in `steps` steps, of at most a cache line each.
+    #[inline(always)]
+    pub fn new<T>(values: &[T], steps: usize) -> Self {
+        Self { next: values.as_ptr().cast(), stride: size_of_val(values) / steps }
+    }
+
+    #[inline(always)]
+    pub fn step(&mut self) {
+        prefetch(self.next);
+        self.next = self.next.wrapping_add(self.stride);
+    }
 }
 
 #[cfg(test)]

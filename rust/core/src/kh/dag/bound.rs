@@ -40,10 +40,11 @@ impl<T: Real> Relaxation<T> {
         (full, unpaid): (&[Chunk<T>], &[Chunk<T>]),
     ) -> Chunk<f64> {
         let Self { offers, hits } = self;
-        let (overlap, scale, rows) = (problem.overlap, problem.tree.scale(), problem.rows.len());
+        let (overlap, rows) = (problem.overlap, problem.rows.len());
+        let scales = by_lane(|i| problem.rows[i.min(rows - 1)].scale(problem.tree));
         let split = overlap.split_terms;
         let saved: Chunk<f64> =
-            by_lane(|i| picks[i].iter().map(|pick| pick.reward).sum::<f64>() / scale);
+            by_lane(|i| picks[i].iter().map(|pick| pick.reward).sum::<f64>() / scales[i]);
         // One greedy pick is optimal.
         let mut gaps =
             by_lane(|i| if i < rows && picks[i].len() > 1 { f64::INFINITY } else { 0.0 });
@@ -52,7 +53,7 @@ impl<T: Real> Relaxation<T> {
         full.clone_into(offers);
         offers[..split].copy_from_slice(&unpaid[..split]);
         for round in 1..=ROUNDS {
-            let enough = if round > 2 { GOOD_ENOUGH * scale } else { 0.0 };
+            let enough = if round > 2 { GOOD_ENOUGH } else { 0.0 };
             let counts = by_lane(|i| if gaps[i] > enough * saved[i] { picks[i].len() } else { 0 });
             let Some(steps @ 1..) = counts.into_iter().max() else { break };
             let mut excess = saved.map(|saved| -saved);
@@ -77,13 +78,13 @@ impl<T: Real> Relaxation<T> {
             for lane in (0..rows).filter(|&lane| counts[lane] > 0) {
                 // The two totals were summed in different orders.
                 let proven = excess[lane] <= 4.0 * T::EPSILON * saved[lane];
-                gaps[lane] = if proven { 0.0 } else { gaps[lane].min(excess[lane] * scale) };
+                gaps[lane] = if proven { 0.0 } else { gaps[lane].min(excess[lane]) };
                 if !proven && round < ROUNDS {
                     descend(&mut offers[..split], full, hits, lane, excess[lane]);
                 }
             }
         }
-        gaps
+        by_lane(|i| gaps[i] * scales[i])
     }
 }
 

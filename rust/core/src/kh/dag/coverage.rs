@@ -2,9 +2,8 @@
 
 use super::overlap::{Overlap, Problem};
 use super::rankings::Rankings;
-use crate::kh::propagate::{TopTwo, position_of};
 use crate::picks::tie_key;
-use crate::simd::{Chunk, Real, Simd, SimdBase, WIDTH, by_lane, load, splat};
+use crate::simd::{Chunk, Lanes, Real, Simd, SimdBase, WIDTH, by_lane, load, splat};
 
 /// Each vector has an entry per node of the overlap.
 #[derive(Default)]
@@ -100,18 +99,23 @@ impl<T: Real> Coverage<T> {
     #[inline(always)]
     pub fn leaders<S: Simd>(&mut self, simd: S, overlap: &Overlap) -> Leaders<T> {
         let (count, path) = (overlap.nodes.len(), &mut self.path[..]);
-        let mut scores = TopTwo::new(splat(simd, -T::INFINITY));
+        let (zero, mut best) = (splat(simd, T::ZERO), splat(simd, -T::INFINITY));
+        // Places are counted in the floats from 1 up.
+        let (mut second, mut winner, mut place) = (best, zero, splat(simd, T::ONE));
         let nodes = overlap.nodes.iter().zip(&self.offered).zip(&self.next);
         for (number, ((node, offered), next)) in nodes.enumerate().rev() {
             let above = load(simd, &path[node.parent as usize]) + load(simd, offered);
             path[number] = above.to_array();
-            scores.push(above + load(simd, next));
+            let score = above + load(simd, next);
+            // Places rise, so a maximum keeps the latest leader, and sooner than a blend would.
+            (winner, place) = (winner.larger(score.if_above(best, place, zero)), place.successor());
+            (best, second) = (best.larger(score), second.larger(score.smaller(best)));
         }
-        let winners = scores.winner.to_array();
+        let places = winner.larger(splat(simd, T::ONE)).to_array();
         Leaders {
-            best: scores.best.to_array(),
-            second: scores.second.to_array(),
-            nodes: by_lane(|lane| count - 1 - position_of(winners[lane]).unwrap_or(0)),
+            best: best.to_array(),
+            second: second.to_array(),
+            nodes: by_lane(|lane| count - 1 - (places[lane].rank() - T::ONE.rank()) as usize),
         }
     }
 
@@ -129,7 +133,7 @@ impl<T: Real> Coverage<T> {
         let key = |&node: &usize| {
             let (leaf, _) = rankings.get(problem, lane, node, self.taken[node][lane]);
             let column = problem.tree.columns()[leaf];
-            tie_key(problem.rows[lane].row[column as usize], column)
+            tie_key(problem.rows[lane].value(column), column)
         };
         tied.max_by_key(key).expect("a tie")
     }

@@ -40,10 +40,11 @@ impl<T: Real> Greedy<T> {
         });
         let add = |sums: Chunk<f64>, term: &Chunk<T>| by_lane(|i| sums[i] + term[i].into());
         let overlap_loss = full.iter().fold([0.0; WIDTH], add);
+        let losses = totals.loss_with_no_picks(rows);
         for (lane, &scored) in rows.iter().enumerate() {
             let (row, mut picks) = (first + lane, picks[lane].iter().copied());
-            let loss = totals.loss_with_no_picks(scored, tree.root());
-            out.fill(row, loss + overlap_loss[lane] * tree.scale(), request, || picks.next());
+            let loss = losses[lane] + overlap_loss[lane] * scored.scale(tree);
+            out.fill(row, loss, request, || picks.next());
             if let Some(gaps) = gaps {
                 out.gaps[row] = gaps[lane].min(out.expected_loss[row]);
             }
@@ -106,7 +107,7 @@ impl<T: Real> Greedy<T> {
                     reward += std::mem::take(&mut unpaid[term][lane]).into();
                 });
 
-                let pick = scored.pick(tree, leaf, reward);
+                let pick = scored.pick(tree, tree.columns()[leaf], reward);
                 picks[lane].extend((pick.reward >= min_reward).then_some(pick));
             }
         }

@@ -121,9 +121,13 @@ impl Dag {
         (Self { spanning, overlap }, flat, totals)
     }
 
+    pub fn overlap_len(&self) -> usize {
+        self.overlap.nodes.len()
+    }
+
     /// A rough cost of one greedy pick.
     pub fn pick_nanos(&self) -> usize {
-        5 * self.overlap.nodes.len()
+        5 * self.overlap_len()
     }
 
     pub fn problem<'a, T>(

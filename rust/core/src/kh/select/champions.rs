@@ -39,7 +39,7 @@ impl Champions {
         group: u32,
     ) -> u32 {
         self.columns.resize(self.columns.len().max(tree.len()), UNKNOWN);
-        let key = |column: u32| tie_key(scored.row[column as usize], column);
+        let key = |column: u32| tie_key(scored.value(column), column);
         let recall = |columns: &[u32], group: u32| {
             if scored.probability(group) == T::ZERO {
                 tree.lowest(group)
@@ -56,7 +56,7 @@ impl Champions {
             }
             let children = tree.children(group);
             let leaves = children.columns.iter().zip(children.weights).map(|(&column, &weight)| {
-                (leaf_reward(scored.row[column as usize], weight).rank(), key(column))
+                (leaf_reward(scored.value(column), weight).rank(), key(column))
             });
             let (mut lead, subgroups) = (leaves.max(), children.subgroups);
             let top = subgroups.iter().map(|&subgroup| scored.best(subgroup).rank()).max();

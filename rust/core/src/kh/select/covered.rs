@@ -29,9 +29,9 @@ impl Covered {
         scored: Propagated<'_, T>,
         leaf: usize,
     ) -> T {
-        let column = tree.columns()[leaf] as usize;
-        let mut reward = leaf_reward(scored.row[column], tree.leaf_weight(leaf));
-        tree.mark_path(column, &mut self.is_covered, |group| {
+        let column = tree.columns()[leaf];
+        let mut reward = leaf_reward(scored.value(column), tree.leaf_weight(leaf));
+        tree.mark_path(column as usize, &mut self.is_covered, |group| {
             self.groups.push(group);
             reward += node_reward(scored.probability(group), tree.group_weight(group));
         });

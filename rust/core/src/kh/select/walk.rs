@@ -16,7 +16,7 @@ use crate::simd::Real;
 use crate::{Method, Request};
 
 /// Up to this many picks, scanning the heads beats keeping them in a heap.
-const MAX_SCAN: usize = 32;
+pub const MAX_SCAN: usize = 32;
 /// The rank of nothing, below every real one.
 const NONE: i64 = -1;
 
@@ -112,13 +112,7 @@ impl<T: Real> Walk<'_, T> {
             inherited += node_reward(self.scored.probability(group), self.tree.group_weight(group));
         }
         let fork = Fork { group, taken: 0, head: NONE, inherited: inherited.rank() };
-        let lead = match self.scored.lead(&self.tree, group) {
-            // A root with one child has no runner-up, though the pass notes one of 0.
-            Some((position, second)) if self.tree.children(group).len() > 1 => {
-                Lead { position, second: second.rank(), ..Lead::EMPTY }
-            }
-            _ => self.lead(fork),
-        };
+        let lead = self.lead(fork);
         let rest = self.take(fork, lead, self.frontier.forks.len());
         self.frontier.forks.push(rest);
         (fork, lead.position)
@@ -163,7 +157,7 @@ impl<T: Real> Walk<'_, T> {
         for (position, (&column, &weight)) in
             children.columns.iter().zip(children.weights).enumerate()
         {
-            see(position, leaf_reward(self.scored.row[column as usize], weight).rank());
+            see(position, leaf_reward(self.scored.value(column), weight).rank());
         }
         for (offset, &subgroup) in children.subgroups.iter().enumerate() {
             see(children.columns.len() + offset, self.scored.best(subgroup).rank());
@@ -219,6 +213,6 @@ impl<T: Real> Walk<'_, T> {
             Child::Leaf(leaf) => self.tree.columns()[leaf],
             Child::Group(subgroup) => self.champions.of(self.tree, self.scored, subgroup),
         };
-        tie_key(self.scored.row[column as usize], column)
+        tie_key(self.scored.value(column), column)
     }
 }
