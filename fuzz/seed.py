@@ -1,6 +1,6 @@
 """Seed the loader's corpus: `python fuzz/seed.py FOLDER`.
 
-The seeds are the version 1 files with their Unicode tables cut short. Those tables
+The seeds are the sample files with their Unicode tables cut short. Those tables
 are most of a small model, and would take most of the mutations.
 """
 
@@ -10,14 +10,14 @@ from pathlib import Path
 
 from safetensors import safe_open
 
+from hitopk._format import pack
 from hitopk.serving import CompiledModel
-from hitopk.serving._format import pack
 
 KEPT = 12
 
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)
-for path in (Path(__file__).parents[1] / "tests/serving/v1").glob("*.safetensors"):
+for path in (Path(__file__).parents[1] / "tests/serving").glob("v*/*.safetensors"):
     with safe_open(path, "numpy") as file:
         model = json.loads(file.metadata()["model"])
         tensors = {name: file.get_tensor(name) for name in set(file.keys()) - {"checksum"}}

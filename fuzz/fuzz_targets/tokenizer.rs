@@ -1,4 +1,4 @@
-//! Any text gets an answer from a model that has all three analyzers.
+//! Any text gets an answer from models that have all three analyzers, and accents.
 
 #![no_main]
 
@@ -6,11 +6,16 @@ use std::sync::LazyLock;
 
 use hitopk_core::serving::Model;
 
-static MODEL: LazyLock<Model> = LazyLock::new(|| {
-    let file = include_bytes!("../../tests/serving/v1/per_parent.safetensors");
-    Model::from_bytes(file.into()).expect("a version 1 file loads")
+static MODELS: LazyLock<[Model; 2]> = LazyLock::new(|| {
+    let files: [&[u8]; 2] = [
+        include_bytes!("../../tests/serving/v1/per_parent.safetensors"),
+        include_bytes!("../../tests/serving/v2/text.safetensors"),
+    ];
+    files.map(|file| Model::from_bytes(file.into()).expect("a sample loads"))
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    assert!(hitopk_fuzz::check_row(&MODEL, &String::from_utf8_lossy(bytes)));
+    for model in &*MODELS {
+        assert!(hitopk_fuzz::check_row(model, &String::from_utf8_lossy(bytes)));
+    }
 });

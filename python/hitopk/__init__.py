@@ -13,7 +13,13 @@ from hitopk._topk import TopK
 
 if TYPE_CHECKING:
     from hitopk.ensembles import BinaryTreeClassifier
-    from hitopk.estimators import FlatClassifier, HierarchicalClassifier, join_levels, predict_topk
+    from hitopk.estimators import (
+        FlatClassifier,
+        HierarchicalClassifier,
+        TextClassifier,
+        join_levels,
+        predict_topk,
+    )
     from hitopk.io import read_taxonomy
     from hitopk.serving import compile, load
 
@@ -24,6 +30,7 @@ __all__ = [
     "FlatClassifier",
     "HierarchicalClassifier",
     "Taxonomy",
+    "TextClassifier",
     "TopK",
     "compile",
     "join_levels",
@@ -37,6 +44,7 @@ _HOMES = {
     "BinaryTreeClassifier": "ensembles",
     "FlatClassifier": "estimators",
     "HierarchicalClassifier": "estimators",
+    "TextClassifier": "estimators",
     "compile": "serving",
     "join_levels": "estimators",
     "load": "serving",

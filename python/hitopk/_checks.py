@@ -2,6 +2,7 @@
 
 import importlib
 import operator
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from types import ModuleType
@@ -10,6 +11,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Label: TypeAlias = str | int
+
+_SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+def without_surrogates(text: str) -> str:
+    """Swap lone surrogates, which UTF-8 lacks, for a code point that is no character either."""
+    return text if text.isascii() else _SURROGATES.sub("\uffff", text)
 
 
 def as_label(value: object, where: str) -> Label:

@@ -194,3 +194,41 @@ def test_a_fault_is_one_message_and_keeps_the_earlier_model(run, command, messag
     status, out, err = run(command)
     assert (status, out, err.count("\n"), Path("model").read_text()) == (1, "", 1, "earlier")
     assert message in err
+
+
+TRADES = (
+    "code,parent,title,also\n1,,Health,\n11,1,Nurses,RN\n12,1,Surgeons,\n"
+    "2,,Building,\n21,2,Roofers,slater\n22,2,Plumbers,\n"
+)
+
+
+def first_picks(run, texts):
+    records = run("predict m -k 1 --format jsonl", "\n".join(texts)).records
+    return [str(record["picks"][0]["label"]) for record in records]
+
+
+def test_a_taxonomy_alone_gives_a_model_that_knows_names_and_descriptions(run, tmp_path):
+    (tmp_path / "trades.csv").write_text(TRADES)
+    assert "4 classes" in run("fit --taxonomy trades.csv --description also -o m").out
+    assert first_picks(run, ["plumber", "RN", "slaters"]) == ["22", "11", "21"]
+
+
+def test_a_class_with_no_rows_can_be_picked(run, tmp_path):
+    (tmp_path / "trades.csv").write_text(TRADES)
+    (tmp_path / "rows.csv").write_text("text,code\nmidwife,11\ntiler,21\n")
+    run("fit rows.csv --text text --label code --taxonomy trades.csv --holdout 0 -o m")
+    assert first_picks(run, ["midwife", "heart surgeon"]) == ["11", "12"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "give a table of labelled rows, or a --taxonomy"),
+        ("--taxonomy trades.csv --number age", "need a table"),
+        ("trades.csv --text title", "with --label"),
+        ("trades.csv --label code --category title --description also", "needs --text"),
+    ],
+)
+def test_fit_says_what_it_lacks(run, tmp_path, options, message):
+    (tmp_path / "trades.csv").write_text(TRADES)
+    assert message in run(f"fit {options} -o m").err

@@ -194,7 +194,8 @@ def test_parallel_fits_give_the_same_model_under_a_progress_bar(counts, capsys, 
     assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(X), plain.predict_proba(X))
 
 
-def test_a_dask_cluster_fits_the_same_model(counts):
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()])
+def test_a_dask_cluster_fits_the_same_model(counts, estimator):
     distributed = pytest.importorskip("distributed")
     X, y = counts
     with (
@@ -204,11 +205,11 @@ def test_a_dask_cluster_fits_the_same_model(counts):
         distributed.Client(cluster) as client,
         joblib.parallel_config("dask"),
     ):
-        model = HierarchicalClassifier(LogisticRegression(), n_jobs=-1, verbose=True).fit(X, y)
+        model = HierarchicalClassifier(estimator, n_jobs=-1, verbose=True).fit(X, y)
         executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
 
     assert sum(executed.values()) > 0
-    local = HierarchicalClassifier(LogisticRegression()).fit(X, y)
+    local = HierarchicalClassifier(estimator).fit(X, y)
     assert_allclose(model.predict_proba(X), local.predict_proba(X))
 
 
@@ -305,5 +306,5 @@ def test_a_temperature_reaches_margins_whose_sigmoid_has_rounded_to_one():
     root.temperature = 20.0
     margin = root.estimator.decision_function([[30.0]])[0]
     assert root.estimator.predict_proba([[30.0]])[0, 0] == 0
-    proba = PathProduct(model.nodes_, root.outputs.tolist(), 1)(np.array([[30.0]]), 1)
+    proba = PathProduct(model.nodes_, root.outputs.tolist())(np.array([[30.0]]), 1)
     assert proba[0, 0] == pytest.approx(1 / (1 + np.exp(margin / 20)))

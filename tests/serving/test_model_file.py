@@ -19,18 +19,18 @@ from serving_cases import labels, numbers, per_parent, request_pipeline, request
 
 import hitopk
 from hitopk._files import atomic_write
+from hitopk._format import pack
 from hitopk.serving import CompiledModel
-from hitopk.serving._format import pack
 
-# These files are never to be rewritten. Beside each is what scikit-learn answered.
-V1 = Path(__file__).parent / "v1"
-GOOD = V1 / "per_parent.safetensors"
+# These files are never to be rewritten. Beside each is what the estimator answered.
+HERE, SAMPLES = Path(__file__).parent, ["v1/per_parent", "v1/flat", "v2/text"]
+GOOD = HERE / "v1/per_parent.safetensors"
 
 
-@pytest.mark.parametrize("name", ["per_parent", "flat"])
-def test_version_1_files_still_answer(name):
-    expected = json.loads((V1 / f"{name}.json").read_text("utf-8"))
-    model = hitopk.load(V1 / f"{name}.safetensors")
+@pytest.mark.parametrize("name", SAMPLES)
+def test_files_of_every_version_still_answer(name):
+    expected = json.loads((HERE / f"{name}.json").read_text("utf-8"))
+    model = hitopk.load(HERE / f"{name}.safetensors")
     top = model.predict_topk(expected["rows"], 3)
     assert top.labels.tolist() == expected["labels"]
     np.testing.assert_allclose(top.rewards, expected["rewards"], atol=1e-4)
@@ -62,6 +62,16 @@ def test_a_taxonomy_keeps_its_names_and_the_types_of_its_labels():
     assert model.classes == (-5, 1, 7)
 
 
+def test_only_weights_that_lose_nothing_are_kept_in_half_precision(tmp_path):
+    def precision(fitted):
+        hitopk.compile(fitted).save(tmp_path / "model")
+        with safe_open(tmp_path / "model", "numpy") as file:
+            return file.get_tensor("weights.values").dtype
+
+    assert precision(hitopk.TextClassifier().fit(["a b", "c"], ["A", "B"])) == np.float16
+    assert precision(per_parent().fit(numbers(), labels(90))) == np.float64
+
+
 def test_the_checksum_is_a_crc_32_of_all_that_comes_before_it():
     with safe_open(GOOD, "numpy") as file:
         assert file.metadata()["format_version"] == "1"
@@ -78,7 +88,7 @@ def test_the_checksum_is_a_crc_32_of_all_that_comes_before_it():
         (lambda good: good + b"\n", "has bytes added"),
         (lambda good: good[:-50] + bytes([good[-50] ^ 1]) + good[-49:], "checksum"),
         (lambda good: good.replace(b"for good", b"for food"), "checksum"),
-        (lambda good: good.replace(b'version":"1"', b'version":"2"'), "version 2.*Upgrade"),
+        (lambda good: good.replace(b'version":"1"', b'version":"3"'), "version 3.*Upgrade"),
         (lambda good: pickle.dumps(list(range(99))), "looks like a pickle"),
         (lambda good: b"text,label\nbig data,A\n", "not a safetensors file"),
         (lambda good: save({"weight": np.zeros(3)}), "format is not 'hitopk'"),
@@ -90,10 +100,10 @@ def test_a_damaged_or_foreign_file_gets_a_clear_error(tmp_path, damage, message)
         hitopk.load(tmp_path / "model.bin")
 
 
-@pytest.mark.parametrize("name", ["per_parent", "flat"])
+@pytest.mark.parametrize("name", SAMPLES)
 def test_damage_behind_a_mended_checksum_is_refused_or_harmless(name):
-    good = (V1 / f"{name}.safetensors").read_bytes()
-    rows = json.loads((V1 / f"{name}.json").read_text("utf-8"))["rows"]
+    good = (HERE / f"{name}.safetensors").read_bytes()
+    rows = json.loads((HERE / f"{name}.json").read_text("utf-8"))["rows"]
     start = 8 + int.from_bytes(good[:8], "little")
     header = json.loads(good[8:start])
     del header["__metadata__"], header["checksum"]
@@ -160,7 +170,7 @@ def test_a_node_used_twice_is_refused(contents, name):
 def test_serving_needs_numpy_alone_and_no_locale(tmp_path):
     for package in [Path(hitopk.__file__).parent, *Path(np.__file__).parents[1].glob("numpy*")]:
         (tmp_path / package.name).symlink_to(package)
-    expected = json.loads((V1 / "per_parent.json").read_text("utf-8"))
+    expected = json.loads((HERE / "v1/per_parent.json").read_text("utf-8"))
     script = f"""
 import importlib.util, hitopk
 assert importlib.util.find_spec("sklearn") is None

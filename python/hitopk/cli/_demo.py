@@ -69,10 +69,7 @@ def _suggest_diagnoses(console: Console) -> None:
     console.rule(f"2. {K} ICD-10-CM categories for a diagnosis")
     with console.status("Reading ICD-10-CM"):
         phrases = icd_phrases()
-        from sklearn.feature_extraction.text import TfidfVectorizer
-        from threadpoolctl import threadpool_limits
-
-        from hitopk.estimators import HierarchicalClassifier, hold_out, logistic
+        from hitopk.estimators import TextClassifier, hold_out
 
     texts, codes = np.array(phrases.texts, dtype=object), np.array(phrases.codes)
     test = hold_out([text.lower() for text in texts], 0.2)
@@ -81,12 +78,10 @@ def _suggest_diagnoses(console: Console) -> None:
         f"(chapter > block > category), {test.sum():,} of them held out. A wrong chapter costs 1, "
         "a wrong block 2/3, and a wrong category 1/3."
     )
-    words = TfidfVectorizer()
-    model = HierarchicalClassifier(logistic(C=30), taxonomy=phrases.taxonomy, verbose=True)
-    with threadpool_limits(1):  # On fits this small, BLAS threads only wait for each other.
-        model.fit(words.fit_transform(texts[~test]), codes[~test])
+    with console.status("Training"):
+        model = TextClassifier(phrases.taxonomy, n_jobs=-1).fit(texts[~test], codes[~test])
     with console.status("Decoding the held-out phrases"):
-        proba = model.predict_proba(words.transform(texts[test])).astype(np.float32)
+        proba = model.predict_proba(texts[test]).astype(np.float32)
         _compare(console, model.decoder_, proba, texts[test], codes[test])
         _race(console, model.decoder_, proba)
 

@@ -15,20 +15,20 @@ from hitopk.cli._comparison import print_comparison, tell
 from hitopk.cli._console import progress
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in
-from hitopk.cli._pipeline import is_usable, make_pipeline
+from hitopk.cli._pipeline import fit_pipeline, is_usable
 from hitopk.cli._saved import Notes
 from hitopk.estimators import hold_out
 from hitopk.io import NodeFinder, Reading, batch_size, fold, open_table, unify, warn
 from hitopk.report import Evaluation
 
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 20_000
-_WORTH_WORKERS = 5000
 
 
 class Training(NamedTuple):
     """How to train, and how to compare."""
 
     taxonomy: Taxonomy | None
+    descriptions: Mapping[Any, list[str]]
     sep: str
     costs: list[float] | None
     k: int
@@ -46,14 +46,23 @@ class Examples(NamedTuple):
 
 
 def run(
-    path: Path,
+    path: Path | None,
     reading: Reading,
     features: Mapping[str, list[str]],
     labels: list[str],
     training: Training,
     output: Path,
 ) -> None:
-    """Compare on held-out rows, then train on all of them and save the model."""
+    """Compare on held-out rows, then train on all of them and save the model.
+
+    With no table, the model learns from the taxonomy's names and descriptions alone.
+    """
+    if path is None and (features["category"] or features["number"]):
+        raise ValueError("--category and --number need a table of labelled rows to learn from")
+    if path is None and not features["text"]:
+        features = {"text": ["text"]}
+    if path is not None and not labels:
+        raise ValueError("name the column of labels, with --label")
     named = [*labels, *(name for names in features.values() for name in names)]
     if len(named) == len(labels):
         raise ValueError("name a column to learn from, with --text, --category or --number")
@@ -63,20 +72,27 @@ def run(
     if not training.sep:
         raise ValueError("--sep cannot be empty")
     kinds = {name: kind for kind, names in features.items() for name in names}
-    with progress(f"Reading {path.name}".replace("[", r"\[")):
-        examples = _read(path, reading, kinds, labels, training)
-    classes = list(dict.fromkeys(examples.y))
+    if path is not None:
+        with progress(f"Reading {path.name}".replace("[", r"\[")):
+            examples = _read(path, reading, kinds, labels, training)
+    elif training.taxonomy is not None:
+        X, y = np.empty((0, len(kinds)), object), np.empty(0, object)
+        examples = Examples(X, y, kinds, training.taxonomy)
+    else:
+        raise ValueError("give a table of labelled rows, or a --taxonomy to learn the names of")
+    named_classes = examples.taxonomy.classes if features["text"] else ()
+    classes, source = list(dict.fromkeys([*examples.y, *named_classes])), path or "the taxonomy"
     if len(classes) < 2:
-        raise ValueError(f"{path}: every row is {classes[0]!r}, so there is nothing to learn")
+        raise ValueError(f"{source}: every row is {classes[0]!r}, so there is nothing to learn")
     Decoder(examples.taxonomy, classes=classes, costs=training.costs)  # Wrong costs fail now.
     if examples.taxonomy.depth == 1:
         warn(
-            f"{path}: no label holds {training.sep!r}, so there is one level, and K-H is the plain "
-            "top-K. Pass --sep or --taxonomy, or a --label for each level."
+            f"{source}: no label holds {training.sep!r}, so there is one level, and K-H is the "
+            "plain top-K. Pass --sep or --taxonomy, or a --label for each level."
         )
 
-    evaluation = _compare(examples, training) if training.holdout else None
-    with progress(f"Training on all {len(examples.y):,} rows"):
+    evaluation = _compare(examples, training) if training.holdout and path else None
+    with progress(f"Training on all {len(examples.y):,} rows" if path else "Training"):
         pipeline = _train(examples, slice(None), training)
         categories = {
             name: sorted(set(column))
@@ -85,9 +101,11 @@ def run(
         }
         notes = Notes(labels, training.sep, categories).as_metadata()
         hitopk.compile(pipeline, columns=list(kinds), metadata=notes).save(output)
+    learnt = f"{len(examples.y):,} rows" if path else "their names alone"
+    learnt = "their names and descriptions" if not path and training.descriptions else learnt
     tell(
         f"Saved {output}: {len(classes):,} classes in a taxonomy of depth "
-        f"{examples.taxonomy.depth}, from {len(examples.y):,} rows."
+        f"{examples.taxonomy.depth}, from {learnt}."
     )
     if evaluation is not None:
         rows = len(evaluation.losses["kh"])
@@ -120,12 +138,11 @@ def _read(
 
 
 def _train(examples: Examples, rows: Any, training: Training) -> Any:
-    jobs = training.jobs or (-1 if len(examples.y) >= _WORTH_WORKERS else 1)
     classifier = hitopk.HierarchicalClassifier(
-        taxonomy=examples.taxonomy, costs=training.costs, n_jobs=jobs
+        taxonomy=examples.taxonomy, costs=training.costs, n_jobs=training.jobs or -1
     )
-    X = examples.X[rows]
-    return make_pipeline(X, list(examples.kinds.values()), classifier).fit(X, examples.y[rows])
+    X, y, kinds = examples.X[rows], examples.y[rows], list(examples.kinds.values())
+    return fit_pipeline(X, y, kinds, classifier, training.descriptions)
 
 
 def held_out(X: NDArray[Any], kinds: Sequence[str], share: float) -> NDArray[np.bool_]:

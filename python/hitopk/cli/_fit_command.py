@@ -12,15 +12,21 @@ from hitopk.io import Reading
 
 
 def fit(
-    table: Annotated[Path, Argument(help="Labelled rows: CSV, TSV, xlsx, Parquet or JSON Lines.")],
+    output: Annotated[Path, Option("--output", "-o", help="Where to write the model.")],
+    table: Annotated[
+        Path | None,
+        Argument(
+            help="Labelled rows: CSV, TSV, xlsx, Parquet or JSON Lines. Without them, the model "
+            "learns from the names in --taxonomy."
+        ),
+    ] = None,
     label: Annotated[
-        list[str],
+        opt.Columns,
         Option(
             metavar="COLUMN",
             help="A column of paths, or of ids with --taxonomy. Or repeat it for each level.",
         ),
-    ],
-    output: Annotated[Path, Option("--output", "-o", help="Where to write the model.")],
+    ] = None,
     text: Annotated[
         opt.Columns, Option(metavar="COLUMN", help="A column of text. Repeat it for more.")
     ] = None,
@@ -29,6 +35,13 @@ def fit(
     ] = None,
     number: Annotated[opt.Columns, Option(metavar="COLUMN", help="A column of numbers.")] = None,
     taxonomy: Annotated[Path | None, Option(help="The file that the labels are ids of.")] = None,
+    description: Annotated[
+        opt.Columns,
+        Option(
+            metavar="COLUMN",
+            help="A column of definitions or synonyms in the taxonomy. Repeat it for more.",
+        ),
+    ] = None,
     costs: opt.Costs = None,
     k: Annotated[
         int, Option("-k", min=1, metavar="K", help="The number of picks in the comparison.")
@@ -39,9 +52,7 @@ def fit(
     ] = 0.2,
     jobs: Annotated[
         int | None,
-        Option(
-            min=1, metavar="N", help="How many cores to train on. By default all, on large data."
-        ),
+        Option(min=1, metavar="N", help="How many cores to train on. By default all."),
     ] = None,
     sep: opt.Sep = ">",
     layout: opt.Layout = None,
@@ -55,9 +66,11 @@ def fit(
     """Train a model on labelled rows, and compare K-H with the plain top-K."""
     check_output(output, table, taxonomy)
     file = TaxonomyOptions(sep, layout, layout_column, taxonomy_sheet, taxonomy_encoding)
-    tree, _ = file.read_optional(taxonomy)
+    if description and table and not text:
+        raise ValueError("descriptions are text to learn from, so --description needs --text")
+    tree, descriptions = file.read_optional(taxonomy, descriptions=description)
     from hitopk.cli._fit import Training, run
 
     features = {"text": text or [], "category": category or [], "number": number or []}
-    training = Training(tree, sep, opt.parse_costs(costs), k, holdout, jobs)
-    run(table, Reading(encoding, sheet, decimal), features, label, training, output)
+    training = Training(tree, descriptions, sep, opt.parse_costs(costs), k, holdout, jobs)
+    run(table, Reading(encoding, sheet, decimal), features, label or [], training, output)

@@ -28,11 +28,9 @@ def icd_phrases() -> Phrases:
         if category not in paths:
             block, chapter = icd.get_ancestors(category)
             paths[category] = (chapter, block, icd.get_description(category))
-        for text in [
-            icd.get_description(code),
-            *icd.get_includes(code),
-            *icd.get_inclusion_term(code),
-        ]:
+        # A category's own description is its name, which a model learns from the taxonomy.
+        own = [icd.get_description(code)] * (code != category)
+        for text in [*own, *icd.get_includes(code), *icd.get_inclusion_term(code)]:
             rows[text.strip(), category] = None
     taxonomy = Taxonomy.from_paths(
         {code: (*path[:2], f"{code} {path[2]}") for code, path in paths.items()}

@@ -1,18 +1,16 @@
 """The features that `hitopk fit` makes of each kind of column."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.compose import ColumnTransformer
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-# With fewer rows than this, even a piece of a word that is seen once is worth keeping.
-_MANY_ROWS = 1000
-_MOST_TERMS = 200_000
+from hitopk.estimators import HierarchicalClassifier, TextFeatures, fit_with_seeds, seed_texts
 
 
 def is_usable(values: Iterable[Any], kind: str) -> bool:
@@ -22,23 +20,34 @@ def is_usable(values: Iterable[Any], kind: str) -> bool:
     return any(value != "" and value == value for value in values)
 
 
-def make_pipeline(X: NDArray[Any], kinds: Sequence[str], classifier: Any) -> Pipeline:
-    """Return an unfitted pipeline for the columns of X."""
+def fit_pipeline(
+    X: NDArray[Any],
+    y: NDArray[Any],
+    kinds: Sequence[str],
+    classifier: HierarchicalClassifier,
+    descriptions: Mapping[Any, list[str]],
+) -> Pipeline:
+    """Fit `classifier` on the columns of X. Where one is text, the classes' names are rows too."""
+    seeds, depths = np.empty((0, len(kinds)), object), np.zeros(0, np.intp)
+    if "text" in kinds and classifier.taxonomy is not None:
+        texts, labels, depths = seed_texts(classifier.taxonomy, y, descriptions)
+        blanks = {"category": "", "number": np.nan}
+        cells = [[blanks.get(kind, text) for kind in kinds] for text in texts]
+        seeds = np.array(cells, object).reshape(-1, len(kinds))
+        y = np.concatenate([y, labels.astype(object)])
+
     parts: list[tuple[str, Any, Any]] = []
     for place, kind in enumerate(kinds):
-        if not is_usable(X[:, place], kind):
-            continue
         if kind == "text":
-            shared = {"sublinear_tf": True, "strip_accents": "unicode", "max_features": _MOST_TERMS}
-            words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"(?u)\b\w+\b", **shared)
-            # Pieces of words are what let a typo or a plural find its class.
-            least = 2 if sum(map(bool, X[:, place])) >= _MANY_ROWS else 1
-            pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=least, **shared)
-            parts += [(f"words {place}", words, place), (f"pieces {place}", pieces, place)]
+            parts.append((f"text {place}", TextFeatures(), place))
+        elif not is_usable(X[:, place], kind):
+            continue
         elif kind == "category":
-            parts.append((f"category {place}", OneHotEncoder(handle_unknown="ignore"), [place]))
+            encoder = OneHotEncoder(categories=[sorted(set(X[:, place]))], handle_unknown="ignore")
+            parts.append((f"category {place}", encoder, [place]))
         else:
             steps = [("fill", SimpleImputer(strategy="median")), ("scale", StandardScaler())]
             parts.append((f"number {place}", Pipeline(steps), [place]))
     features = ColumnTransformer(parts, sparse_threshold=1.0)
+    fit_with_seeds(classifier, features.fit_transform(np.vstack([X, seeds])), y, None, depths)
     return Pipeline([("features", features), ("classifier", classifier)])

@@ -1,7 +1,7 @@
 """One temperature per depth, fitted on held-out rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,11 +18,16 @@ _LIMIT = math.log(20)
 def fit_temperatures(estimator: Any, holdout: Holdout, tasks: Sequence[Task]) -> dict[int, float]:
     """Return the temperature for the parents at each depth that has held-out rows."""
     folds = min(math.ceil(_ENOUGH_ROWS * FOLDS / holdout.evidence.sum()), FOLDS)
-    by_depth: dict[int, list[HeldOut]] = {}
     splits = [split for task in tasks for split in holdout.split(task, folds)]
-    for part in holdout.predict(estimator, splits):
+    return best_temperatures(holdout.predict(estimator, splits))
+
+
+def best_temperatures(parts: Iterable[HeldOut]) -> dict[int, float]:
+    """Return the temperature for each depth that is among `parts`."""
+    by_depth: dict[int, list[HeldOut]] = {}
+    for part in parts:
         by_depth.setdefault(len(part.model.path), []).append(part)
-    return {depth: _best_temperature(parts) for depth, parts in by_depth.items()}
+    return {depth: _best_temperature(own) for depth, own in by_depth.items()}
 
 
 def _best_temperature(parts: Sequence[HeldOut]) -> float:

@@ -5,133 +5,214 @@ strength gets those odds wrong: text wants a C near 10, and noisy dense features
 one near 0.01.
 """
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.extmath import row_norms
 
-from hitopk.estimators._holdout import FOLDS, Holdout, Split
+from hitopk import _core
+from hitopk._decoder import Decoder
+from hitopk.estimators._calibration import best_temperatures
+from hitopk.estimators._correction import (
+    FOR_NAMES,
+    UNCORRECTED,
+    Fold,
+    Terms,
+    fit_correction,
+    size_terms,
+)
+from hitopk.estimators._holdout import FOLDS, HeldOut, Holdout
 from hitopk.estimators._nodes import NodeModel, Task
+from hitopk.estimators._product import PathProduct
+from hitopk.estimators._scaling import Scaling
+from hitopk.estimators._trainer import Trainer
 
-# Trying one strength takes at most this many fits, on at most this many rows each.
-_FITS, _ROWS = 40, 3000
-# Strengths are tried this factor apart, at most this many steps from the first guess.
-_FACTOR, _STEPS = 3.0, 8
+# Strengths are tried this factor apart, at most this many steps from the first guess, and
+# until a step gains less than this share of the loss.
+_FACTOR, _STEPS, _GAIN = 4.0, 6, 0.02
 # The first guess is C = 10 for rows of unit length, give or take a factor of 10.
 _GUESS, _DOUBT = 10.0, math.log(10)
+# Names have no noise to guard against. With nothing to hold out, they get this times the guess.
+_NAMES_ALONE = 10
+# Further folds are held out until the search and the correction have this many rows,
+_SEARCH_ROWS, _CORRECTION_ROWS = 500, 3000
+# unless that would mean fitting more rows than this, or keeping more logits than this.
+_MOST_ROWS, _MOST_LOGITS = 40_000, 2**23
 
 
-def logistic(C: float) -> LogisticRegression:
-    """Return the node model. Newton's method takes half the time of L-BFGS on text."""
+class DefaultFit:
+    """One fit of the default model. The last rows are `Seeds`, whose depths are `seeds`."""
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        X: Any,
+        codes: NDArray[np.intp],
+        sample_weight: Any,
+        seeds: NDArray[np.intp],
+        n_jobs: int | None,
+        verbose: bool,
+    ) -> None:
+        self.scaling, self.codes = Scaling(X, sample_weight), codes
+        self.holdout = Holdout(self.scaling.X, sample_weight, n_jobs)
+        depths = np.append(np.full(len(codes) - len(seeds), np.inf), seeds)
+        tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
+        self.trainer, self.named = Trainer(self.holdout, tasks, verbose), len(seeds) > 0
+        self.tasks = self.trainer.tasks
+        self.folds = (self.holdout.keys % FOLDS).astype(np.intp)
+        self.folds[len(codes) - len(seeds) :] = -1
+        self._last_held: NDArray[np.bool_] | None = None
+
+    def run(self, product: PathProduct, decoder: Decoder, *, calibrate: bool) -> float:
+        """Give each task's node its estimator, and return the strength."""
+        strength = self._choose_strength()
+        if not self.tasks:
+            return strength
+        masks = self._held_out(_CORRECTION_ROWS)
+        most = min(_CORRECTION_ROWS, _MOST_LOGITS // product.lines + 1) // max(len(masks), 1)
+        # The search ended on the first fold or the last, and its fit is the best start.
+        masks.sort(key=lambda held: not np.array_equal(held, self._last_held))  # type: ignore[arg-type]
+        folds = [self._terms(strength, held, most + 1) for held in masks]
+        factors = [FOR_NAMES if self.named else UNCORRECTED] * len(self.tasks)
+        if folds:
+            by_depth = fit_correction(self.tasks, folds, product, decoder)
+            factors = [by_depth[len(task.model.path)] for task in self.tasks]
+
+        none = np.zeros(0, np.intp)
+        fits = self.trainer.fit(strength, None, _read_weights, [(none, own) for own in factors])
+        prototype = _logistic(strength)
+        for task, own, (columns, weights) in zip(self.tasks, factors, fits, strict=True):
+            weights[-1] += own[3:] @ size_terms(task, self.codes, self.holdout.evidence)
+            self._install(task.model, copy.copy(prototype), columns.astype(np.intp), weights)
+        if calibrate:
+            parts = [
+                _held_out(task.model, terms, own, fold.weights)
+                for fold in folds
+                for task, terms, own in zip(self.tasks, fold.terms, factors, strict=True)
+            ]
+            temperatures = best_temperatures(parts)
+            for model, _, _ in self.tasks:
+                model.temperature = temperatures.get(len(model.path), 1.0)
+        return strength
+
+    def _held_out(self, enough: int) -> list[NDArray[np.bool_]]:
+        """Return as many folds as hold `enough` rows, where that is affordable."""
+        evidence = self.holdout.evidence
+        rows, total = round(evidence[self.folds >= 0].sum()), round(evidence.sum())
+        count = min(math.ceil(enough * FOLDS / max(rows, 1)), _MOST_ROWS // total + 1, FOLDS)
+        return [held for fold in range(count) if (held := self.folds == fold).any()]
+
+    def _trial(self, strength: float, held: Any, rows: Sequence[NDArray[np.intp]]) -> list[Any]:
+        """Return terms 0 to 2 of each node's `rows`, by a fit without the `held` ones."""
+        if not np.array_equal(held, self._last_held):  # type: ignore[arg-type]
+            self.trainer.restart()
+        self._last_held = held
+        return self.trainer.fit(strength, held, _read_terms, [(own, None) for own in rows])
+
+    def _choose_strength(self) -> float:
+        """Return the C with the lowest held-out log loss.
+
+        The first guess acts as a prior. It settles the matter on a handful of rows,
+        and counts for nothing on thousands.
+        """
+        guess = _GUESS / self.trainer.length / self.holdout.unit
+        masks = self._held_out(_SEARCH_ROWS)
+        trials = [(held, [_scorable(task, held) for task in self.tasks]) for held in masks]
+        if not any(len(test.rows) for _, tests in trials for test in tests):
+            return guess * _NAMES_ALONE if self.named else guess
+
+        @cache
+        def loss(step: int) -> float:
+            total = (step * math.log(_FACTOR) / _DOUBT) ** 2 / 2
+            for held, tests in trials:
+                found = self._trial(guess * _FACTOR**step, held, [test.rows for test in tests])
+                for (_, rows, targets), terms in zip(tests, found, strict=True):
+                    logits = terms[0] - terms[0].max(axis=0)
+                    true = logits[targets, np.arange(len(rows))]
+                    surprise = np.log(np.exp(logits).sum(axis=0)) - true
+                    total += float(self.holdout.evidence[rows] @ surprise)
+            return total
+
+        return guess * _FACTOR ** _descend(loss, 1 if self.scaling.mostly_zero else -1)
+
+    def _terms(self, strength: float, held: NDArray[np.bool_], most: int) -> Fold:
+        """Return every node's terms on at most `most` of the `held` rows."""
+        rows = np.flatnonzero(held)
+        rows = rows[np.lexsort((self.codes[rows], self.holdout.keys[rows]))[:most]]
+        places = np.full(len(held), most)
+        places[rows] = np.arange(len(rows))
+        weights, terms = np.where(held, 0, self.holdout.evidence), []
+        found = self._trial(strength, held, [rows] * len(self.tasks))
+        for task, by_row in zip(self.tasks, found, strict=True):
+            targets, test = np.full(most + 1, -1), _scorable(task, held)
+            targets[places[test.rows]] = test.targets
+            terms.append(Terms(by_row, size_terms(task, self.codes, weights), targets[: len(rows)]))
+        return Fold(self.codes[rows], self.holdout.evidence[rows], terms)
+
+    def _install(self, model: NodeModel, estimator: Any, columns: Any, weights: Any) -> None:
+        """Make `weights`, with the intercepts last, a model of the features as they came."""
+        scaling = self.scaling
+        if len(model.outputs) == 2:
+            weights = np.diff(weights)
+        coef, intercept = weights[:-1], weights[-1].astype(np.float64)
+        scale = scaling.scale[columns]
+        if scaling.mostly_zero and scale.min(initial=1) > 0.01 and scale.max(initial=1) < 1000:
+            # In half precision, which a file keeps as it is.
+            coef /= scale[:, None].astype(np.float32)
+            coef[:] = coef.clip(-65504, 65504).astype(np.float16)
+        else:
+            coef = coef / scale[:, None]
+        if not scaling.mostly_zero or not columns.size:
+            whole = np.zeros((scaling.X.shape[1], coef.shape[1]))
+            whole[columns], columns = coef, None
+            coef = whole
+        offset = scaling.offset if columns is None else scaling.offset[columns]
+        moved = np.flatnonzero(offset)
+        estimator.coef_, estimator.intercept_ = coef.T, intercept - offset[moved] @ coef[moved]
+        estimator.classes_, estimator.n_features_in_ = np.arange(len(model.outputs)), len(coef)
+        model.estimator, model.columns = estimator, columns
+
+
+def _logistic(C: float) -> LogisticRegression:
     # scikit-learn 1.10 replaces C by its inverse.
     strength = {"alpha": 1 / C} if "alpha" in LogisticRegression().get_params() else {"C": C}
-    return LogisticRegression(solver="newton-cg", **strength)
+    return LogisticRegression(**strength)
 
 
-class Scaling:
-    """Puts columns on one scale for fitting, and then takes that out of the coefficients.
-
-    Features that are mostly non-zero are standardised. Among features that are
-    mostly zero, such as TF-IDF, that would blow up the rare ones, so only large
-    columns are shrunk, and only measurements are standardised: columns that are
-    mostly non-zero and, unlike a common word's weight, go beyond 1. The values
-    decide this, not the type that holds them.
-    """
-
-    def __init__(self, X: Any, sample_weight: Any) -> None:
-        filled = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
-        if 2 * filled > math.prod(X.shape):
-            X = np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64)
-            scaler = StandardScaler().fit(X, sample_weight=sample_weight)
-            self.offset, self.scale, self.X = scaler.mean_, scaler.scale_, scaler.transform(X)
-        else:
-            self.X = sparse.csr_array(X, dtype=np.float64, copy=True)
-            squares = self.X.power(2)
-            weights = np.ones(X.shape[0]) if sample_weight is None else sample_weight
-            self.scale = np.sqrt(np.maximum(weights @ squares / weights.sum(), 1))
-            self.offset = np.zeros(X.shape[1])
-            self.X.data /= self.scale[self.X.indices]
-            self._standardise_measurements(X, sample_weight)
-
-    def _standardise_measurements(self, X: Any, sample_weight: Any) -> None:
-        """Centre columns such as a year, which shrinking alone would leave all but constant."""
-        X = sparse.csr_array(X)
-        filled = np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
-        large = np.unique(X.indices[np.abs(X.data) > 1])
-        columns = large[2 * filled[large] > X.shape[0]]
-        if columns.size:
-            part = Scaling(X[:, columns], sample_weight)
-            self.offset[columns], self.scale[columns] = part.offset, part.scale
-            self.X.data[np.isin(self.X.indices, columns)] = 0
-            self.X += sparse.csr_array(part.X) @ sparse.eye_array(X.shape[1], format="csr")[columns]
-
-    def undo(self, model: NodeModel) -> None:
-        """Make a model that was fitted on `self.X` read the features as they came."""
-        columns = slice(None) if model.columns is None else model.columns
-        model.estimator.coef_ /= self.scale[columns]
-        model.estimator.intercept_ -= model.estimator.coef_ @ self.offset[columns]
+def _scorable(task: Task, held: NDArray[np.bool_]) -> Task:
+    """Return the held-out rows of a task whose output has a row left to learn from."""
+    held = held[task.rows]
+    known = np.bincount(task.targets[~held], minlength=len(task.model.outputs)) > 0
+    return task.subset(held & known[task.targets])
 
 
-def choose_strength(holdout: Holdout, tasks: Sequence[Task]) -> float:
-    """Return the C with the lowest held-out log loss on a sample of the nodes.
-
-    The first guess acts as a prior. It settles the matter on a handful of rows,
-    and counts for nothing on thousands.
-    """
-    length = np.average(row_norms(holdout.X, squared=True), weights=holdout.evidence)
-    guess = _GUESS / (float(length) or 1.0) / holdout.unit
-    splits, shares = _sample_nodes(holdout, tasks) if tasks else ([], [])
-    if not splits:
-        return guess
-
-    @cache
-    def loss(step: int) -> float:
-        total = (step * math.log(_FACTOR) / _DOUBT) ** 2 / 2
-        parts = holdout.predict(logistic(guess * _FACTOR**step), splits)
-        for part, share in zip(parts, shares, strict=True):
-            surprise = -np.log(np.maximum(part.of_targets(), 1e-300))
-            total += share * float(part.weights @ surprise)
-        return total
-
-    return guess * _FACTOR ** _descend(loss)
+def _held_out(model: NodeModel, terms: Terms, factors: Any, weights: Any) -> HeldOut:
+    own = terms.targets >= 0
+    proba = softmax(terms.logits(factors), axis=0).T
+    return HeldOut(model, proba[own], terms.targets[own], weights[own])
 
 
-def _sample_nodes(holdout: Holdout, tasks: Sequence[Task]) -> tuple[list[Split], list[float]]:
-    """Return splits of nodes drawn in proportion to their rows, and a factor for each.
-
-    The factors undo the draw, so that a weighted sum estimates the whole tree's loss.
-    """
-    sizes = np.array([holdout.evidence[task.rows].sum() for task in tasks])
-    drawn, stands_for = np.arange(len(tasks)), sizes
-    if len(tasks) > _FITS:
-        stride = sizes.sum() / _FITS
-        marks = (np.arange(_FITS) + 0.5) * stride
-        drawn, times = np.unique(np.searchsorted(sizes.cumsum(), marks), return_counts=True)
-        stands_for = times * stride
-    # Small data can afford several folds, and needs them.
-    folds = int(np.clip(min(_FITS / len(drawn), _ROWS * FOLDS / sizes.sum()), 1, FOLDS))
-    splits, shares = [], []
-    for place, weight in zip(drawn.tolist(), stands_for / sizes[drawn], strict=True):
-        beyond_cap = max(len(tasks[place].rows) / FOLDS / _ROWS, 1)
-        for split in holdout.split(tasks[place], folds, _ROWS):
-            splits.append(split)
-            shares.append(float(weight * beyond_cap))
-    return splits, shares
+def _read_terms(fit: _core.NodeFit, X: Any, rows: NDArray[np.uint32], _: None) -> Any:
+    terms = fit.terms(X, rows)
+    return terms.reshape(3, len(terms) // 3, len(rows))
 
 
-def _descend(loss: Callable[[int], float]) -> float:
-    """Walk downhill from 0 in whole steps, then place the minimum by a parabola."""
-    way = 1 if loss(1) < loss(0) else -1
-    step = 0
+def _read_weights(fit: _core.NodeFit, X: Any, rows: Any, factors: NDArray[np.float64]) -> Any:
+    return fit.columns(), fit.combine(factors[:3].tolist())
+
+
+def _descend(loss: Callable[[int], float], way: int) -> float:
+    """Walk downhill in whole steps, trying `way` first, then place the minimum by a parabola."""
+    way, step = way if loss(0) > loss(way) else -way, 0
     while loss(step + way) < loss(step):
         step += way
-        if abs(step) == _STEPS:
+        if abs(step) == _STEPS or loss(step) > (1 - _GAIN) * loss(step - way):
             return step
     before, here, after = loss(step - 1), loss(step), loss(step + 1)
     curve = before - 2 * here + after

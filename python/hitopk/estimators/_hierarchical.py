@@ -13,11 +13,10 @@ from hitopk._taxonomy import Taxonomy, require_tree
 from hitopk._weights import NodeWeights
 from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
 from hitopk.estimators._calibration import fit_temperatures
-from hitopk.estimators._default import Scaling, choose_strength, logistic
+from hitopk.estimators._default import DefaultFit
 from hitopk.estimators._holdout import Holdout
 from hitopk.estimators._nodes import (
     LINEAR,
-    Fitted,
     Task,
     check_node_model,
     fit_tasks,
@@ -40,7 +39,9 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
     ----------
     estimator : classifier with `predict_proba`, optional
         The model to clone at each parent, which may be a whole `Pipeline`. The
-        default is a logistic regression whose strength is chosen on held-out rows.
+        default is a logistic regression, whose strength and correction for the
+        children's sizes are chosen on held-out rows. A parent with too few rows
+        for a given model falls back to its children's frequencies, with a warning.
     taxonomy : Taxonomy, optional
         A tree that holds every label. By default the labels are path strings,
         and the taxonomy is theirs.
@@ -122,6 +123,9 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         sample_weight : array-like of shape (n,), optional
             A row of weight zero counts as absent.
         """
+        return self._fit(X, y, sample_weight, np.zeros(0, np.intp))
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, seeds: NDArray[np.intp]) -> Self:
         self._forget()
         if self.estimator is not None:
             check_probabilistic(self.estimator)
@@ -145,38 +149,34 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         every_task = plan(parts_of(decoder).graph, class_nodes, codes)
         tasks = [task for task in every_task if len(task.model.outputs) > 1]
 
-        results = self._fit_nodes(tasks, X, sample_weight)
         self.nodes_ = [task.model for task in every_task]
-        self._product = PathProduct(self.nodes_, class_nodes, getattr(self, "n_features_in_", None))
+        self._product, self.C_ = PathProduct(self.nodes_, class_nodes), None
+        if self.estimator is None:
+            fit = DefaultFit(tasks, X, codes, sample_weight, seeds, self.n_jobs, self.verbose)
+            self.C_ = fit.run(self._product, decoder, calibrate=self.calibrate)
+        else:
+            self._fit_clones(tasks, X, sample_weight)
         self._set_classes(classes, decoder)
-        warn_once(tasks, results)
         return self
 
     def __sklearn_tags__(self) -> Any:
         estimator = LogisticRegression() if self.estimator is None else self.estimator
         return inherit_input_tags(super().__sklearn_tags__(), estimator)
 
-    def _fit_nodes(self, tasks: list[Task], X: Any, sample_weight: Any) -> list[Fitted]:
-        """Give each task's node its estimator, columns and temperature."""
-        estimator, scaling, self.C_ = self.estimator, None, None
-        if estimator is None:
-            scaling = Scaling(X, sample_weight)
-            X = scaling.X
-            self.C_ = choose_strength(Holdout(X, sample_weight, self.n_jobs), tasks)
-            estimator = logistic(self.C_)
+    def _fit_clones(self, tasks: list[Task], X: Any, sample_weight: Any) -> None:
+        """Give each task's node its clone of `estimator`, its columns and its temperature."""
+        title = f"Fitting {len(tasks)} node models" if self.verbose else None
+        results = fit_tasks(
+            self.estimator, tasks, X, sample_weight, n_jobs=self.n_jobs, progress=title
+        )
+        warn_once(tasks, results)
         temperatures = {}
         if self.calibrate:
             holdout = Holdout(X, sample_weight, self.n_jobs)
-            temperatures = fit_temperatures(estimator, holdout, tasks)
-
-        title = f"Fitting {len(tasks)} node models" if self.verbose else None
-        results = fit_tasks(estimator, tasks, X, sample_weight, n_jobs=self.n_jobs, progress=title)
+            temperatures = fit_temperatures(self.estimator, holdout, tasks)
         for (model, _, _), result in zip(tasks, results, strict=True):
             model.estimator, model.columns = result.estimator, result.columns
             model.temperature = temperatures.get(len(model.path), 1.0)
-            if scaling is not None:
-                scaling.undo(model)
-        return results
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         if self.estimator is None or type(self.estimator) in LINEAR:
@@ -201,7 +201,14 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _least_block(self) -> int:
-        return 64 if self._product.stacked else 2048
+        return 64 if self._product.stacks else 2048
 
     def _proba(self, X: Any) -> NDArray[Any]:
         return self._product(X, count_rows(X))
+
+
+def fit_with_seeds(
+    model: HierarchicalClassifier, X: Any, y: Any, weights: Any, depths: NDArray[np.intp]
+) -> None:
+    """Fit the default model on rows of which the last are `Seeds` with these `depths`."""
+    model._fit(X, y, weights, depths)

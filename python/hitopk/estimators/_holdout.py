@@ -44,28 +44,26 @@ class Holdout:
 
     def __init__(self, X: Any, sample_weight: NDArray[Any] | None, n_jobs: int | None) -> None:
         self.X, self.sample_weight, self.n_jobs = X, sample_weight, n_jobs
-        keys = _fingerprints(X)
-        distinct = len(np.unique(keys))
-        if distinct * FOLDS < len(keys):  # Copies are the rule here, so new rows will be copies.
-            keys, distinct = np.arange(len(keys), dtype=np.uint64), len(keys)
-        self.keys = _scramble(keys)
-        weights = np.ones(len(keys)) if sample_weight is None else sample_weight
+        self.keys = self.hashes = _scramble(_fingerprints(X))
+        rows, distinct = len(self.keys), len(np.unique(self.keys))
+        if distinct * FOLDS < rows:  # Copies are the rule here, so new rows will be copies.
+            ranks = self.hashes.argsort(kind="stable").argsort()
+            self.keys, distinct = _scramble(ranks.astype(np.uint64)), rows
+        self.weights = np.ones(rows) if sample_weight is None else sample_weight
         # In these units, a sum over rows weighs the evidence alike whatever the weights' scale.
-        self.unit = float(weights.sum()) / distinct
-        self.evidence = weights / self.unit
+        self.unit = float(self.weights.sum()) / distinct
+        self.evidence = self.weights / self.unit
 
-    def split(self, task: Task, folds: int, most: int | None = None) -> Iterator[Split]:
-        """Hold out each of the first `folds` folds in turn, with at most `most` rows a side.
+    def split(self, task: Task, folds: int) -> Iterator[Split]:
+        """Hold out each of the first `folds` folds in turn.
 
         A held-out row whose output the training side lacks is left out.
         """
-        keys = self.keys[task.rows]
-        order = keys.argsort(kind="stable")
         for fold in range(folds):
-            held = keys[order] % FOLDS == fold
-            train, test = np.sort(order[~held][:most]), order[held][:most]
+            held = self.keys[task.rows] % FOLDS == fold
+            train, test = np.flatnonzero(~held), np.flatnonzero(held)
             seen = np.unique(task.targets[train])
-            test = np.sort(test[np.isin(task.targets[test], seen)])
+            test = test[np.isin(task.targets[test], seen)]
             if len(seen) > 1 and test.size:
                 renumbered = task._replace(targets=np.searchsorted(seen, task.targets))
                 yield renumbered.subset(train), renumbered.subset(test)
@@ -84,11 +82,12 @@ def _fingerprints(X: Any) -> NDArray[np.uint64]:
     """Return a number for each row that depends on its values alone."""
     rows = X if sparse.issparse(X) or isinstance(X, list) else np.asarray(X)
     if not isinstance(rows, list) and rows.ndim == 2 and rows.dtype.kind in "biuf":
-        direction = np.random.default_rng(0).standard_normal(rows.shape[1])
-        if not sparse.issparse(rows) and np.isnan(rows).any():
-            rows = np.where(np.isnan(rows), np.pi, rows)  # NaN would make such rows all equal.
-        # Dropping the low bits hides the order in which the product was summed.
-        return (rows @ direction).astype(np.float64).view(np.uint64) >> np.uint64(24)
+        rows = sparse.csr_array(rows if sparse.issparse(rows) else rows.astype(np.float64))
+        # Dropping the low bits hides the rounding of a change of units.
+        bits = (rows.data.astype(np.float32).view(np.uint32) + 4) >> 3
+        cells = rows.indices.astype(np.uint64) << np.uint64(32) | bits
+        sums = np.append(np.uint64(0), np.cumsum(_scramble(cells) * (bits > 0)))
+        return np.diff(sums[rows.indptr])
     items = rows if isinstance(rows, list) else rows.tolist()
     return np.array([zlib.crc32(ascii(item).encode()) for item in items], np.uint64)
 
@@ -96,5 +95,6 @@ def _fingerprints(X: Any) -> NDArray[np.uint64]:
 def _scramble(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Spread keys evenly, with SplitMix64's finaliser."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+        keys = keys ^ (keys >> np.uint64(shift))
+        keys *= np.uint64(factor)
     return keys ^ (keys >> np.uint64(31))

@@ -1,20 +1,24 @@
 """The model at each parent: which rows it sees, and fitting it."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
+import sklearn.utils.parallel
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import log_expit
 from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils import get_tags
-from sklearn.utils.parallel import Parallel, delayed
 
 from hitopk._checks import abridge
 from hitopk._graph import Graph
@@ -25,6 +29,9 @@ from hitopk.estimators._rows import one_per_row, take_rows
 # Subclasses are left out, since they may do anything.
 LINEAR = (LogisticRegression, LogisticRegressionCV, SGDClassifier)
 _PER_CLASS = ("class_weight", "class_prior", "priors")
+_FEW_ROWS, _ENOUGH_COPIES = 20, 10
+# From `warn_once` up to the caller of `fit`.
+_CALLER = 5
 
 
 @dataclass
@@ -151,6 +158,8 @@ class Fitted(NamedTuple):
     estimator: Any
     columns: NDArray[np.intp] | None
     warnings: list[tuple[type[Warning], str]]
+    error: ValueError | None = None
+    """Why the estimator could not be fitted on the rows as they were."""
 
 
 def fit_tasks(
@@ -167,39 +176,98 @@ def fit_tasks(
     A job carries its own rows alone, so a worker on another machine never needs all of X.
     """
     jobs = (
-        delayed(_fit_one)(
-            clone(estimator),
+        (
+            estimator,
             take_rows(X, task.rows),
             task.targets,
             None if sample_weight is None else sample_weight[task.rows],
             task.model.path,
+            task.model is tasks[0].model,
         )
         for task in tasks
     )
     # Workers that are threads share the warning filters, and may restore them out of order.
     with warnings.catch_warnings():
-        if progress is None:
-            return Parallel(n_jobs)(jobs)
-        try:
-            parallel = Parallel(n_jobs, return_as="generator")
-        except ValueError:  # This backend reports nothing until every job is done.
-            parallel = Parallel(n_jobs)
-        return _track(parallel(jobs), tasks, progress)
+        return run_jobs(_fit_or_fall_back, jobs, tasks, n_jobs, progress)
+
+
+def run_jobs(
+    work: Callable[..., Any],
+    jobs: Iterable[tuple[Any, ...]],
+    tasks: Sequence[Task],
+    n_jobs: int | None,
+    progress: str | None,
+    *,
+    native: bool = False,
+) -> list[Any]:
+    """Call `work` through joblib with each task's job, under a bar if `progress` is its title.
+
+    `native` work releases the GIL, so threads suit it, and needs none of scikit-learn's settings.
+    """
+    library = joblib if native else sklearn.utils.parallel
+    calls = (library.delayed(work)(*job) for job in jobs)
+    start = partial(library.Parallel, n_jobs, prefer="threads" if native else None)
+    if progress is None:
+        return start()(calls)
+    try:
+        parallel = start(return_as="generator")
+    except ValueError:  # This backend reports nothing until every job is done.
+        parallel = start()
+    return _track(parallel(calls), tasks, progress)
 
 
 def warn_once(tasks: Sequence[Task], results: Sequence[Fitted]) -> None:
-    """Give one warning of each category, however many nodes gave it."""
+    """Give one warning of each category, however many nodes gave it, and one of the failures."""
+    failed = [(task, fit.error) for task, fit in zip(tasks, results, strict=True) if fit.error]
+    if failed and len(failed) == len(tasks):
+        raise failed[0][1]
+    if failed:
+        frequent = sum(
+            bool(fit.error) and type(fit.estimator) is DummyClassifier for fit in results
+        )
+        repeated = f", and {len(failed) - frequent} repeated their rarest children's rows"
+        warnings.warn(
+            f"{len(failed)} of {len(tasks)} parents have too few rows for the estimator, at "
+            f"{abridge([describe(task.model.path) for task, _ in failed], 3)}. {frequent} fell "
+            f"back to their children's frequencies{repeated * (frequent < len(failed))}. The "
+            f"first said: {failed[0][1]}",
+            stacklevel=_CALLER,
+        )
     seen: dict[type[Warning], dict[str, str]] = {}
     for task, result in zip(tasks, results, strict=True):
         for category, message in result.warnings:
-            seen.setdefault(category, {}).setdefault(_describe(task.model.path), message)
+            seen.setdefault(category, {}).setdefault(describe(task.model.path), message)
     for category, messages in seen.items():
         warnings.warn(
             f"{len(messages)} of {len(tasks)} node models warned, at {abridge(list(messages), 3)}. "
             f"The first said: {next(iter(messages.values()))}",
             category,
-            stacklevel=3,
+            stacklevel=_CALLER,
         )
+
+
+def _fit_or_fall_back(
+    estimator: Any, X: Any, y: NDArray[np.intp], weights: Any, path: tuple[Any, ...], top: bool
+) -> Fitted:
+    """Fit a clone, or else the nearest thing to it that these rows allow.
+
+    The `top` node has every row, so a fault that more rows would not mend is an error there.
+    """
+    try:
+        return _fit_one(clone(estimator), X, y, weights, path)
+    except ValueError as raised:
+        error = raised
+    if top or len(y) >= _FEW_ROWS:
+        # A small child's large parent has too much to tell for frequencies to stand in.
+        copies = -(-_ENOUGH_COPIES // np.bincount(y))[y]
+        rows = np.arange(len(y)).repeat(copies)
+        shares = None if weights is None else (weights / copies)[rows]
+        with suppress(ValueError):
+            fit = _fit_one(clone(estimator), take_rows(X, rows), y[rows], shares, path)
+            return fit._replace(error=error)
+    if top:
+        raise error
+    return Fitted(DummyClassifier().fit(np.zeros((len(y), 1)), y, weights), None, [], error)
 
 
 def _fit_one(
@@ -214,8 +282,9 @@ def _fit_one(
         warnings.filterwarnings("ignore", "The number of unique classes is greater")
         try:
             estimator.fit(X, y, **weight_arguments(estimator, sample_weight))
+            estimator.predict_proba(take_rows(X, slice(1)))  # Some fit, and fail only here.
         except Exception as error:
-            error.add_note(f"While fitting the model at {_describe(path)!r}, on {len(y)} rows.")
+            error.add_note(f"While fitting the model at {describe(path)!r}, on {len(y)} rows.")
             raise
     return Fitted(estimator, columns, [(item.category, str(item.message)) for item in caught])
 
@@ -228,7 +297,7 @@ def _drop_unused_columns(X: Any) -> tuple[Any, NDArray[np.intp]]:
     return type(X)(parts, shape=(X.shape[0], columns.size)), columns.astype(np.intp)
 
 
-def _track(results: Iterable[Fitted], tasks: Sequence[Task], title: str) -> list[Fitted]:
+def _track(results: Iterable[Any], tasks: Sequence[Task], title: str) -> list[Any]:
     """Collect `results` under a bar that counts rows, since large nodes take longest."""
     from rich.console import Console
     from rich.progress import Progress
@@ -242,5 +311,5 @@ def _track(results: Iterable[Fitted], tasks: Sequence[Task], title: str) -> list
     return done
 
 
-def _describe(path: tuple[Any, ...]) -> str:
+def describe(path: tuple[Any, ...]) -> str:
     return " > ".join(map(str, path)) or "the root"

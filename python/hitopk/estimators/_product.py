@@ -1,6 +1,6 @@
 """From the node models to each class's probability: the product along its path."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -21,10 +21,11 @@ class PathProduct:
     regressions are also stacked into one matrix, and take one product in all.
     """
 
-    def __init__(
-        self, nodes: Sequence[NodeModel], class_nodes: Sequence[int], features: int | None
-    ) -> None:
-        self.models = sorted((node for node in nodes if node.estimator is not None), key=_shape)
+    stacked: tuple[Any, NDArray[np.float64]] | None = None
+    """The stacked weights, from their first use on."""
+
+    def __init__(self, nodes: Sequence[NodeModel], class_nodes: Sequence[int]) -> None:
+        self.models = sorted((node for node in nodes if len(node.outputs) > 1), key=_shape)
         starts = np.cumsum([0, *(len(model.outputs) for model in self.models)]).tolist()
         first = {model.node: start for model, start in zip(self.models, starts, strict=False)}
         self.lines = starts[-1]
@@ -44,34 +45,45 @@ class PathProduct:
             parents = np.array([reach[model.node] for model in group])
             self.groups.append((first[group[0].node], fan_out, parents))
 
-        self.stacked = None
-        if features and {type(model.estimator) for model in self.models} == {LogisticRegression}:
-            self.stacked = _stack(self.models, features)
+    @property
+    def stacks(self) -> bool:
+        """Whether the models take one product in all."""
+        return {type(model.estimator) for model in self.models} == {LogisticRegression}
 
     def __call__(self, X: Any, rows: int) -> NDArray[np.float64]:
         """Return the probabilities, of shape (rows, C)."""
-        table = np.empty((self.lines + 1, rows))
-        table[-1] = 1
-        self._fill_logits(X, table[:-1])
+        if not self.stacks:
+            return self.multiply(lambda model: model.logits(X).T / model.temperature, rows)
+        if self.stacked is None:
+            self.stacked = _stack(self.models, X.shape[1])
+        coef, intercept = self.stacked
+        scores = X @ coef
+        scores = scores.toarray() if sparse.issparse(scores) else scores
+        table = np.ones((self.lines + 1, rows))
+        np.add(scores.T, intercept[:, None], out=table[:-1])
+        return self._multiply(table)
+
+    def multiply(
+        self, logits: Callable[[NodeModel], Any], rows: int, dtype: type = np.float64
+    ) -> NDArray[Any]:
+        """Return the probabilities, given each model's logits in the shape (outputs, rows)."""
+        table, start = np.ones((self.lines + 1, rows), dtype), 0
+        for model in self.models:
+            table[start : start + len(model.outputs)] = logits(model)
+            start += len(model.outputs)
+        return self._multiply(table)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"stacked": None}
+
+    def _multiply(self, table: NDArray[Any]) -> NDArray[Any]:
+        rows = table.shape[1]
         for start, fan_out, parents in self.groups:
             group = table[start : start + fan_out * len(parents)].reshape(-1, fan_out, rows)
             group -= group.max(axis=1, keepdims=True)
             np.exp(group, out=group)
             group *= (table[parents] / group.sum(axis=1))[:, None]
         return table[self.class_lines].T
-
-    def _fill_logits(self, X: Any, logits: NDArray[np.float64]) -> None:
-        if self.stacked is not None:
-            coef, intercept = self.stacked
-            scores = X @ coef
-            scores = scores.toarray() if sparse.issparse(scores) else scores
-            np.add(scores.T, intercept[:, None], out=logits)
-            return
-        start = 0
-        for model in self.models:
-            stop = start + len(model.outputs)
-            logits[start:stop] = model.logits(X).T / model.temperature
-            start = stop
 
 
 def _shape(model: NodeModel) -> tuple[int, int]:
@@ -82,16 +94,19 @@ def _stack(models: Sequence[NodeModel], features: int) -> tuple[Any, NDArray[np.
     """Return all coefficients, of shape (features, lines), and all intercepts."""
     coefs, intercepts = [], []
     for model in models:
-        coef = model.estimator.coef_.astype(np.float64) / model.temperature
-        intercept = model.estimator.intercept_.astype(np.float64) / model.temperature
+        coef, intercept = model.estimator.coef_, model.estimator.intercept_.astype(np.float64)
         if len(coef) == 1:  # A binary model gives its second class's logit against the first's.
             coef, intercept = np.vstack([np.zeros_like(coef), coef]), np.append(0, intercept)
+        coef = np.divide(coef, model.temperature, dtype=np.float64, order="C")
         if model.columns is not None:
-            part = sparse.csr_array(coef)
-            columns = model.columns[part.indices].astype(np.int32 if features < 2**31 else np.int64)
-            coef = sparse.csr_array((part.data, columns, part.indptr), (len(coef), features))
+            kind = np.int32 if max(features, coef.size) < 2**31 else np.int64
+            columns = np.tile(model.columns.astype(kind), len(coef))
+            starts = np.arange(len(coef) + 1, dtype=kind) * coef.shape[1]
+            coef = sparse.csr_array((coef.ravel(), columns, starts), (len(coef), features))
         coefs.append(coef)
-        intercepts.append(intercept)
-    if sparse.issparse(coefs[0]):
-        return sparse.vstack(coefs).T.tocsr(), np.concatenate(intercepts)
+        intercepts.append(intercept / model.temperature)
+    if any(map(sparse.issparse, coefs)):
+        return sparse.vstack(list(map(sparse.csr_array, coefs))).T.tocsr(), np.concatenate(
+            intercepts
+        )
     return np.ascontiguousarray(np.vstack(coefs).T), np.concatenate(intercepts)

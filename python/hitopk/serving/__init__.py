@@ -21,7 +21,7 @@ def compile(
 
     Parameters
     ----------
-    fitted : HierarchicalClassifier, FlatClassifier, or a Pipeline that ends in one
+    fitted : TextClassifier, HierarchicalClassifier, FlatClassifier, or a Pipeline that ends in one
         Its models must be linear. The steps before it may be `TfidfVectorizer`,
         `CountVectorizer`, `TfidfTransformer`, `OneHotEncoder`, `StandardScaler`,
         `SimpleImputer` and feature selectors, in any nesting of `Pipeline`,

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import FeatureUnion
 from sklearn.utils.validation import check_is_fitted
 
 from hitopk._checks import as_label, as_list
 from hitopk._decoder import Decoder, parts_of
+from hitopk._format import Tensors, f64, pack, u32, values
 from hitopk._taxonomy import graph_of
-from hitopk.estimators import FlatClassifier, HierarchicalClassifier
+from hitopk.estimators import FlatClassifier, HierarchicalClassifier, TextClassifier
 from hitopk.serving._features import FOLDED, Features, Table, table_of
-from hitopk.serving._format import Tensors, f64, pack, u32, values
 from hitopk.serving._linear import CERTAIN, LinearModel, linear_tensors, read_linear
 from hitopk.serving._steps import USE_DECODER, Step
 
@@ -23,10 +24,14 @@ def compile_to_bytes(fitted: Any, columns: Any, metadata: Mapping[str, str] | No
     if not all(isinstance(item, str) for pair in notes.items() for item in pair):
         raise TypeError("metadata must map each str to a str")
     *steps, last = Step("", fitted).unwrap() or [Step("", fitted)]
+    if type(last.estimator) is TextClassifier:
+        check_is_fitted(last.estimator)
+        *inner, last = last.inner("pipeline_", last.estimator.pipeline_).unwrap()
+        steps += inner
     classifier = last.estimator
     if type(classifier) not in (FlatClassifier, HierarchicalClassifier):
         last.refuse(
-            "a model must end in a HierarchicalClassifier or a FlatClassifier",
+            "a model must end in a TextClassifier, a HierarchicalClassifier or a FlatClassifier",
             "Wrap a linear model in hitopk.FlatClassifier, or give any model's predict_proba to "
             "hitopk.Decoder.",
         )
@@ -94,6 +99,9 @@ def _check_columns(columns: Any, width: int | None, fitted: list[Any] | None) ->
 def _node_model(classifier: Step, node: Any, table: Table) -> LinearModel:
     if node.estimator is None:
         return CERTAIN
+    if type(node.estimator) is DummyClassifier and node.estimator.strategy == "prior":
+        logits = np.log(node.estimator.class_prior_) / node.temperature
+        return CERTAIN._replace(weights=np.zeros((0, len(logits))), intercepts=logits)
     *steps, last = classifier.inner("estimator", node.estimator).unwrap()
     table = table if node.columns is None else table[node.columns]
     for step in steps:

@@ -19,10 +19,11 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from hitopk.serving import _format
-from hitopk.serving._alphabet import alphabet, drops_the_rest, parse_token_pattern
-from hitopk.serving._format import KINDS, Tensors, f64, strings, u8, u32
-from hitopk.serving._inputs import without_surrogates
+from hitopk import _format
+from hitopk._alphabet import alphabet, drops_the_rest, parse_token_pattern
+from hitopk._checks import without_surrogates
+from hitopk._format import KINDS, Tensors, f64, strings, u8, u32
+from hitopk.estimators import TextFeatures
 from hitopk.serving._steps import Step
 
 Table: TypeAlias = NDArray[np.void]
@@ -100,6 +101,7 @@ class Features:
             FeatureUnion: self._side_by_side,
             OneHotEncoder: self._one_hot,
             SimpleImputer: self._impute,
+            TextFeatures: self._own_text,
             text.CountVectorizer: self._count,
             text.TfidfTransformer: self._weigh,
             text.TfidfVectorizer: self._count_and_weigh,
@@ -162,6 +164,19 @@ class Features:
                 tables.append(table)
         return np.concatenate(tables)
 
+    def _text_input(self, step: Step, table: Table) -> int:
+        if len(table) != 1 or not _is_plain(table) or table["imputed"].any():
+            step.refuse("it does not read one column of raw text")
+        self._kinds[int(table["source"][0])] = "text"
+        return int(table["source"][0])
+
+    def _own_text(self, step: Step, table: Table) -> Table:
+        text, tables = {"kind": "text", "input": self._text_input(step, table)}, []
+        for keys, tensors in step.estimator.parts_:
+            self.tensors |= {self._next_name() + name: own for name, own in tensors.items()}
+            tables.append(self._add(text | keys, len(tensors[".idf"])))
+        return np.concatenate(tables)
+
     def _count(self, step: Step, table: Table) -> Table:
         vectorizer, name = step.estimator, self._next_name()
         for option in ("analyzer", "preprocessor", "strip_accents", "tokenizer"):
@@ -174,8 +189,7 @@ class Features:
             step.refuse(f"its counts overflow in {np.dtype(vectorizer.dtype)}")
         if vectorizer.ngram_range[0] < 1:
             step.refuse("its n-grams may be empty")
-        if len(table) != 1 or not _is_plain(table) or table["imputed"].any():
-            step.refuse("it does not read one column of raw text")
+        position = self._text_input(step, table)
         words, stop_words = None, ()
         if vectorizer.analyzer == "word":
             words = parse_token_pattern(vectorizer.token_pattern)
@@ -196,8 +210,6 @@ class Features:
             f"{name}.stop_words", sorted({*map(without_surrogates, stop_words)})
         )
         self.tensors[f"{name}.idf"] = f64(np.ones(len(terms)))
-        position = int(table["source"][0])
-        self._kinds[position] = "text"
         part = {
             "kind": "text",
             "input": position,

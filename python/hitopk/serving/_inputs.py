@@ -1,6 +1,5 @@
 """Turns whatever holds a model's input into a form that the core reads."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -10,15 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import Label, abridge
+from hitopk._checks import Label, abridge, without_surrogates
 from hitopk._scores import Csr, as_scores
-
-_SURROGATES = re.compile("[\ud800-\udfff]")
-
-
-def without_surrogates(text: str) -> str:
-    """Swap lone surrogates, which UTF-8 lacks, for a code point that is no character either."""
-    return text if text.isascii() else _SURROGATES.sub("\uffff", text)
 
 
 class Cells(NamedTuple):

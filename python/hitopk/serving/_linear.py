@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
@@ -18,8 +19,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import ComplementNB, MultinomialNB
 from sklearn.svm import LinearSVC
 
+from hitopk._format import Tensors, f64, starts, u8, u32
 from hitopk.serving._features import Table
-from hitopk.serving._format import Tensors, f64, starts, u8, u32
 from hitopk.serving._steps import USE_DECODER, Step
 
 _EXP, _LOGISTIC = 0, 1
@@ -31,7 +32,7 @@ class LinearModel(NamedTuple):
     """A linear model: output i has a share of link(x @ weights + intercepts)[i] ** power."""
 
     features: NDArray[np.intp]
-    weights: NDArray[np.float64]
+    weights: NDArray[Any]
     """Of shape (features, outputs)."""
     intercepts: NDArray[np.float64]
     link: int = _EXP
@@ -57,12 +58,15 @@ def read_linear(step: Step, table: Table) -> LinearModel:
     if not (np.isfinite(coef).all() and (intercepts < np.inf).all()):
         step.refuse("some of its weights are not finite", USE_DECODER)
 
-    weights = coef.T * table["scale"][:, None]
-    used = weights.any(axis=1)
-    features, places = np.unique(table["source"][used], return_inverse=True)
-    merged = np.zeros((len(features), len(coef)))
-    np.add.at(merged, places, weights[used])
-    return LinearModel(features, merged, intercepts + coef @ table["shift"], link)
+    scaled, moved = (table["scale"] != 1).any(), np.flatnonzero(table["shift"])
+    weights, features = coef.T * table["scale"][:, None] if scaled else coef.T, table["source"]
+    if not (used := weights.any(axis=1)).all():
+        weights, features = weights[used], features[used]
+    if (np.diff(features) <= 0).any():
+        features, places = np.unique(features, return_inverse=True)
+        weights, repeated = np.zeros((len(features), len(coef))), weights
+        np.add.at(weights, places, repeated)
+    return LinearModel(features, weights, intercepts + coef[:, moved] @ table["shift"][moved], link)
 
 
 def _read(step: Step) -> tuple[NDArray[Any], NDArray[Any], int]:
@@ -102,14 +106,15 @@ def _read_calibrated(step: Step) -> tuple[NDArray[Any], NDArray[Any], int]:
 
 
 def _margins(model: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-    coef = np.atleast_2d(
-        f64(model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_)
-    )
+    coef = np.atleast_2d(model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_)
     return coef, np.broadcast_to(f64(model.intercept_), len(coef))
 
 
 def linear_tensors(models: Sequence[LinearModel], feature_count: int, *, single: bool) -> Tensors:
-    """Return the tensors of all the models, with weights in `single` precision if they fit."""
+    """Return the tensors of all the models, with the weights in as few bits as will do.
+
+    That is half precision if it loses nothing, or else `single` precision if they fit.
+    """
     widths = np.array([len(linear.intercepts) for linear in models])
     counts = [len(linear.features) for linear in models]
     features = np.concatenate([linear.features for linear in models])
@@ -121,15 +126,24 @@ def linear_tensors(models: Sequence[LinearModel], feature_count: int, *, single:
 
     # Rounding to float32 moves a weight below this by less than 1e-5.
     single = single and all(np.abs(linear.weights).max(initial=0) < 256 for linear in models)
-    values = np.empty(bounds[-1], "<f4" if single else "<f8")
+    exact = all(_is_half(linear.weights) for linear in models)
+    values = np.empty(bounds[-1], "<f2" if exact else "<f4" if single else "<f8")
     for linear, own in zip(models, np.split(offsets, np.cumsum(counts)[:-1]), strict=True):
-        values[own[:, None] + np.arange(len(linear.intercepts))] = linear.weights
+        if len(own):
+            sliding_window_view(values, len(linear.intercepts), writeable=True)[own] = (
+                linear.weights
+            )
     return {
         "gates.starts": starts(widths),
         "gates.links": u8([linear.link for linear in models]),
         "gates.powers": f64([linear.power for linear in models]),
         "outputs.intercepts": f64(np.concatenate([linear.intercepts for linear in models])),
         "weights.starts": starts(np.bincount(features, minlength=feature_count)),
-        "weights.gates": u32(owners),
+        "weights.gates": owners.astype("<u2") if len(models) <= 2**16 else u32(owners),
         "weights.values": values,
     }
+
+
+def _is_half(weights: NDArray[Any]) -> bool:
+    with np.errstate(over="ignore"):
+        return np.array_equal(weights.astype(np.float16), weights)

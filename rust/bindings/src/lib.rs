@@ -8,6 +8,7 @@ mod model;
 mod records;
 mod request;
 mod taxonomy;
+mod training;
 
 #[pyo3::pymodule]
 mod _core {
@@ -21,6 +22,8 @@ mod _core {
     use crate::request::Request;
     #[pymodule_export]
     use crate::taxonomy::{Taxonomy, Weights};
+    #[pymodule_export]
+    use crate::training::{NodeFit, Vectorizer};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

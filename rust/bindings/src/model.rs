@@ -157,7 +157,7 @@ fn features<T>(array: Scores<'_, T>) -> serving::Rows<'_, T> {
     }
 }
 
-fn to_python(error: Error) -> PyErr {
+pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::WrongType { .. } => PyTypeError::new_err(error.to_string()),
         _ => PyValueError::new_err(error.to_string()),

@@ -42,6 +42,14 @@ mod simd;
 mod taxonomy;
 mod weights;
 
+/// What the Python package trains with. It is not part of this crate's API.
+#[cfg(feature = "serving")]
+#[doc(hidden)]
+pub mod training {
+    pub use crate::features::{SparseRows, TermCounts, Vectorizer};
+    pub use crate::linear::train::{FeatureRows, NodeFit, NodeProblem};
+}
+
 pub use error::{Error, Result};
 pub use kh::Decoder;
 pub use loss::{Outcome, Scorer};

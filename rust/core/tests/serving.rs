@@ -1,10 +1,10 @@
-//! The version 1 files answer from Rust alone as scikit-learn did when they were written.
+//! The sample files answer from Rust alone as the estimators did when they were written.
 
 use hitopk_core::serving::{Error, Kind, Model, Rows, Value};
 use hitopk_core::{Picks, Request};
 
 fn fixture(name: &str) -> Vec<u8> {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/serving/v1");
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/serving");
     std::fs::read(format!("{folder}/{name}")).unwrap()
 }
 
@@ -32,18 +32,23 @@ fn a_per_parent_model_reads_text_a_category_and_a_number() {
         [Value::Text("ΟΔΟΣ Café plan"), Value::None, Value::None],
         [Value::Text(""), Value::Text("new"), Value::Int(3)],
     ];
-    assert_answers("per_parent", Rows::values(rows.as_flattened()));
+    assert_answers("v1/per_parent", Rows::values(rows.as_flattened()));
 }
 
 #[test]
 fn a_flat_model_reads_an_array() {
     let rows = ndarray::array![[0.5, -1.0, 2.0], [0.0, 0.0, -3.0]];
-    assert_answers("flat", Rows::Dense(rows.view()));
+    assert_answers("v1/flat", Rows::Dense(rows.view()));
+}
+
+#[test]
+fn a_text_model_reads_half_precision_and_accents() {
+    assert_answers("v2/text", Rows::values(&["Dứa apple", "CAFE", "红茶 ﾊﾞｽ"].map(Value::Text)));
 }
 
 #[test]
 fn a_row_needs_a_value_for_each_input() {
-    let model = Model::from_bytes(fixture("per_parent.safetensors")).unwrap();
+    let model = Model::from_bytes(fixture("v1/per_parent.safetensors")).unwrap();
     assert_eq!(model.inputs().kinds(), [Kind::Text, Kind::Category, Kind::Number]);
     let (row, mut picks) = ([Value::Text("data")], Picks::new(1, 1));
     let outcome = model.topk(Rows::values(&row), Request::new(3), picks.as_mut());
@@ -52,7 +57,7 @@ fn a_row_needs_a_value_for_each_input() {
 
 #[test]
 fn the_first_releases_call_runs_out_of_classes_as_a_request_does() {
-    let model = Model::from_bytes(fixture("per_parent.safetensors")).unwrap();
+    let model = Model::from_bytes(fixture("v1/per_parent.safetensors")).unwrap();
     let (classes, row) = (model.classes().len(), [Value::Text("data"), Value::None, Value::None]);
     let (mut lazy, mut dense) = (Picks::new(1, classes + 2), Picks::new(1, classes + 2));
     model.topk(Rows::values(&row), hitopk_core::Options::default(), lazy.as_mut()).unwrap();
@@ -63,7 +68,7 @@ fn the_first_releases_call_runs_out_of_classes_as_a_request_does() {
 
 #[test]
 fn every_truncation_and_every_flipped_bit_is_refused() {
-    let file = fixture("flat.safetensors");
+    let file = fixture("v1/flat.safetensors");
     for at in 0..file.len() {
         assert!(Model::from_bytes(file[..at].to_vec()).is_err(), "cut at {at}");
         for bit in 0..8 {
@@ -76,7 +81,7 @@ fn every_truncation_and_every_flipped_bit_is_refused() {
 
 #[test]
 fn damage_under_a_mended_checksum_is_refused_or_leaves_a_sound_model() {
-    let file = fixture("flat.safetensors");
+    let file = fixture("v1/flat.safetensors");
     let (row, mut invalid) = (ndarray::array![[0.5, -1.0, 2.0]], 0);
     for (at, bit) in (0..file.len() - 4).flat_map(|at| [0, 3, 7].map(|bit| (at, bit))) {
         let mut changed = file.clone();

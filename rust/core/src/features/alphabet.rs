@@ -14,6 +14,10 @@ pub const SPACE: u8 = 4;
 /// These two decide whether a sigma ends a word.
 const CASED: u8 = 8;
 const CASE_IGNORABLE: u8 = 16;
+/// A mark that people often leave out, such as an accent. Terms are cut without these.
+const ACCENT: u8 = 32;
+/// A token by itself, in a script that puts no space between words.
+pub const ALONE: u8 = 64;
 
 pub struct Alphabet {
     /// `flags[i]` holds from the code point `starts[i]` up to the next start.
@@ -74,6 +78,11 @@ impl Alphabet {
                 Err(_) => out.push(character),
             }
         }
+    }
+
+    #[inline]
+    pub fn is_accent(&self, character: char) -> bool {
+        self.flags(character) & ACCENT != 0
     }
 
     /// Whether the sigma at `at` has a cased letter before it and none after it.

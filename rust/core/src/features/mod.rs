@@ -9,6 +9,7 @@ mod inputs;
 mod numbers;
 mod text;
 mod tokenizer;
+mod vectorizer;
 mod vocabulary;
 
 use category::{Category, CategorySpec};
@@ -16,6 +17,8 @@ pub use inputs::{Inputs, Kind, Rows};
 use numbers::Numbers;
 use serde::Deserialize;
 use text::{Text, TextSpec};
+pub use vectorizer::{SparseRows, Vectorizer};
+pub use vocabulary::TermCounts;
 
 use crate::format::{Error, File, Result, Value, ensure};
 use crate::{Csr, Float};

@@ -4,12 +4,15 @@ use serde::Deserialize;
 
 use super::alphabet::Alphabet;
 use super::tokenizer::{Analyzer, Tokenizer, Units};
-use super::vocabulary::Vocabulary;
+use super::vocabulary::{TermCounts, Vocabulary};
 use super::{Fault, Feature};
 use crate::format::{File, Result, Value, ensure};
 
 /// A thread keeps its buffers for texts up to this many bytes.
 const KEPT_BYTES: usize = 1 << 16;
+
+/// The most units in an n-gram that can be counted before there are any terms.
+const MOST_COUNTED: usize = 8;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,6 +25,8 @@ pub struct TextSpec {
     min_length: usize,
     tf: Frequency,
     norm: Option<Norm>,
+    #[serde(default)]
+    accented: bool,
 }
 
 /// What a term's count becomes.
@@ -65,8 +70,17 @@ impl TextBuffers {
 
 impl Text {
     pub fn read(file: &File<'_>, name: &str, spec: TextSpec) -> Result<Self> {
-        let TextSpec { input, analyzer, lowercase, ascii_only, ngrams, min_length, tf, norm } =
-            spec;
+        let TextSpec {
+            input,
+            analyzer,
+            lowercase,
+            ascii_only,
+            ngrams,
+            min_length,
+            tf,
+            norm,
+            accented,
+        } = spec;
         let (least, most) = ngrams;
         ensure!(0 < least && least <= most, "'{name}' has no range of n-grams");
         ensure!(0 < min_length, "'{name}' allows empty words");
@@ -76,7 +90,8 @@ impl Text {
             analyzer,
             alphabet: Alphabet::read(file, name, lowercase, ascii_only)?,
             // A unit takes a byte or more, so no longer n-gram can be a term.
-            ngrams: (least, most.min(terms.longest())),
+            ngrams: (least, most.min(terms.longest().max(MOST_COUNTED))),
+            accented,
             min_length,
             stop_words: Vocabulary::read(file, &format!("{name}.stop_words"))?,
         };
@@ -85,6 +100,13 @@ impl Text {
 
     pub fn len(&self) -> usize {
         self.terms.len()
+    }
+
+    /// Adds the terms of `text` to `counts`.
+    pub fn count(&self, text: &str, buffers: &mut TextBuffers, counts: &mut TermCounts) {
+        counts.start_text();
+        self.tokenizer
+            .terms(text, &mut buffers.folded, &mut buffers.units, |term| counts.add(term));
     }
 
     pub fn push(
@@ -96,9 +118,8 @@ impl Text {
     ) -> Result<(), Fault> {
         let Value::Text(text) = cell else { return Err(Fault::WrongType("text")) };
         let TextBuffers { folded, units, hits } = scratch;
-        self.tokenizer.alphabet.fold(text, folded);
         hits.clear();
-        self.tokenizer.cut(folded, units, |term| hits.extend(self.terms.find(term)));
+        self.tokenizer.terms(text, folded, units, |term| hits.extend(self.terms.find(term)));
         hits.sort_unstable();
 
         let start = out.len();
@@ -106,7 +127,7 @@ impl Text {
             let frequency = match (self.tf, run.len()) {
                 (Frequency::Binary, _) | (_, 1) => 1.0,
                 (Frequency::Count, count) => count as f64,
-                (Frequency::Log, count) => 1.0 + (count as f64).ln(),
+                (Frequency::Log, count) => 1.0 + libm::log(count as f64),
             };
             Feature { index: first + run[0], value: frequency * self.idf[run[0] as usize] }
         }));

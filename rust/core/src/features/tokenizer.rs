@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::alphabet::{Alphabet, SPACE, SPOILER, TOKEN};
+use super::alphabet::{ALONE, Alphabet, SPACE, SPOILER, TOKEN};
 use super::vocabulary::Vocabulary;
 
 #[derive(Clone, Copy, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Tokenizer {
     /// The fewest characters in a word. It is not 0.
     pub min_length: usize,
     pub stop_words: Vocabulary,
+    /// Whether an n-gram with accents counts as it is written, as well as without them.
+    pub accented: bool,
 }
 
 /// The *units* of a text, words or characters, laid out so that any n-gram is a slice.
@@ -61,9 +63,34 @@ impl Units {
 }
 
 impl Tokenizer {
+    /// Emits the n-grams of `text`. `folded` is a buffer.
+    #[inline]
+    pub fn terms(
+        &self,
+        text: &str,
+        folded: &mut String,
+        units: &mut Units,
+        mut emit: impl FnMut(&[u8]),
+    ) {
+        self.alphabet.fold(text, folded);
+        let has_accent =
+            |text: &str| !text.is_ascii() && text.contains(|c| self.alphabet.is_accent(c));
+        if has_accent(folded) {
+            if self.accented {
+                self.cut(folded, units, |term| {
+                    if str::from_utf8(term).is_ok_and(has_accent) {
+                        emit(term);
+                    }
+                });
+            }
+            folded.retain(|character| !self.alphabet.is_accent(character));
+        }
+        self.cut(folded, units, emit);
+    }
+
     /// Emits the n-grams of a `text` that is already folded.
     #[inline]
-    pub fn cut(&self, text: &str, units: &mut Units, mut emit: impl FnMut(&[u8])) {
+    fn cut(&self, text: &str, units: &mut Units, mut emit: impl FnMut(&[u8])) {
         match self.analyzer {
             Analyzer::Word => {
                 self.words(text, units);
@@ -103,8 +130,11 @@ impl Tokenizer {
         let (mut start, mut length, mut seen) = (0, 0, 0);
         for (at, character) in text.char_indices() {
             let flags = self.alphabet.flags(character);
-            if flags & TOKEN == 0 {
+            if flags & (TOKEN | ALONE) != TOKEN {
                 keep(&text[start..at], length, seen);
+                if flags & ALONE != 0 {
+                    keep(&text[at..at + character.len_utf8()], 1, flags);
+                }
                 (start, length, seen) = (at + character.len_utf8(), 0, 0);
             } else {
                 (length, seen) = (length + 1, seen | flags);

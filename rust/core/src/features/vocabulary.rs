@@ -14,6 +14,7 @@ struct Entry {
     index: u32,
 }
 
+#[derive(Default)]
 pub struct Vocabulary {
     text: Vec<u8>,
     table: HashTable<Entry>,
@@ -21,20 +22,68 @@ pub struct Vocabulary {
     longest: usize,
 }
 
+/// In how many texts each term occurs.
+#[derive(Default)]
+pub struct TermCounts {
+    terms: Vocabulary,
+    /// Each term's count, and the last text that had it.
+    counts: Vec<(u32, u32)>,
+    texts: u32,
+}
+
+impl TermCounts {
+    pub(super) fn start_text(&mut self) {
+        self.texts += 1;
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, term: &[u8]) {
+        let index = match self.terms.find(term) {
+            Some(index) => index,
+            // After 4 GB of distinct terms, a new one is too rare to be kept.
+            None if self.terms.text.len() + term.len() > u32::MAX as usize => return,
+            None => {
+                self.counts.push((0, 0));
+                self.terms.push(term)
+            }
+        };
+        let (count, last) = &mut self.counts[index as usize];
+        *count += u32::from(std::mem::replace(last, self.texts) != self.texts);
+    }
+
+    /// The `most` commonest terms that `least` texts have, with their counts. The commonest
+    /// come first, so that their weights lie together, and ties are in the order of bytes.
+    pub fn commonest(&self, least: u32, most: usize) -> Vec<(&[u8], u32)> {
+        let entries = self.terms.table.iter();
+        let counted = entries.map(|e| (e.term(&self.terms.text), self.counts[e.index as usize].0));
+        let mut kept: Vec<_> = counted.filter(|&(_, count)| count >= least).collect();
+        kept.sort_unstable_by_key(|&(term, count)| (u32::MAX - count, term));
+        kept.truncate(most);
+        kept
+    }
+}
+
 impl Vocabulary {
     pub fn read(file: &File<'_>, name: &str) -> Result<Self> {
-        let Strings { text, starts } = Strings::read(file, name)?;
-        let table = HashTable::with_capacity(starts.len());
-        let mut all = Self { text: text.into(), table, state: RandomState::default(), longest: 0 };
-        for (index, range) in starts.iter().enumerate() {
-            let term = &all.text[range.clone()];
+        let terms = Strings::read(file, name)?;
+        let mut all = Self { table: HashTable::with_capacity(terms.len()), ..Self::default() };
+        for index in 0..terms.len() {
+            let term = terms.get(index).as_bytes();
             ensure!(all.find(term).is_none(), "'{name}' repeats term {index}");
-            let (start, end, index) = (range.start as u32, range.end as u32, index as u32);
-            let rehash = |entry: &Entry| hash(&all.state, entry.term(&all.text));
-            all.table.insert_unique(hash(&all.state, term), Entry { start, end, index }, rehash);
-            all.longest = all.longest.max(term.len());
+            all.push(term);
         }
         Ok(all)
+    }
+
+    /// Adds a new term, and returns its number.
+    fn push(&mut self, term: &[u8]) -> u32 {
+        let (start, index) = (self.text.len() as u32, self.table.len() as u32);
+        self.text.extend_from_slice(term);
+        let entry = Entry { start, end: self.text.len() as u32, index };
+        let rehash = |entry: &Entry| hash(&self.state, entry.term(&self.text));
+        self.table.insert_unique(hash(&self.state, term), entry, rehash);
+        self.longest = self.longest.max(term.len());
+        index
     }
 
     pub fn len(&self) -> usize {

@@ -1,7 +1,7 @@
 //! What can go wrong with a model's file or its input.
 
 /// The newest version of the file format that this crate reads.
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 
 /// The result of loading or running a model.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

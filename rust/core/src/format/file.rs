@@ -36,7 +36,28 @@ macro_rules! elements {
         }
     )*};
 }
-elements!(u8: U8, u32: U32, f32: F32, f64: F64);
+elements!(u8: U8, u16: U16, u32: U32, Half: F16, f32: F32, f64: F64);
+
+/// The bits of a 16-bit float.
+#[derive(Clone, Copy)]
+pub struct Half(i16);
+
+impl Half {
+    #[inline(always)]
+    fn from_le_bytes(bytes: [u8; 2]) -> Self {
+        Self(i16::from_le_bytes(bytes))
+    }
+}
+
+impl From<Half> for f64 {
+    /// Moves the bits to their places in an `f32`, and then mends the exponent's bias.
+    /// Infinity and NaN come out as 2¹⁶ or more.
+    #[inline(always)]
+    fn from(Half(bits): Half) -> f64 {
+        let moved = f32::from_bits((i32::from(bits) << 13) as u32 & 0x8fff_ffff);
+        f64::from(moved * f32::from_bits((127 + 112) << 23))
+    }
+}
 
 /// A file whose version is known and whose checksum is right.
 pub struct File<'a> {
@@ -109,9 +130,12 @@ impl<'a> File<'a> {
         Ok(values)
     }
 
-    /// A tensor of indices below `bound`.
+    /// A tensor of indices below `bound`, in 16 bits or in 32.
     pub fn indices(&self, name: &str, bound: usize) -> Result<Vec<u32>> {
-        let indices: Vec<u32> = self.vector(name)?;
+        let indices: Vec<u32> = match self.dtype(name) {
+            Some(Dtype::U16) => self.vector::<u16>(name)?.into_iter().map(u32::from).collect(),
+            _ => self.vector(name)?,
+        };
         ensure!(indices.iter().all(|&i| (i as usize) < bound), "'{name}' must be below {bound}");
         Ok(indices)
     }
@@ -167,5 +191,20 @@ fn explain(bytes: &[u8], error: SafeTensorError) -> Error {
             bytes.len()
         )),
         other => Error::Corrupted(other.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Half;
+
+    #[test]
+    fn every_half_is_its_sign_exponent_and_fraction() {
+        for bits in 0..=u16::MAX {
+            let (exponent, fraction) = (i32::from(bits >> 10 & 31), f64::from(bits & 1023));
+            let size =
+                (fraction + f64::from(exponent.min(1) << 10)) * 2_f64.powi(exponent.max(1) - 25);
+            assert_eq!(f64::from(Half(bits as i16)), if bits >> 15 == 1 { -size } else { size });
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! a handful of outputs. Padded to whole chunks, each loop over them runs once, and so
 //! has no exit to mispredict: that, and not the arithmetic, is where the time would go.
 
+pub mod train;
 mod weights;
 
 use std::hint::select_unpredictable;
@@ -14,13 +15,28 @@ use safetensors::Dtype;
 use weights::{WeightIndex, prefetch};
 
 use crate::features::Feature;
-use crate::format::{Element, File, Result, Starts, ensure};
+use crate::format::{Element, File, Half, Result, Starts, ensure};
 use crate::kh::lazy::Conditionals;
-use crate::simd::{self, Lanes, Simd, SimdBase, Vector, WIDTH, by_lane, dispatch};
+use crate::simd::{self, Simd, SimdBase, Vector, WIDTH, by_lane, dispatch};
 
 type Chunk = simd::Chunk<f64>;
 
 const PREFETCHED_FEATURES: usize = 16;
+
+/// Evaluates `$body` with `$T` as the type of weights of that precision.
+macro_rules! with_weight {
+    ($precision:expr, $T:ident => $body:expr) => {
+        with_weight!($precision, $T => $body; Dtype::F16 => Half, Dtype::F64 => f64, _ => f32)
+    };
+    ($precision:expr, $T:ident => $body:expr; $($dtype:pat => $type:ty),*) => {
+        match $precision {
+            $($dtype => {
+                type $T = $type;
+                $body
+            })*
+        }
+    };
+}
 
 /// From an output's score to its share, before the shares are scaled to sum to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,7 +70,7 @@ pub struct LinearModels {
     file: Arc<Vec<u8>>,
     /// Where the weights are in the file. They are most of it, so they stay there.
     weights: Range<usize>,
-    double: bool,
+    precision: Dtype,
 }
 
 /// A row's scores are not finite.
@@ -86,8 +102,8 @@ impl LinearModels {
         let wanted = (0..models.len()).filter(|&model| model == 0 || outputs.get(model).len() > 1);
         let choices = wanted.map(|model| models[model].clone()).collect();
 
-        let double = file.dtype("weights.values") == Some(Dtype::F64);
-        let (weights, count) = if double { locate::<f64>(file)? } else { locate::<f32>(file)? };
+        let precision = file.dtype("weights.values").unwrap_or(Dtype::F32);
+        let (weights, count) = with_weight!(precision, T => locate::<T>(file)?);
         let index = WeightIndex::read(file, &outputs, feature_count, count)?;
         Ok(Self {
             models,
@@ -97,7 +113,7 @@ impl LinearModels {
             index,
             file: file.bytes().clone(),
             weights,
-            double,
+            precision,
         })
     }
 
@@ -121,7 +137,7 @@ impl LinearModels {
     #[inline]
     pub fn on<'a>(&'a self, row: &'a [Feature]) -> RowModels<'a> {
         let weights = &self.file[self.weights.clone()];
-        let size = if self.double { size_of::<f64>() } else { size_of::<f32>() };
+        let size = self.precision.bitsize() / 8;
         for feature in row.iter().take(PREFETCHED_FEATURES) {
             let span = self.index.prefetch(feature.index);
             prefetch(&weights[span.start * size..span.end * size]);
@@ -134,11 +150,7 @@ impl LinearModels {
     pub fn evaluate_all(&self, row: &[Feature], shares: &mut Vec<Chunk>) -> Result<(), Overflow> {
         shares.clone_from(&self.intercepts);
         dispatch!(simd => {
-            if self.double {
-                self.score_all::<f64, _>(simd, row, shares);
-            } else {
-                self.score_all::<f32, _>(simd, row, shares);
-            }
+            with_weight!(self.precision, T => self.score_all::<T, _>(simd, row, shares));
             // Step by step over all the models, so that none waits for its own last step.
             for model in &self.choices {
                 model.shift(simd, &mut shares[model.chunks.clone()]);
@@ -179,11 +191,7 @@ impl Conditionals for RowModels<'_> {
 
     #[inline(always)]
     fn evaluate<S: Simd>(&self, simd: S, model: u32, shares: &mut [Chunk]) -> Result<(), Overflow> {
-        if self.models.double {
-            self.score::<f64, S>(simd, model, shares);
-        } else {
-            self.score::<f32, S>(simd, model, shares);
-        }
+        with_weight!(self.models.precision, T => self.score::<T, S>(simd, model, shares));
         self.models.models[model as usize].shift(simd, shares);
         exponentiate(simd, shares);
         normalize(simd, shares)
@@ -213,14 +221,10 @@ impl LinearModel {
         if self.link == Link::Logistic {
             for score in scores.as_flattened_mut().iter_mut().filter(|z| **z > f64::NEG_INFINITY) {
                 // The logarithm of the logistic function, in a form that cannot overflow.
-                *score = score.min(0.0) - (-score.abs()).exp().ln_1p();
+                *score = score.min(0.0) - libm::log1p(libm::exp(-score.abs()));
             }
         }
-        let mut tops = simd::splat(simd, f64::NEG_INFINITY);
-        for chunk in &*scores {
-            tops = tops.larger(simd::load(simd, chunk));
-        }
-        let top = tops.reduce_max();
+        let top = simd::max(simd, scores);
         for chunk in scores {
             *chunk = ((simd::load(simd, chunk) - top) * self.power).to_array();
         }
@@ -244,7 +248,13 @@ fn normalize<S: Simd>(simd: S, shares: &mut [Chunk]) -> Result<(), Overflow> {
     if factor.is_nan() { Err(Overflow) } else { Ok(()) }
 }
 
-trait Weight: Element + Into<f64> {}
+trait Weight: Element + Into<f64> {
+    /// The least magnitude that is not a finite number's.
+    const BEYOND: f64 = f64::INFINITY;
+}
+impl Weight for Half {
+    const BEYOND: f64 = 65536.0;
+}
 impl Weight for f32 {}
 impl Weight for f64 {}
 
@@ -270,7 +280,7 @@ fn locate<T: Weight>(file: &File<'_>) -> Result<(Range<usize>, usize)> {
     let range = file.locate::<T>("weights.values")?;
     let weights = T::read(&file.bytes()[range.clone()]);
     let count = weights.len();
-    let finite = weights.fold(true, |finite, weight| finite & weight.into().is_finite());
+    let finite = weights.fold(true, |finite, weight| finite & (weight.into().abs() < T::BEYOND));
     ensure!(finite, "'weights.values' is not all finite");
     Ok((range, count))
 }

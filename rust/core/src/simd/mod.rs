@@ -18,7 +18,7 @@ pub use exp::{exp, exp_each};
 pub use fearless_simd::prelude::*;
 use fearless_simd::{Level, SimdFloatElement, f32x8, f64x8};
 #[cfg(feature = "serving")]
-pub use reduce::{position, sum, top_two};
+pub use reduce::{max, position, sum, top_two};
 pub use sort::sorting_network;
 pub use transpose::Transpose;
 

@@ -15,6 +15,15 @@ pub fn sum<T: Real, S: Simd>(simd: S, chunks: &[Chunk<T>]) -> T {
     ((a + e) + (c + g)) + ((b + f) + (d + h))
 }
 
+#[inline(always)]
+pub fn max<T: Real, S: Simd>(simd: S, chunks: &[Chunk<T>]) -> T {
+    let mut tops = splat(simd, -T::INFINITY);
+    for chunk in chunks {
+        tops = tops.larger(load(simd, chunk));
+    }
+    tops.reduce_max()
+}
+
 /// The greatest value, and the greatest of the rest.
 #[inline(always)]
 pub fn top_two<T: Real, S: Simd>(simd: S, chunks: &[Chunk<T>]) -> (T, T) {

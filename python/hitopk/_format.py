@@ -1,19 +1,19 @@
-"""Writes version 1 of the file that docs/model-format.md specifies. Rust reads it."""
+"""Writes the file that docs/model-format.md specifies. Rust reads it."""
 
 import json
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KINDS = ("text", "category", "number")
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
 
-_DTYPES = {"<f8": "F64", "<f4": "F32", "<u4": "U32", "|u1": "U8"}
+_DTYPES = {"<f8": "F64", "<f4": "F32", "<f2": "F16", "<u4": "U32", "<u2": "U16", "|u1": "U8"}
 
 
 def u8(values: ArrayLike) -> NDArray[np.uint8]:
@@ -61,7 +61,7 @@ def _spell(item: object) -> tuple[int, str]:
     raise TypeError(f"{item!r} is not a str, a float or an int of 128 bits")
 
 
-def pack(model: Mapping[str, Any], tensors: Tensors) -> bytes:
+def pack(model: object, tensors: Tensors) -> bytes:
     """Return a whole file. Equal arguments give equal bytes."""
     # Wider elements go first, so that each tensor is aligned. The checksum goes last.
     ordered = sorted(tensors.items(), key=lambda item: (-item[1].itemsize, item[0]))

@@ -6,17 +6,26 @@ code point, whichever version of Unicode it has.
 
 import re
 import sys
-import unicodedata
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
+from unicodedata import category as category_of
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk.serving._format import Tensors, strings, u32
+from hitopk._format import Tensors, strings, u32
 
-_TOKEN, _SPOILER, _SPACE, _CASED, _CASE_IGNORABLE = (np.uint8(1 << bit) for bit in range(5))
+_TOKEN, _SPOILER, _SPACE, _CASED, _CASE_IGNORABLE, _ACCENT, _ALONE = 1 << np.arange(7, dtype="u1")
+
+# Marks that writers often leave out: the accents of Latin, Greek and Cyrillic, the vowel
+# points of Hebrew and Arabic, and invisible hints on hyphens, joins and glyphs.
+_ACCENTS = (
+    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"
+    "\u1ab0-\u1aff\u1dc0-\u1dff\xad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff]"
+)
+_IDEOGRAPHS = "[\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003ffff]"
 
 _RUN = re.compile(
     r"""
@@ -55,15 +64,38 @@ def parse_token_pattern(pattern: str) -> Words | None:
 def alphabet(
     name: str, words: Words | None, lowercase: bool, strip: Callable[[str], str] | None
 ) -> Tensors:
-    """Return the tensors that classify and fold characters."""
+    """Return the tensors that classify and fold characters as scikit-learn does."""
     flags = _SPACE * _matching(r"\s")
     if words is not None:
         run = _matching(words.run)
         flags |= _TOKEN * run | _SPOILER * (run & ~_matching(words.allowed))
     if lowercase:
         flags |= _case_flags()
+    return _tensors(name, flags, _folds(lowercase, strip))
+
+
+@cache
+def own_alphabet() -> Tensors:
+    """Return the tensors of hitopk's own features: without case, and with marks set apart.
+
+    Every mark is part of its word. Only accents may be dropped, since a vowel sign or a
+    voicing mark is as much a letter as any. The names lack the part's own before their dot.
+    """
+    flags = np.zeros(sys.maxunicode + 1, np.uint8)
+    folds = {}
+    for character, category in _assigned().items():
+        if category[0] in "LMN":
+            flags[ord(character)] = _TOKEN
+        if not (character.isascii() or (category == "Lo" and is_normalized("NFKD", character))):
+            folded = normalize("NFKD", normalize("NFKD", character).casefold())
+            if folded != character:
+                folds[character] = folded
+    flags |= _SPACE * _matching(r"[\s_]") | _ALONE * _matching(_IDEOGRAPHS)
+    return _tensors("", flags | (_ACCENT | _TOKEN) * _matching(_ACCENTS), folds)
+
+
+def _tensors(name: str, flags: NDArray[Any], folds: dict[str, str]) -> Tensors:
     changes = np.append(0, np.flatnonzero(np.diff(flags)) + 1)
-    folds = _folds(lowercase, strip)
     return {
         f"{name}.flag_starts": u32(changes),
         f"{name}.flags": flags[changes],
@@ -78,10 +110,12 @@ def _every_character() -> str:
 
 
 @cache
-def _assigned() -> str:
-    """Return the characters that can have a case or a decomposition."""
-    unused = {"Cn", "Co", "Cs"}
-    return "".join([c for c in _every_character() if unicodedata.category(c) not in unused])
+def _assigned() -> dict[str, str]:
+    """Return the category of each character that can have a case or a decomposition."""
+    every = _every_character()
+    planes = every[:0x40000] + every[0xE0000:0xF0000]  # The rest are private or empty.
+    pairs = zip(planes, map(category_of, planes), strict=True)
+    return {character: kind for character, kind in pairs if kind not in {"Cn", "Co", "Cs"}}
 
 
 @cache
@@ -112,7 +146,7 @@ def _folds(lowercase: bool, strip: Callable[[str], str] | None) -> dict[str, str
     combining marks, and both ways of stripping accents drop those.
     """
     folds, drops = {}, drops_the_rest(strip)
-    for character in _assigned()[128:]:
+    for character in list(_assigned())[128:]:
         folded = character.lower() if lowercase else character
         folded = folded if strip is None else strip(folded)
         if folded != ("" if drops else character):

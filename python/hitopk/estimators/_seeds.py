@@ -1,0 +1,75 @@
+"""Training text from the taxonomy itself: names, paths and descriptions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hitopk._checks import as_list
+from hitopk._graph import Graph
+from hitopk._taxonomy import Taxonomy, graph_of
+from hitopk.metrics import plain_labels
+
+Descriptions: TypeAlias = Mapping[Any, str | Sequence[str]]
+
+_CAMEL_HUMPS = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+
+
+class Seeds(NamedTuple):
+    """Rows that come from the taxonomy. They are never held out."""
+
+    texts: list[str]
+    labels: NDArray[Any]
+    depths: NDArray[np.intp]
+    """How far down its label's path a row teaches. An inner node's text says no more than that."""
+
+
+def seed_texts(taxonomy: Taxonomy, y: NDArray[Any], descriptions: Descriptions | None) -> Seeds:
+    """Return rows such that every class has one here or in `y`, and is spelled as `y` spells it."""
+    graph, given = graph_of(taxonomy), list(dict.fromkeys(y.tolist()))
+    known = dict(zip(graph.nodes(plain_labels(given), "y").tolist(), given, strict=True))
+    labels = {node: graph.labels[node] for node in graph.classes} | known
+    examples = {isinstance(label, str): label for label in labels.values()}
+    if len(examples) > 1:
+        raise TypeError(
+            f"the classes include {examples[True]!r} and {examples[False]!r}, and labels must be "
+            "all strings or all integers"
+        )
+
+    rows, described = [], _by_node(graph, descriptions)
+    for node, label in labels.items():
+        names = [_words(name) for name in graph.path(node)] or [""]
+        own = [names[-1], " ".join(dict.fromkeys(names)), *described.pop(node, [])]
+        last_resort = [] if node in known else [str(graph.names[node])]
+        rows += [(text, label, len(graph)) for text in list(filter(str.strip, own)) or last_resort]
+    for node, own in described.items():
+        leaf = node
+        while graph.children[leaf]:
+            leaf = graph.children[leaf][0]
+        rows += [(text, labels[leaf], graph.depths[node]) for text in filter(str.strip, own)]
+    dtype = object if True in examples else y.dtype if len(known) == len(labels) else None
+    texts, classes, depths = zip(*rows, strict=True) if rows else ((), (), ())
+    return Seeds(list(texts), np.array(classes, dtype), np.array(depths, np.intp))
+
+
+def _by_node(graph: Graph, descriptions: Descriptions | None) -> dict[int, list[str]]:
+    if not (descriptions is None or hasattr(descriptions, "items")):
+        kind = type(descriptions).__name__
+        raise TypeError(f"descriptions must map each node to its texts, not be a {kind}")
+    found: dict[int, list[str]] = {}
+    for key, given in () if descriptions is None else descriptions.items():
+        where = f"descriptions[{key!r}]"
+        texts = [given] if isinstance(given, str) else as_list(given, where)
+        if not all(isinstance(text, str) for text in texts):
+            raise TypeError(f"{where} must be a str or a list of them")
+        found.setdefault(graph.node(key, "a key of descriptions"), []).extend(texts)
+    found.pop(0, None)  # Every row is under the root, so its texts tell nothing apart.
+    return found
+
+
+def _words(name: object) -> str:
+    """Return a name with its words apart, or nothing for a code, whose digits match by chance."""
+    text = _CAMEL_HUMPS.sub(" ", str(name))
+    return text if sum(map(str.isalpha, text)) > sum(map(str.isdigit, text)) else ""

@@ -1,0 +1,154 @@
+//! The default model's trainer, and its text features.
+
+use hitopk_core::serving::Value;
+use hitopk_core::training::{self, FeatureRows, NodeProblem};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray2};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+
+use crate::arrays::{self};
+use crate::model;
+
+/// Ctrl-C is heard between blocks of this many texts.
+const TEXTS: usize = 256;
+
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+#[pyclass(frozen, module = "hitopk._core")]
+pub struct NodeFit(training::NodeFit);
+
+/// The fields of [`NodeProblem`] that Python gives, as attributes.
+#[derive(FromPyObject)]
+struct Problem<'py> {
+    rows: PyReadonlyArray1<'py, u32>,
+    targets: PyReadonlyArray1<'py, u32>,
+    weights: PyReadonlyArray1<'py, f64>,
+    strength: f64,
+    outputs: usize,
+    constant: f32,
+    most_columns: usize,
+    tolerance: f32,
+    most_steps: usize,
+}
+
+/// `(data, indices, indptr, width)` of a CSR matrix.
+type Features<'py> =
+    (PyReadonlyArray1<'py, f32>, PyReadonlyArray1<'py, i32>, PyReadonlyArray1<'py, i64>, usize);
+
+fn sparse<'a>((values, columns, starts, width): &'a Features<'_>) -> PyResult<FeatureRows<'a>> {
+    let (values, columns, starts) = (values.as_slice()?, columns.as_slice()?, starts.as_slice()?);
+    Ok(FeatureRows { width: *width, starts, columns, values })
+}
+
+#[pymethods]
+impl NodeFit {
+    /// `poll` is called now and then. What it or a signal handler raises ends the fit.
+    #[new]
+    fn new(
+        features: Features<'_>,
+        problem: Problem<'_>,
+        mut residuals: PyReadwriteArray2<f32>,
+        poll: Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
+        let problem = NodeProblem {
+            features: sparse(&features)?,
+            rows: problem.rows.as_slice()?,
+            targets: problem.targets.as_slice()?,
+            weights: problem.weights.as_slice()?,
+            strength: problem.strength,
+            outputs: problem.outputs,
+            constant: problem.constant,
+            most_columns: problem.most_columns,
+            tolerance: problem.tolerance,
+            most_steps: problem.most_steps,
+        };
+        let (py, poll, residuals) = (poll.py(), poll.unbind(), residuals.as_slice_mut()?);
+        let mut raised = None;
+        let fit = py.detach(|| {
+            training::NodeFit::new(problem, residuals, &mut || {
+                raised =
+                    Python::attach(|py| py.check_signals().and_then(|()| poll.call0(py)).err());
+                raised.is_none()
+            })
+        });
+        fit.map(Self).ok_or_else(|| raised.expect("a poll has failed"))
+    }
+
+    fn columns<'py>(&self, py: Python<'py>) -> Vector<'py, u32> {
+        self.0.columns().into_pyarray(py)
+    }
+
+    fn terms<'py>(
+        &self,
+        features: Features<'py>,
+        rows: PyReadonlyArray1<'py, u32>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, features, rows) = (rows.py(), sparse(&features)?, rows.as_slice()?);
+        arrays::table(py, Some(3 * self.0.outputs), Some(rows.len()), |out| {
+            self.0.terms(&features, rows, out);
+            Ok(())
+        })
+    }
+
+    fn combine<'py>(&self, py: Python<'py>, factors: [f32; 3]) -> PyResult<Bound<'py, PyAny>> {
+        arrays::table(py, Some(self.0.column_count() + 1), Some(self.0.outputs), |out| {
+            self.0.combine(factors, out);
+            Ok(())
+        })
+    }
+}
+
+#[pyclass(frozen, module = "hitopk._core")]
+pub struct Vectorizer(training::Vectorizer);
+
+fn as_values(texts: &[PyBackedStr]) -> Vec<Value<'_>> {
+    texts.iter().map(|text| Value::Text(text)).collect()
+}
+
+#[pymethods]
+impl Vectorizer {
+    #[new]
+    fn new(contents: &[u8]) -> PyResult<Self> {
+        training::Vectorizer::from_bytes(contents.into()).map(Self).map_err(model::to_python)
+    }
+
+    /// For each part, given its `(least, most)`: the terms' bytes, their lengths and their counts.
+    #[allow(clippy::type_complexity, reason = "it is what Python unpacks")]
+    fn count<'py>(
+        &self,
+        py: Python<'py>,
+        texts: Vec<PyBackedStr>,
+        limits: Vec<(u32, usize)>,
+    ) -> PyResult<Vec<(Vector<'py, u8>, Vector<'py, usize>, Vector<'py, u32>)>> {
+        let mut counts = vec![];
+        for block in as_values(&texts).chunks(TEXTS) {
+            py.detach(|| self.0.count(block, &mut counts));
+            py.check_signals()?;
+        }
+        let parts = counts.iter().zip(limits).map(|(counts, (least, most))| {
+            let (terms, counts): (Vec<_>, Vec<_>) =
+                py.detach(|| counts.commonest(least, most).into_iter().unzip());
+            let lengths = PyArray1::from_iter(py, terms.iter().map(|term| term.len()));
+            (terms.concat().into_pyarray(py), lengths, counts.into_pyarray(py))
+        });
+        Ok(parts.collect())
+    }
+
+    /// `(data, indices, indptr)` of a CSR matrix.
+    fn transform<'py>(
+        &self,
+        py: Python<'py>,
+        texts: Vec<PyBackedStr>,
+    ) -> PyResult<(Vector<'py, f32>, Vector<'py, i32>, Vector<'py, i64>)> {
+        let mut rows = training::SparseRows { starts: vec![0], columns: vec![], values: vec![] };
+        for block in as_values(&texts).chunks(TEXTS) {
+            py.detach(|| self.0.transform(block, &mut rows)).map_err(model::to_python)?;
+            py.check_signals()?;
+        }
+        Ok((
+            rows.values.into_pyarray(py),
+            rows.columns.into_pyarray(py),
+            rows.starts.into_pyarray(py),
+        ))
+    }
+}
