@@ -97,28 +97,25 @@ pub(crate) fn exponentiate<T: Real, S: Simd>(
     one_row: bool,
     mut ahead: Lookahead,
 ) {
-    let (fours, rest) = logits.as_chunks_mut::<4>();
+    let (fours, rest) = logits.as_chunks::<4>();
     let mut tops = [splat(simd, -T::INFINITY); 4];
-    for four in &*fours {
+    for four in fours {
         for (top, chunk) in tops.iter_mut().zip(four) {
             *top = top.larger(load(simd, chunk));
         }
     }
     let mut top = tops[0].larger(tops[1]).larger(tops[2].larger(tops[3]));
-    for chunk in &*rest {
+    for chunk in rest {
         top = top.larger(load(simd, chunk));
     }
     let top = if one_row { splat(simd, top.reduce_max()) } else { top };
 
-    for four in fours {
-        let mut values = [top; 4];
-        for (value, chunk) in values.iter_mut().zip(&*four) {
-            ahead.step();
-            *value = load(simd, chunk) - top;
-        }
-        for (chunk, value) in four.iter_mut().zip(exp_each::<T, S, 4>(values)) {
-            *chunk = value.to_array();
-        }
+    let (pairs, rest) = logits.as_chunks_mut();
+    for [a, b] in pairs {
+        ahead.step();
+        ahead.step();
+        let values = exp_each::<T, S, 2>([load(simd, a) - top, load(simd, b) - top]);
+        (*a, *b) = (values[0].to_array(), values[1].to_array());
     }
     for chunk in rest {
         *chunk = exp::<T, S>(load(simd, chunk) - top).to_array();

@@ -28,7 +28,7 @@ impl Totals {
     pub fn loss_with_no_picks<T: Real>(&self, block: &[Propagated<'_, T>]) -> Chunk<f64> {
         let mut losses = [0.0; WIDTH];
         if let (Self::ByColumn(totals), 2..) = (self, block[0].stride) {
-            losses = dispatch!(_simd => weigh_tile(totals, block[0].values.as_chunks().0));
+            losses = dispatch!(simd => weigh_tile(simd, totals, block[0].values.as_chunks().0));
         }
         for (loss, scored) in losses.iter_mut().zip(block) {
             *loss = match self {
@@ -63,7 +63,7 @@ fn weigh_row<T: Real>(totals: &[f64], scored: &Propagated<'_, T>) -> f64 {
 
 /// `weigh_row` for the row in each lane.
 #[inline(always)]
-fn weigh_tile<T: Real>(totals: &[f64], tile: &[Chunk<T>]) -> Chunk<f64> {
+fn weigh_tile<T: Real>(_: impl Simd, totals: &[f64], tile: &[Chunk<T>]) -> Chunk<f64> {
     let mut sums = [[0.0; WIDTH]; WIDTH];
     for (totals, columns) in totals.chunks(WIDTH).zip(tile.chunks(WIDTH)) {
         for ((sum, total), values) in sums.iter_mut().zip(totals).zip(columns) {

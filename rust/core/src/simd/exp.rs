@@ -8,15 +8,24 @@ use super::{Lanes, Real, Simd, SimdFloat, Vector};
 const LN_2_HIGH: f64 = 355.0 / 512.0;
 const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
 
-/// 1 / n! for each n.
-const SERIES: [f64; 14] = {
-    let (mut terms, mut n) = ([1.0; 14], 2);
-    while n < terms.len() {
-        terms[n] = terms[n - 1] / n as f64;
-        n += 1;
-    }
-    terms
-};
+/// The series of eʳ for |r| ≤ ln 2 / 2, economised by Chebyshev polynomials to the
+/// fewest terms that each precision needs.
+const SINGLE_SERIES: [f64; 7] =
+    [1.0, 1.0, 0.5, 0.166_664_151, 0.041_666_217_6, 0.008_375_159_45, 0.001_394_862_45];
+const DOUBLE_SERIES: [f64; 12] = [
+    1.0,
+    1.0,
+    0.500_000_000_000_001_9,
+    0.166_666_666_666_667_02,
+    0.041_666_666_666_487_56,
+    0.008_333_333_333_309_456,
+    0.001_388_888_895_245_707,
+    1.984_126_990_936_877e-4,
+    2.480_148_533_045_569_3e-5,
+    2.755_722_481_839_581_4e-6,
+    2.763_269_569_997_639_6e-7,
+    2.511_491_606_445_951e-8,
+];
 
 /// eˣ for x ≤ 0, to 2 ulps. It is 0 at -∞, and NaN at NaN.
 #[inline(always)]
@@ -30,10 +39,13 @@ pub fn exp<T: Real, S: Simd>(x: Vector<T, S>) -> Vector<T, S> {
 /// at a time. 2ⁿ may be subnormal, so it is lifted, and the series lowered to match.
 #[inline(always)]
 pub fn exp_each<T: Real, S: Simd, const N: usize>(x: [Vector<T, S>; N]) -> [Vector<T, S>; N] {
-    let (terms, fraction_bits, bias, underflow) =
-        if size_of::<T>() == 4 { (8, 23, 127.0, -104.0) } else { (14, 52, 1023.0, -746.0) };
+    let (terms, fraction_bits, bias, underflow) = if size_of::<T>() == 4 {
+        (&SINGLE_SERIES[..], 23, 127.0, -104.0)
+    } else {
+        (&DOUBLE_SERIES[..], 52, 1023.0, -746.0)
+    };
     let lift = fraction_bits + 3;
-    let term = |n: usize| T::narrow(SERIES[n] / (1_u64 << lift) as f64);
+    let term = |n: usize| T::narrow(terms[n] / (1_u64 << lift) as f64);
     // Adding this rounds to an integer, and leaves its exponent in the low bits.
     let round = T::narrow(1.5 * (1_u64 << fraction_bits) as f64 + bias + f64::from(lift));
     macro_rules! each {
@@ -49,8 +61,12 @@ pub fn exp_each<T: Real, S: Simd, const N: usize>(x: [Vector<T, S>; N]) -> [Vect
     let rounded = each!(i => x[i] * T::narrow(LOG2_E) + round);
     let n = each!(i => rounded[i] - round);
     let r = each!(i => x[i] - n[i] * T::narrow(LN_2_HIGH) - n[i] * T::narrow(LN_2_LOW));
-    let mut series = each!(i => r[i] * term(terms - 1) + term(terms - 2));
-    for even in (0..terms - 2).step_by(2).rev() {
+    let last = (terms.len() - 1) & !1;
+    let mut series = each!(i => match terms.len() % 2 {
+        0 => r[i] * term(last + 1) + term(last),
+        _ => r[i].filled(term(last)),
+    });
+    for even in (0..last).step_by(2).rev() {
         series = each!(i => series[i] * (r[i] * r[i]) + (r[i] * term(even + 1) + term(even)));
     }
     let value =

@@ -24,6 +24,8 @@ use crate::{Method, PicksMut, Request};
 
 /// The classes that a block's knockout finishes in the time of one row's walk to one pick.
 const CLASSES_PER_PICK: usize = 80;
+/// Up to this many picks, a row or two do not repay filling a block with copies.
+const MAX_LONE_WALK: usize = 32;
 
 /// Selects on a tree. Its memory is reused from row to row.
 #[derive(Default)]
@@ -92,6 +94,5 @@ pub fn finish_from(tree: &FlatTree, request: &Request) -> usize {
         return NEVER;
     }
     let rows = tree.columns().len().div_ceil(request.k.saturating_mul(CLASSES_PER_PICK));
-    // A row or two fill a block with copies, which pays only against the walk's heap.
-    if request.k > walk::MAX_SCAN { rows } else { rows.max(MIN_BLOCK) }
+    if request.k > MAX_LONE_WALK { rows } else { rows.max(MIN_BLOCK) }
 }
