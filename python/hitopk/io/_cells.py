@@ -1,131 +1,221 @@
-"""A taxonomy's table, held whole, which may or may not have a header."""
+"""A taxonomy's table, held whole: where its rows start and end, and what each column is like."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-from hitopk.io._codes import looks_coded
-from hitopk.io._names import fold
+from hitopk.io._names import fold, some
 from hitopk.io._records import HEAD, Row, count_named
 from hitopk.io._source import warn
-from hitopk.io._table import Records, Table
+from hitopk.io._table import Records, Table, check_width
 
-# What a heading says about its column, once it is in lower case with spaces between words.
-PARENT = re.compile(r"(\w+ )?(parent|broader|hypernym)s?( \w+){0,2}|pid|parent(id|code)")
-ID = re.compile(r"(\w+ ){0,3}(id|code|key|gid|uid|notation)|child|node")
-NAME = re.compile(r"(\w+ ){0,3}(name|title|label)( \w\w)?")
-LEVEL = re.compile(r"(\w+ )?(level|lvl|tier|l|cat|category|rank|depth) ?(\d+)( name)?")
-NOTE = re.compile(r"(\w+ )?(description|definition|note|comment|remark|example|url|count)s?|seq no")
-_OTHER = re.compile(
-    r"(\w+ )?((sub ?)*(category|class|group|type|sector|topic)|path|taxonomy|breadcrumbs?)"
-    r"|source|target|from|to|kingdom|family|genus|species|department|major|minor|industry"
+# What a heading hints at, once it is in lower case with spaces between its words.
+PARENT = r"(\w+ )?(parent|broader|hypernym)s?( \w+){0,3}|pid|parent(id|code)|sub ?(class|type) of"
+CHILD = r"(child(ren)?|narrower|sub ?(categor|class|type)\w*)( (id|code|uri)s?)?"
+ID = r"(\w+ ){0,3}(id|q?code|key|gid|uid|uri|notation)|child|node"
+NAME = r"(\w+ ){0,3}(name|title|label|term)( \w\w){0,2}|text"
+INDEX = r"|(unnamed|seq|sort|row|line)\b.*|index|idx|no|nr"
+DEPTH = r"(\w+ )?(level|lvl|depth|indent|ebene|niveau|nivel)"
+NOTE = r"(\w+ )*(description|definition|note|comment|remark|example|synonym|keyword)s?( \w\w){0,2}"
+DETAIL = rf"{NOTE}|{DEPTH}|(\w+ )*(url|count|date|status|version|language|split|attributes?|alt .*)"
+NUMBERED = (
+    r"(?:\w+ )?(?:level|lvl|tier|l|cat|category|rank|depth|ebene|niveau)(?: name| id)? ?(\d+)"
 )
-_HEADINGS = (PARENT, ID, NAME, LEVEL, NOTE, _OTHER)
+TIER = (
+    r"(\w+ )?(sub ?|super ?)*(category|class|group|sector|topic|section|division|segment|family)"
+    r"|kingdom|phylum|order|genus|species|department|(sub )?major|minor|industry|chapter|domain"
+)
+_HEADINGS = [PARENT, ID, NAME, DETAIL, f"{NUMBERED}.*", TIER, r"(\w+ )?(type|path|taxonomy)"]
+_HEADINGS += ["breadcrumbs?|source|target|from|to"]
+_FOOTER = re.compile(r"(sources?|notes?)\s*:|total\b|copyright|[©*]|\d+ directories", re.IGNORECASE)
+
+SURE, STATED, SHOWN, WEAK = 4, 3, 2, 1
+"""Evidence for a layout: a column of parents that is headed so, paths, values, or a mere fit."""
 
 
-def is_heading(cell: str) -> bool:
+def words(heading: str) -> str:
+    """Return a heading as the patterns above expect it."""
+    return " ".join(re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))))
+
+
+def is_heading(cell: str, patterns: Sequence[str] = _HEADINGS) -> bool:
     """Whether a cell reads as the name of a column."""
-    return len(cell) < 60 and any(pattern.fullmatch(_words(cell)) for pattern in _HEADINGS)
+    return len(cell) < 60 and any(re.fullmatch(pattern, words(cell)) for pattern in patterns)
 
 
-def _words(heading: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
-    return " ".join(re.findall(r"[^\W_]+", fold(spaced)))
+def looks_coded(values: Sequence[str]) -> bool:
+    """Whether most values are ids rather than names: one word, with a digit or a scheme."""
+    sample = values[:: 1 + len(values) // 1000]
+    coded = sum(" " not in value and bool(re.search(r"\d|://|^/", value)) for value in sample)
+    return coded > len(sample) / 2
+
+
+class Column:
+    """A column's cells. `title` is what the option `columns` calls it."""
+
+    def __init__(self, title: str, heading: str | None, cells: list[str]) -> None:
+        # pandas writes whole numbers with gaps among them as 1.0, 2.0.
+        if all(re.fullmatch(r"-?\d+\.0", cell) for cell in cells if cell):
+            cells = [cell.removesuffix(".0") for cell in cells]
+        self.title, self.cells = title, cells
+        self.words = None if heading is None else words(heading)
+        self.filled = list(filter(None, cells))
+        self.values = set(self.filled)
+        self.is_full, self.is_coded = len(self.filled) == len(cells), looks_coded(self.filled)
+        self.variety = len(self.values) / len(cells)
+
+    def says(self, pattern: str) -> bool:
+        """Whether the heading fits a pattern."""
+        return self.words is not None and bool(re.fullmatch(pattern, self.words))
+
+    def holds(self, pattern: str) -> bool:
+        """Whether every value fits a pattern."""
+        return all(map(re.compile(pattern, re.IGNORECASE).fullmatch, self.values))
+
+    @cached_property
+    def is_measure(self) -> bool:
+        """Whether the values are dates, flags, lists or a frame's index, which name no node."""
+        dates = r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[./]\d\d?[./]\d{4}( .*)?"
+        flags = self.holds(r"true|false|yes|no|y|n|\[.*\]") or self.values <= {"0", "1"}
+        return flags or self.holds(dates) or (self.says(INDEX) and self.holds(r"\d+"))
+
+
+class Proposal(NamedTuple):
+    """A way to read a table, which the options `layout`, `columns` and `sep` can also give."""
+
+    evidence: int
+    layout: str
+    columns: Sequence[Column | None]
+    doubt: str = ""
+    """What to warn of, if this reading is taken."""
+    sep: str | None = None
 
 
 class Cells:
-    """Columns of text, without the title, the header and the empty columns."""
+    """Columns of text, without the title, the header, the footer and the empty columns."""
 
     def __init__(self, records: Records, wanted: Sequence[str]) -> None:
         self._records, self.file = records, records.file
-        rows = list(records.rows)
+        rows = [row for row in records.rows if not re.fullmatch(r"[-:=]+", "".join(row.cells))]
         start, headed = (1, True) if records.keyed else _find_start(rows, wanted, self.file)
-        header, rows = rows[start - 1].cells if headed and rows else [], rows[start:]
-        if not any(any(row.cells) for row in rows):
+        header = rows[start - 1].cells if headed and rows else []
+        rows = [row for row in rows[start:] if any(row.cells)]
+        rows = rows if records.keyed else [row for row in rows if row.cells != header]
+        if not rows:
             raise ValueError(f"{self.file} has no rows")
-        for line, cells in rows if header and records.separator else ():
-            if any(cells[len(header) :]):
-                raise ValueError(
-                    f"{self.file}, line {line}: {len(cells)} cells under a header of "
-                    f"{len(header)}. A value that holds {records.separator!r} must be in quotes."
-                )
-        used = {i for row in rows for i, cell in enumerate(row.cells) if cell}
-        kept = sorted(used | {i for i, x in enumerate(header) if PARENT.fullmatch(_words(x))})
-        self.lines = [row.line for row in rows]
-        self.columns = [_whole([_at(row.cells, i) for row in rows]) for i in kept]
-        self.header = [_at(header, i) for i in kept] if header else []
-        self.places = list(range(len(kept)))
+        if notes := _pop_footer(rows):
+            warn(f"{self.file}: read as notes below the table, not as nodes: {some(notes)}.")
+        for row in rows if header else ():
+            check_width(records, row, len(header))
+        self.lines, self.is_headed = [row.line for row in rows], headed
+        self.columns, self._all = [], []
+        for i in range(max(len(header), *(len(row.cells) for row in rows))):
+            heading = _at(header, i)
+            title = heading if heading and header.count(heading) == 1 else f"column {i + 1}"
+            column = Column(title, heading if headed else None, [_at(x.cells, i) for x in rows])
+            self._all.append(column)
+            self.columns += [column] * bool(column.filled)
 
-    def find(self, name: str) -> int:
-        """Return the place of a column that the caller named."""
-        return Table(self._records, self.header, iter(())).find(name)
+    def find(self, name: str) -> Column:
+        """Return a column that the caller named, by its heading or as "column 2"."""
+        return self._all[Table(self._records, [x.title for x in self._all], iter(())).find(name)]
 
-    def named(self, pattern: re.Pattern[str]) -> list[int]:
-        """Return the columns whose headings fit a pattern."""
-        return [i for i, name in enumerate(self.header) if pattern.fullmatch(_words(name))]
+    def texts(self, column: Column | None) -> list[str]:
+        """Return the cells of a column that a layout can do without."""
+        return column.cells if column else [""] * len(self.lines)
 
-    def levels(self) -> list[int]:
-        """Return the columns with headings such as "Tier 2", from the top down."""
-        matches = ((LEVEL.fullmatch(_words(name)), i) for i, name in enumerate(self.header))
-        return [i for _, i in sorted((int(match[3]), i) for match, i in matches if match)]
+    def name_beside(self, *taken: Column | None) -> Column | None:
+        """Return the column of display names, if there is one."""
+        most = max((len(column.values) for column in taken if column), default=0)
+        return best_name(
+            x
+            for x in self.columns
+            if x not in taken and not (x.says(PARENT) or x.is_measure)
+            if len(x.values) > min(0.7 * most, max(50, most / 4)) or x.says("name|title|label")
+            if x.says(NAME) or (not x.is_coded and len(x.filled) > 0.9 * len(x.cells))
+        )
 
-    def title(self, place: int) -> str:
-        """Name a column in a message."""
-        return f"column {self.header[place]!r}" if self.header else f"column {place + 1}"
+    def id_beside(self, *taken: Column | None) -> Column | None:
+        """Return a column that gives each row an id of its own, if there is one."""
+        free = [x for x in self.columns if x not in taken and not (x.is_measure or x.says(PARENT))]
+        headed = [x for x in free if x.says(ID) and x.variety > 0.6]
+        coded = [
+            x for x in free if x.is_coded and x.variety == 1 and not x.says(f"{DETAIL}|{NAME}")
+        ]
+        return max(headed or coded, key=lambda x: x.variety, default=None)
 
-    def filled(self, place: int) -> list[str]:
-        """Return the cells of a column that are not empty."""
-        return list(filter(None, self.columns[place]))
 
-    def rows(self, places: Sequence[int]) -> list[tuple[str, ...]]:
-        """Return some columns, row by row."""
-        return list(zip(*(self.columns[i] for i in places), strict=True))
+def best_name(columns: Iterable[Column]) -> Column | None:
+    """Choose among columns of names: one that is headed so, in English, and short."""
+
+    def merit(x: Column) -> tuple[bool, ...]:
+        short = sum(map(len, x.filled)) < 100 * len(x.filled)
+        english = x.says(r"(.* )?(en|eng|english)( .*)?")
+        return x.is_full, x.says(NAME) and not x.says(DETAIL), short, english, x.says("name|title")
+
+    return max(columns, key=merit, default=None)
 
 
 def _at(cells: list[str], place: int) -> str:
     return str(cells[place]) if place < len(cells) else ""
 
 
-def _whole(column: list[str]) -> list[str]:
-    """Undo what pandas makes of whole numbers with gaps among them: 1.0, 2.0."""
-    floats = all(re.fullmatch(r"\d+\.0", cell) for cell in column if cell)
-    return [cell.removesuffix(".0") for cell in column] if floats else column
-
-
 def _find_start(rows: list[Row], wanted: Sequence[str], file: str) -> tuple[int, bool]:
     """Return the first row of data, and whether the row before it is a header."""
     head = [row.cells for row in rows[:HEAD]]
-    if not head:
-        return 0, False
-    if wanted:
-        return 1 + max(range(len(head)), key=lambda i: count_named(head[i], wanted)), True
+    named = [count_named(cells, wanted) for cells in head]
+    if any(named) or len(head) < 2:
+        return (1 + named.index(max(named)), True) if any(named) else (0, False)
     filled = [sum(map(bool, cells)) for cells in head]
     usual = sorted(filled)[len(filled) // 2]
 
-    def recurs(place: int) -> bool:
-        """Whether a row holds a value that is also below it, as data does and headings don't."""
-        values = set(filter(None, head[place]))
-        return any(values.intersection(row.cells) for row in rows[place + 1 :])
+    def likeness(place: int) -> int:
+        """Above 0 for a row like the data below it, and below 0 for words above codes."""
+        votes, own = 0, set(filter(None, head[place]))
+        for i, cell in enumerate(head[place]):
+            below = [x for row in rows[place + 1 :][-HEAD:] if (x := _at(row.cells, i))]
+            if cell and looks_coded(below):
+                alike = _shape(cell) in map(_shape, below) or not re.search(r"[^\W\d]{2}", cell)
+                votes += 1 if alike else -1
+        return votes or any(own.intersection(row.cells) for row in rows[place + 1 :])
 
-    # Titles and export details have fewer cells than the rows, and share no value with them.
-    first = next(i for i in range(len(head)) if filled[i] >= usual or recurs(i))
-    scores = []
-    for place in range(first, min(first + 10, len(head) - 1)):
-        known = sum(map(is_heading, head[place]))
-        if recurs(place) and not known > 0.75 * filled[place] > 1:
+    known, likes = [], []
+    for place, cells in enumerate(head[: min(30, len(head) - 1)]):
+        count = sum(map(is_heading, cells))
+        likes.append(-1 if count > 0.75 * filled[place] > 1 else likeness(place))
+        if likes[-1] > 0 and (filled[place] > 1 or usual == 1 or not looks_coded(head[-1][:1])):
             break
-        scores.append(known if known >= filled[place] / 2 else 0)
-        if scores[-1] == filled[place] > 1:
-            break
-    if any(scores):
-        return first + scores.index(max(scores)) + 1, True
-
-    below = [[_at(cells, i) for cells in head[first + 1 :]] for i in range(len(head[first]))]
-    coded = [i for i, column in enumerate(below) if looks_coded(list(filter(None, column)))]
-    if coded:
-        headed = not any(looks_coded([head[first][i]]) for i in coded) and not recurs(first)
-    elif headed := filled[first] > 1 and len(head) > first + 1 and not recurs(first):
+        known.append(count if count >= filled[place] / 2 >= min(usual, 2) / 2 else 0)
+    top = max(range(len(known)), key=lambda i: (known[i], filled[i]), default=0)
+    if not known or not (known[top] or filled[top] >= max(2, usual - 1)):
+        return next(i for i in range(len(head)) if filled[i] >= usual or i == len(known)), False
+    if not known[top] and not likes[top]:
         warn(
-            f"{file}, line {rows[first].line}: {head[first]} was read as the header. If it is "
-            "data, add a header above it."
+            f"{file}, line {rows[top].line}: {head[top]} was read as the header. If it is data, "
+            "add a header above it."
         )
-    return first + headed, headed
+    return top + 1, True
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[A-Z]{1,3}", "A", re.sub(r"[a-z]+", "a", cell)))
+
+
+def _pop_footer(rows: list[Row]) -> list[str]:
+    """Remove the last rows that are notes: set apart, or with words where the codes should be."""
+    body, notes = rows[: len(rows) // 2 + 1], list[str]()
+    coded = all(row.cells[0] for row in body) and looks_coded([row.cells[0] for row in body])
+    gaps = [i for i in range(1, len(rows)) if rows[i].line > rows[i - 1].line + 1]
+    while len(rows) > 2:
+        line, (first, *rest) = rows[-1]
+        apart = len(gaps) == 1 and len(rows) > gaps[0] >= len(body)
+        alone, worded = not any(rest), first.count(" ") > 1 or not looks_coded([first])
+        marked = _FOOTER.match(first) and all(re.fullmatch(r"[\d.,]*( files)?", x) for x in rest)
+        if not (marked and (apart or coded or ":" in first)) and not (
+            alone and worded and (coded or (apart and any(body[-1].cells[1:])))
+        ):
+            break
+        notes.insert(0, f"{first[:60]!r} (line {line})")
+        rows.pop()
+    return notes

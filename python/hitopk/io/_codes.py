@@ -1,62 +1,136 @@
-"""Finds the hierarchy in codes such as 11, 111, 1111 or 1, 1.2, 1.2.10."""
+"""The layout in which a code holds its parent's: 11 and 111, 1.2 and 1.2.10, 7100 and 7110."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-_LAST_NUMBER = re.compile(r"(.*?)([1-9]\d{1,8})")
+from hitopk.io._cells import DETAIL, ID, SHOWN, WEAK, Cells, Column, Proposal
+from hitopk.io._names import some
+from hitopk.io._nodes import Draft
+
 _LONGEST_CODE = 256
 
 
-def looks_coded(values: Sequence[str]) -> bool:
-    """Whether most values are ids rather than names: one word, with a digit or a scheme."""
-    coded = sum(" " not in value and bool(re.search(r"\d|://", value)) for value in values)
-    return coded > len(values) / 2
+def propose_codes(cells: Cells) -> Iterator[Proposal]:
+    """Find the columns in which most codes have a parent, and nearly all the others are tops."""
+    for column in sorted(cells.columns, key=lambda x: not x.says(ID)):
+        if column.variety < 0.75 or column.says(DETAIL) or not column.is_coded:
+            continue
+        parents = code_parents(column)
+        if sum(map(bool, parents.values())) >= 0.4 * len(parents):
+            # Ids that were merely handed out in turn can begin one another by chance.
+            counted = column.holds(r"[1-9]\d{0,8}") and len(set(map(len, parents))) > 1
+            chance = counted and list(parents) != sorted(parents)
+            if len(_strays(parents)) <= len(parents) / 20:
+                columns = [column, cells.name_beside(column)]
+                yield Proposal(WEAK if chance else SHOWN, "codes", columns)
 
 
-def code_parents(codes: Sequence[str]) -> list[str | None]:
-    """Return each code's parent: the longest other code that begins it."""
-    owners = {code: code for code in codes}
-    owners.update({code.rstrip("."): code for code in codes})
-    for code in codes:
-        # NAICS has sectors such as "31-33", which is the parent of 311 and of 339.
-        if (span := re.fullmatch(r"(\d\d)[-–](\d\d)", code)) and span[1] not in owners:
-            for number in range(int(span[1]), int(span[2]) + 1):
-                owners.setdefault(f"{number:02}", code)
+def read_codes(draft: Draft, code: Column, name: Column | None = None) -> None:
+    """Read codes, with their names."""
+    parents, cells = code_parents(code), draft.cells
+    if strays := _strays(parents):
+        draft.notes.append(f"{draft.file}: codes with no parent are at the top: {some(strays)}.")
+    links = zip(
+        cells.lines, map(parents.get, code.cells), code.cells, cells.texts(name), strict=True
+    )
+    draft.from_links(links)
 
-    counted = _counts_past_nine(codes)
-    # Where 1 goes on as 1.1, a digit after it makes another number: 10 is not under 1.
-    dots = {dot.start() for code in codes for dot in re.finditer(r"\.(?=.)", code)}
-    parents: list[str | None] = []
-    for code in codes:
-        ends = range(min(len(code), _LONGEST_CODE) - 1, 0, -1)
-        stems = (
-            code[:end]
-            for end in ends
-            if not ((counted or end in dots) and code[end - 1 : end + 1].isdigit())
-        )
-        parents.append(next((owners[s] for s in stems if owners.get(s, code) != code), None))
+
+def code_parents(column: Column) -> dict[str, str | None]:
+    """Return each code's parent, in the order of the rows."""
+    codes = list(dict.fromkeys(column.filled))
+    parents = _unpadded(codes) or _prefixed(codes)
+    # NACE and ISIC put each lettered section on the row above its first numbered division.
+    used = set(parents.values())
+    tops = [code for code in codes if not parents[code]]
+    lettered = {x for x in tops if x not in used and re.fullmatch(r"(?i:section )?[A-Z]+", x)}
+    numbered = [x for x in tops if x not in lettered]
+    kinds = "".join("s" if x in lettered else "n" if x[0].isdigit() else "?" for x in tops)
+    if re.fullmatch("(sn+)+", kinds) and numbered == sorted(numbered):
+        for before, code in pairwise(tops):
+            parents[code] = None if code in lettered else parents[before] or before
     return parents
 
 
-def _counts_past_nine(codes: Sequence[str]) -> bool:
-    """Whether 1.10 follows 1.9, as in an outline or a row number, rather than refining 1.1."""
-    known = {code.rstrip(".") for code in codes}
-    numbered = [match for code in known if (match := _LAST_NUMBER.fullmatch(code))]
-    numbered = [match for match in numbered if not match[1][-1:].isdigit()]
-    following = sum(f"{match[1]}{int(match[2]) - 1}" in known for match in numbered)
+def _strays(parents: dict[str, str | None]) -> list[str]:
+    """Return the codes with no parent that are not written as the top codes are."""
+    used, shapes = set(parents.values()), {x: re.sub(r"\d", "9", x) for x in parents}
+    tops = [shapes[x] for x in parents if x in used and not parents[x]]
+    usual, numbered = min(map(len, tops), default=0), all(x[0] == "9" for x in tops)
+    return [
+        code
+        for code, parent in parents.items()
+        if not parent and not (code in used and len(code) <= usual + 1) and not _span(code)
+        if len(code) > usual + 1 or (numbered and code.isalpha())
+    ] or [x for x in parents if not parents[x] and re.search(r"\d\.\d+$", x)]
+
+
+def _span(code: str) -> tuple[str, str] | None:
+    """Return the ends of a range such as NAICS's 31-33 or ICD's A00-A09."""
+    ends = re.fullmatch(r"([A-Z]?\d\w{1,2})[-–]([A-Z]?\d\w{1,2})", code)
+    return (ends[1], ends[2]) if ends and len(ends[1]) == len(ends[2]) else None
+
+
+def _prefixed(codes: Sequence[str]) -> dict[str, str | None]:
+    """Give each code the longest other code that begins it, or else the narrowest range."""
+    owners = {**{code: code for code in codes}, **{code.rstrip(".-"): code for code in codes}}
+    places = {code: place for place, code in enumerate(codes)}
+    spans = {code: ends for code in codes if (ends := _span(code))}
+    if len(spans) > 1000 or any(places.get(x[0], len(codes)) < places[c] for c, x in spans.items()):
+        spans = {}  # 01-02 after 01 is its child.
+    # Where 1 goes on as 1.1, a digit after it makes another number: 10 is not under 1.
+    marks = {x.start() for c in codes if c not in spans for x in re.finditer(r"[-./](?=.)", c)}
+
+    def parent(code: str, counted: bool) -> str | None:
+        for end in range(min(len(code), _LONGEST_CODE) - 1, 0, -1) if code not in spans else ():
+            joined = (counted or end in marks) and code[end - 1 : end + 1].isdigit()
+            if not joined and owners.get(code[:end], code) != code:
+                return owners[code[:end]]
+        low, high = spans.get(code, (code, code))
+        around = [
+            x for x, (a, b) in spans.items() if a <= low and high[: len(b)] <= b and x != code
+        ]
+        return max(
+            sorted(around, key=lambda x: spans[x][1]), key=lambda x: spans[x][0], default=None
+        )
+
+    parents = {code: parent(code, False) for code in codes}
+    # 1.10 may follow 1.9, as in an outline or a row number, rather than refine 1.1. The codes
     # 11 to 19 under 1 follow one another too, but they never pass through 10 or 20.
-    return following > 0.8 * len(numbered) and any(match[2][-1] == "0" for match in numbered)
+    longer = [x.rstrip(".") for x, up in parents.items() if up and x[len(up) - 1 :][:2].isdigit()]
+    numbers = [re.fullmatch(r"(.*\D|)([1-9]\d{1,8})", code) for code in longer]
+    following = sum(f"{x[1]}{int(x[2]) - 1}" in owners for x in numbers if x) / (len(longer) or 1)
+    passes_nine = any(x and x[2][-1] == "0" and f"{x[1]}{int(x[2]) - 1}" in owners for x in numbers)
+    padded = any(re.search(r"(?<!\d)0\d", code) for code in longer)
+    counted = passes_nine and following > (0.8 if padded else 0.5)
+    return {code: parent(code, True) for code in codes} if counted else parents
 
 
-def are_nested(codes: Sequence[str]) -> bool:
-    """Whether prefixes explain the codes: nearly all but the shortest have a parent."""
-    if not looks_coded(codes) or len(set(codes)) < 0.9 * len(codes):
-        return False
-    parents = code_parents(codes)
-    used = set(parents)
-    top = min((len(code) for code in codes if code in used), default=0)
-    strays = sum(
-        parent is None and code not in used and len(code) > top + 1
-        for code, parent in zip(codes, parents, strict=True)
-    )
-    return sum(map(bool, parents)) >= len(codes) / 2 and strays <= len(codes) / 20
+def _unpadded(codes: Sequence[str]) -> dict[str, str | None] | None:
+    """Find the parents of codes that zeros fill to one width, perhaps before a check digit."""
+    bare = [re.fullmatch(r"(?:\w+:)?(\d\d-?\d{1,10})(-\d)?", code) for code in codes]
+    owners = {x[1].replace("-", ""): x[0] for x in bare if x}
+    width = len(next(iter(owners), ""))
+    if len(owners) < len(codes) or {len(x) for x in owners} != {width}:
+        return None
+    if int(max(owners)) - int(min(owners)) < 2 * len(owners):  # Serial numbers.
+        return None
+
+    def is_level(start: int, end: int) -> bool:
+        """Whether longer codes have a node that ends at `end`, with digits of its own."""
+        below = [x for x in owners if x[end:].strip("0")]
+        fit = sum(
+            bool(x[start:end].strip("0")) and x[:end].ljust(width, "0") in owners for x in below
+        )
+        return bool(below) and fit >= 0.93 * len(below)
+
+    # The most levels that fit, and of those the ones that end latest.
+    chains: list[tuple[int, ...]] = [(0,)]
+    for end in range(1, width):
+        fits = [x for x in chains if end - x[-1] <= 3 and is_level(x[-1], end)]
+        chains += [(*max(fits, key=lambda x: (len(x), x)), end)] if fits else []
+    ends = max(chains, key=lambda x: (len(x), x))[:0:-1]
+    stems = {x: [x[:end].ljust(width, "0") for end in ends] for x in owners}
+    above = {x: next((owners[s] for s in stems[x] if s != x and s in owners), None) for x in owners}
+    return {owners[x]: parent for x, parent in above.items()} if ends else None

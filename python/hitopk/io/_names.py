@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 
 from hitopk.io._source import warn
@@ -40,7 +40,9 @@ def some(items: Sequence[str], most: int = 5) -> str:
     return "; ".join(items[:most]) + rest
 
 
-def unify(paths: Sequence[Names], lines: Sequence[int], file: str) -> list[Names]:
+def unify(
+    paths: Sequence[Names], lines: Sequence[int], file: str, tell: Callable[[str], None] = warn
+) -> list[Names]:
     """Give sibling names that `fold` cannot tell apart their commonest spelling, and say so."""
     first_line = dict(zip(reversed(paths), reversed(lines), strict=True))
     nodes: dict[tuple[int, str], int] = {}
@@ -70,7 +72,7 @@ def unify(paths: Sequence[Names], lines: Sequence[int], file: str) -> list[Names
         for name in names[1:]
     ]
     if merged:
-        warn(f"{file}: names differ only by {SLIGHT}. Read {some(merged)}.")
+        tell(f"{file}: names differ only by {SLIGHT}. Read {some(merged)}.")
     unified = {path: tuple(chosen[node] for node in route) for path, route in routes.items()}
     return [unified[path] for path in paths]
 

@@ -1,35 +1,18 @@
 """Builds a taxonomy from what a file lists, with errors that name the file's lines."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any
 
 from hitopk._graph import JOINER
 from hitopk._taxonomy import Taxonomy
+from hitopk.io._cells import Cells
 from hitopk.io._names import SLIGHT, Names, contrast, fold, some, tidy, unify
-from hitopk.io._source import warn
 
 MAX_DEPTH = 200
 
 _TAG_OR_ARROW = re.compile(r"</?[A-Za-z][^<>]*(?<!\s)>|>")
-
-
-class Entry(NamedTuple):
-    """A node given by its path, and its id if it has one."""
-
-    line: int
-    path: Names
-    id: str = ""
-
-
-class Link(NamedTuple):
-    """A node given by its id and its parent's. A top node's parent is None."""
-
-    line: int
-    parent: str | None
-    id: str
-    name: str = ""
 
 
 def split_names(text: str, sep: str) -> Names:
@@ -67,99 +50,110 @@ def path_label(path: Names, sep: str) -> str:
     return (JOINER if sep == ">" else sep).join(path)
 
 
-def from_entries(entries: Sequence[Entry], file: str, sep: str) -> Taxonomy:
-    """Build a taxonomy in which every entry is a class."""
-    lines = [entry.line for entry in entries]
-    paths = [check_path(entry.path, f"{file}, line {entry.line}") for entry in entries]
-    by_label: dict[str, Entry] = {}
-    by_path: dict[Names, Entry] = {}
-    for (line, _, code), path in zip(entries, unify(paths, lines, file), strict=True):
-        if not path:
-            raise ValueError(f"{file}, line {line}: there is no name")
-        entry = Entry(line, path, tidy(code) or path_label(path, sep))
-        for other in (by_label.setdefault(entry.id, entry), by_path.setdefault(path, entry)):
-            if other[1:] != entry[1:]:
+class Draft:
+    """One reading of a table. Its warnings wait in `notes`, since another reading may win."""
+
+    taxonomy: Taxonomy
+
+    def __init__(self, cells: Cells, sep: str, dag: bool) -> None:
+        self.cells, self.file, self.sep, self.dag = cells, cells.file, sep, dag
+        self.notes: list[str] = []
+        self.nodes: dict[int, Any] = {}
+        """The node that each line gives."""
+
+    def from_paths(self, paths: Iterable[Names], ids: list[str], *, inner: bool = True) -> None:
+        """Build from each row's path and id, if any. With `inner`, an inner node is a class too."""
+        file, lines = self.file, self.cells.lines
+        checked = [check_path(x, f"{file}, line {n}") for n, x in zip(lines, paths, strict=True)]
+        checked = unify(checked, lines, file, self.notes.append)
+        above = set() if inner else {path[:-1] for path in checked}
+        by_label: dict[str, tuple[int, Names]] = {}
+        by_path: dict[Names, str] = {}
+        twins = []
+        for line, path, code in zip(lines, checked, ids, strict=True):
+            if not path:
+                raise ValueError(f"{file}, line {line}: there is no name")
+            self.nodes[line], text = path, path_label(path, self.sep)
+            first, other = by_label.setdefault(label := tidy(code) or text, (line, path))
+            if other != path:
                 raise ValueError(
-                    f"{file}, lines {other.line} and {line}: {other.id!r} is "
-                    f"{path_label(other.path, sep)!r} and {entry.id!r} is "
-                    f"{path_label(path, sep)!r}, but ids and paths must go one to one"
+                    f"{file}, lines {first} and {line}: {label!r} is both "
+                    f"{path_label(other, self.sep)!r} and {text!r}"
                 )
-    return Taxonomy.from_paths({label: entry.path for label, entry in by_label.items()}, sep=sep)
+            if path not in above and (kept := by_path.setdefault(path, label)) != label:
+                twins.append(f"{kept!r} and {label!r} (line {line}) are both {text!r}")
+        if len(twins) > len(lines) / 3:
+            raise ValueError(f"{file}: the paths do not tell the ids apart: {some(twins)}")
+        if twins:
+            self.notes.append(f"{file}: ids share a path, and the first is kept: {some(twins)}.")
+        self.taxonomy = Taxonomy.from_paths({x: path for path, x in by_path.items()}, sep=self.sep)
 
+    def from_links(self, links: Iterable[tuple[int, str | None, str, str]]) -> None:
+        """Build from (line, parent, id, name). A node that is its own parent is the root."""
+        file, edges = self.file, dict[tuple[str | None, str], None]()
+        first: dict[str, tuple[int, str | None, str]] = {}
+        spellings: dict[str, int] = {}
+        roots, renamed, shared = {}, [], ""
+        for line, parent, code, name in links:
+            for spelling in filter(None, (parent, code)):
+                spellings.setdefault(spelling, line)
+            parent, code, name = tidy(parent or "") or None, tidy(code), tidy(name)
+            if not code:
+                raise ValueError(f"{file}, line {line}: there is no id")
+            self.nodes[line] = code
+            start, above, called = first.setdefault(code, (line, parent, name))
+            if above != parent and not (shared or self.dag):
+                shared = (
+                    f"{file}, lines {start} and {line}: {code!r} has two parents, "
+                    f"{above or 'the root'!r} and {parent or 'the root'!r}, so this is not a tree."
+                )
+            if name and called != name:
+                renamed.append(f"{code!r} is {called!r} on line {start}, {name!r} on {line}")
+            if parent == code:
+                roots[code] = None
+            else:
+                edges[parent, code] = None
 
-def from_links(links: Iterable[Link], file: str, dag: bool) -> Taxonomy:
-    """Build a taxonomy whose classes are the leaves. A node that is its own parent is the root."""
-    edges: dict[tuple[str | None, str], None] = {}
-    first: dict[str, Link] = {}
-    spellings: dict[str, int] = {}
-    roots, renamed = [], []
-    for link in links:
-        for spelling in filter(None, (link.parent, link.id)):
-            spellings.setdefault(spelling, link.line)
-        line, parent, code, name = link = Link(
-            link.line, link.parent and tidy(link.parent), tidy(link.id), tidy(link.name)
-        )
-        if not code:
-            raise ValueError(f"{file}, line {line}: there is no id")
-        other = first.setdefault(code, link)
-        if other.parent != parent and not dag:
-            raise ValueError(
-                f"{file}, lines {other.line} and {line}: {code!r} has two parents, "
-                f"{other.parent or 'the root'!r} and {parent or 'the root'!r}, so this is not a "
-                "tree. To read it as a DAG, pass dag=True, or --dag to `hitopk decode`."
+        if len(roots) > 1:
+            edges.update(dict.fromkeys((None, root) for root in roots))
+        elif roots:
+            edges = dict.fromkeys((parent or next(iter(roots)), code) for parent, code in edges)
+        names = {code: name for code, (_, _, name) in first.items() if name}
+        try:
+            self.taxonomy = Taxonomy.from_edges(list(edges), names=names, dag=True)
+        except ValueError as error:
+            raise ValueError(shared or f"{file}: {error}") from error
+        if shared:
+            advice = " To read it as a DAG, pass dag=True."
+            raise ValueError(shared + advice * (len(renamed) <= len(first) / 100))
+        if renamed:
+            self.notes.append(f"{file}: an id has two names, and keeps the first: {some(renamed)}.")
+        seen: dict[str, str] = {}
+        if pairs := [
+            f"{other!r} (line {spellings[other]}) and {contrast(code, other)} (line {line})"
+            for code, line in spellings.items()
+            if (other := seen.setdefault(fold(code), code)) != code
+        ]:
+            self.notes.append(
+                f"{file}: ids differ only by {SLIGHT}: {some(pairs)}. Those that differ by case or "
+                "a period were kept apart."
             )
-        if name and other.name != name:
-            renamed.append(f"{code!r} is {other.name!r} on line {other.line}, {name!r} on {line}")
-        if parent == code:
-            roots.append(code)
-        else:
-            edges[parent, code] = None
 
-    if renamed:
-        warn(f"{file}: an id has two names, and keeps the first: {some(renamed)}.")
-    _report_lookalikes(spellings, file)
-    if len(set(roots)) > 1:
-        edges.update(dict.fromkeys((None, root) for root in roots))
-    elif roots:
-        edges = dict.fromkeys((parent or roots[0], code) for parent, code in edges)
-    names = {code: link.name for code, link in first.items() if link.name}
-    try:
-        return Taxonomy.from_edges(list(edges), names=names, dag=dag)
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from error
-
-
-def _report_lookalikes(lines: Mapping[str, int], file: str) -> None:
-    seen: dict[str, str] = {}
-    pairs = [
-        f"{other!r} (line {lines[other]}) and {contrast(code, other)} (line {line})"
-        for code, line in lines.items()
-        if (other := seen.setdefault(fold(code), code)) != code
-    ]
-    if pairs:
-        warn(
-            f"{file}: ids differ only by {SLIGHT}: {some(pairs)}. Those that differ by case or "
-            "a period were kept apart."
-        )
-
-
-def from_indented(
-    items: Iterable[tuple[int, int, str, str]], file: str, sep: str, dag: bool
-) -> Taxonomy:
-    """Build a taxonomy from (line, depth, id, name) in reading order, with depths from 0."""
-    above: list[tuple[str, str]] = []
-    links, paths = [], []
-    for line, depth, code, name in items:
-        if depth > len(above):
-            raise ValueError(f"{file}, line {line}: {name or code!r} has no parent one level up")
-        check_depth(depth + 1, f"{file}, line {line}")
-        above[depth:] = [(code, name)]
-        links.append(Link(line, above[-2][0] if depth else None, code, name))
-        paths.append(tuple(name for _, name in above))
-    if any(link.id for link in links):
-        return from_links(links, file, dag)
-    inner = {path[:-1] for path in paths}
-    leaves = [
-        Entry(x.line, path) for x, path in zip(links, paths, strict=True) if path not in inner
-    ]
-    return from_entries(leaves, file, sep)
+    def from_outline(self, depths: list[int], ids: list[str], names: list[str]) -> None:
+        """Build from rows in reading order, each under the last one that is a level higher."""
+        above: list[tuple[str, str]] = []
+        links, paths = [], []
+        for line, depth, code, name in zip(self.cells.lines, depths, ids, names, strict=True):
+            where = f"{self.file}, line {line}"
+            if depth > len(above):
+                raise ValueError(f"{where}: {name or code!r} has no parent one level up")
+            check_depth(depth + 1, where)
+            above[depth:] = [(code, name or code)]
+            links.append((line, above[-2][0] if depth else None, code, name))
+            paths.append(tuple(name for _, name in above))
+        if not all(ids):
+            return self.from_paths(paths, ids, inner=False)
+        # A file may list every node at the top, each with a stub for each of its children.
+        placed = {code for _, parent, code, _ in links if parent}
+        self.from_links(link for link in links if link[1] or link[2] not in placed)
+        self.nodes = dict(zip(self.cells.lines, map(tidy, ids), strict=True))

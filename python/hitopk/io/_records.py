@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -50,6 +51,14 @@ def as_cell(value: Any) -> str:
     return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value)
 
 
+def listed(cell: str) -> list[str]:
+    """Return the items of a cell that is a JSON list, or else the cell itself, if not empty."""
+    with suppress(ValueError, RecursionError):
+        if cell.startswith("["):
+            return [str(as_cell(item)) for item in json.loads(cell) if item not in (None, "")]
+    return [cell] if cell else []
+
+
 def unquoted(text: str) -> str:
     """Take off the quotes that CSV puts around a whole cell."""
     text = text.strip()
@@ -74,9 +83,11 @@ def find_separator(head: Sequence[str], wanted: Sequence[str] = ()) -> str:
         return ONE_COLUMN
     from clevercsv import Detector
 
-    sample = "".join(head[: 2 + 2**16 // max(map(len, head), default=1)])
-    found = Detector().detect(sample, delimiters=list(_SEPARATORS))
-    return (found and found.delimiter) or ONE_COLUMN
+    lines = [line for line in head if line.strip()]
+    usual = [x for x in _SEPARATORS if sum(x in line for line in lines) > len(lines) / 2]
+    sample = "".join(lines[: 2 + 2**16 // max(map(len, lines), default=1)])
+    found = Detector().detect(sample, delimiters=usual or list(_SEPARATORS))
+    return (found and found.delimiter) or next(iter(usual), ONE_COLUMN)
 
 
 def delimited_rows(lines: Iterable[str], separator: str, file: str) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from hitopk.io._labels import NodeFinder
 from hitopk.io._numbers import NumberReader, is_number
 from hitopk.io._records import ONE_COLUMN, Row
 from hitopk.io._source import Source, StrPath, open_source, warn
-from hitopk.io._table import Reading, Records, Table, read_records, with_header
+from hitopk.io._table import Reading, Records, Table, check_reading, read_records, with_header
 
 _BATCH_CELLS = 2**20
 _BATCH_ROWS = 1024
@@ -44,6 +44,7 @@ def open_scores(
 ) -> Iterator[ScoreFile]:
     """Open scores whose columns are `classes`, or the classes that a header names."""
     with open_source(path) as source:
+        check_reading(source, Reading(sheet=reading.sheet))  # The encoding is the classes' too.
         if source.kind not in ("npy", "sparse"):
             yield _from_table(read_records(source, (), reading), finder, classes, reading)
         elif classes is None:

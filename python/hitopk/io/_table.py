@@ -83,8 +83,9 @@ def open_table(
     holds one value of the only wanted column on each line.
     """
     with open_source(path) as source:
+        check_reading(source, reading)
         listed = str(path) == STDIN or re.search(r"\.txt(\.\w+)?$", str(path), re.IGNORECASE)
-        if bare_lines and listed and source.kind == "text" and reading.sheet is None:
+        if bare_lines and listed and source.kind == "text":
             lines = read_lines(source, reading.encoding)
             head = [] if source.stream.isatty() else _first_lines(lines)
             lines = chain(head, lines)
@@ -122,10 +123,25 @@ def _is_json(head: list[str]) -> bool:
     return bool(re.match(r'\s*(\[\s*)?\{\s*["}]', start))
 
 
-def read_records(source: Source, wanted: Sequence[str], reading: Reading) -> Records:
-    """Start reading a file in any table format."""
+def check_reading(source: Source, reading: Reading) -> None:
+    """Refuse the options that a file of this kind would ignore."""
     if reading.sheet is not None and source.kind != "xlsx":
         raise ValueError(f"{source.name} is not a workbook, so it has no sheet {reading.sheet!r}")
+    if reading.encoding is not None and source.kind != "text":
+        raise ValueError(f"{source.name} is not a text file, so it takes no encoding")
+
+
+def check_width(records: Records, row: Row, width: int) -> None:
+    """Refuse a row of delimited text that has more cells than the header."""
+    if records.separator and any(row.cells[width:]):
+        raise ValueError(
+            f"{records.file}, line {row.line}: {len(row.cells)} cells under a header of {width}. "
+            f"A value that holds {records.separator!r} must be in quotes."
+        )
+
+
+def read_records(source: Source, wanted: Sequence[str], reading: Reading) -> Records:
+    """Start reading a file in any table format."""
     if source.kind == "xlsx":
         return Records(source.name, sheet_rows(source, wanted, reading.sheet))
     if source.kind == "parquet":
@@ -207,11 +223,7 @@ def _aligned(
             tell(line, "the header is repeated, and was skipped.")
             continue
         if len(cells) != width or len(kept) != width:
-            if records.separator and any(cells[width:]):
-                raise ValueError(
-                    f"{records.file}, line {line}: {len(cells)} cells under a header of {width}. "
-                    f"A value that holds {records.separator!r} must be in quotes."
-                )
+            check_width(records, Row(line, cells), width)
             if records.separator and len(cells) <= last:
                 tell(line, "fewer cells than the header has; the last ones were read as empty.")
             filled = sum(map(bool, cells))

@@ -1,18 +1,19 @@
-"""Reads a taxonomy from nested JSON."""
+"""Turns JSON of any shape into records. Nesting becomes a field that gives each one's depth."""
 
-import json
-import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
-from hitopk._taxonomy import Taxonomy
-from hitopk.io._names import fold
-from hitopk.io._nodes import check_depth, from_indented
+from hitopk.io._cells import CHILD, DETAIL, ID, NAME, PARENT, is_heading, looks_coded
+from hitopk.io._nodes import check_depth
 from hitopk.io._numbers import is_number
+from hitopk.io._source import warn
 
-_IDS = ("id", "code", "key")
-_NAMES = ("name", "title", "label", "text")
-_CHILDREN = ("children", "subcategories", "categories", "nodes", "items", "child", "sub")
+Record: TypeAlias = dict[str, Any]
+
+NESTING = "depth of nesting"
+
+_HOLDERS = [CHILD, r"categories|nodes|items|sub|taxonomy|concepts?( set)?"]
 
 
 def is_class_index(value: Any) -> bool:
@@ -23,146 +24,178 @@ def is_class_index(value: Any) -> bool:
     return flat and value.keys() == set(map(str, range(len(value))))
 
 
-def unwrapped(value: Any) -> Any:
-    """Return the list in ``{"version": "2", "data": [...]}``, or else `value` itself."""
-    if not isinstance(value, dict):
-        return value
-    inner = [item for item in value.values() if not (item and isinstance(item, str))]
-    if len(inner) != 1 or not _are_objects(inner[0]):
-        return value
-    # A lone key may as well be the name of the only top node, and a node is no wrapper.
-    has_details = len(value) > 1 and not _as_node(value)
-    is_table = len(value) == 1 and _are_flat(inner[0]) and len(inner[0][0]) > 2
-    return inner[0] if has_details or is_table or _are_linked(inner[0]) else value
-
-
-def as_records(value: Any, sep: str) -> list[dict[str, Any]] | None:
-    """Return JSON as the rows of a table, unless its nesting is what gives the hierarchy."""
-    items = list(value.values()) if isinstance(value, dict) else value
-    if not isinstance(items, list):
-        return None
-    if items and all(isinstance(item, str) for item in items):
-        if isinstance(value, list):
-            return [{"path": path} for path in value]
-        heading = "name"
-        if any(sep in item for item in items):
-            heading = "path"
-        elif len(set(items)) < len(items) or not value.keys().isdisjoint(items):
-            heading = "parent"
-        return [{"id": key, heading: item} for key, item in value.items()]
-    if _are_linked(items):
-        if isinstance(value, list):
-            return [row for item in items for row in _one_per_parent(item)]
-        rows = [row for key, item in value.items() for row in _one_per_parent({"id": key, **item})]
-        # Unless one of them is a key, "Parents" is only the name of a node.
-        if any(str(x) in value for row in rows for key, x in row.items() if _is_parent_key(key)):
-            return rows
-    return value if isinstance(value, list) and _are_flat(value) else None
-
-
-def _are_objects(items: Any) -> bool:
-    return bool(items) and isinstance(items, list) and all(isinstance(x, dict) for x in items)
-
-
-def _are_flat(items: list[Any]) -> bool:
-    cells = (cell for item in items for cell in item.values())
-    return _are_objects(items) and not any(isinstance(cell, dict | list) for cell in cells)
-
-
-def _are_linked(items: list[Any]) -> bool:
-    """Whether objects name their parents, and do not hold their children."""
-    if not _are_objects(items):
-        return False
-    if any(_are_objects(x) for item in items for key, x in item.items() if fold(key) in _CHILDREN):
-        return False
-    return sum(any(map(_is_parent_key, item)) for item in items) >= len(items) / 2
-
-
-def _is_parent_key(key: str) -> bool:
-    """Whether a key is a field such as "parentId", rather than a name such as "Parenting"."""
-    return bool(re.fullmatch(r"parents?([ _-]?(id|code|key|name|category)s?)*", fold(key)))
-
-
-def _one_per_parent(item: dict[str, Any]) -> list[dict[str, Any]]:
-    for key, parents in item.items():
-        if _is_parent_key(key) and isinstance(parents, list):
-            return [{**item, key: parent} for parent in parents or [None]]
-    return [item]
-
-
-def without_repeats(pairs: list[tuple[str, Any]], file: str) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]], file: str) -> Record:
     """Make a JSON object. Of a repeated key, `json` would silently keep the last branch."""
-    result: dict[str, Any] = {}
+    result: Record = {}
     for key, value in pairs:
         if result.setdefault(key, value) != value:
             raise ValueError(f"{file}: the key {key!r} is in one object twice")
     return result
 
 
-def from_json(value: Any, text: str, file: str, sep: str, dag: bool) -> Taxonomy:
-    """Read objects keyed by name, or nodes with a name, an id and a list of children."""
-    if isinstance(value, dict) and not _as_node(value):
-        lists = [key for key in value if fold(key) in _CHILDREN]
-        value = value[lists[0]] if len(lists) == 1 else value
-    nodes = list(_walk(value, 0, file))
-    if not nodes:
-        raise ValueError(f"{file} has no nodes")
-    # One node with all the rest under it is the root, as in a list of edges.
-    tops = sum(depth == 0 for depth, _, _ in nodes)
-    if isinstance(value, dict) and _as_node(value) and tops == 1 < len(nodes):
-        nodes = [(depth - 1, code, name) for depth, code, name in nodes[1:]]
-    return from_indented(_with_lines(nodes, text), file, sep, dag)
+def json_records(value: Any, file: str, sep: str) -> list[Record]:
+    """Return a record for each node. Numbers must have been parsed as text."""
+    if is_class_index(value):
+        return [{"label": item} for item in value.values()]
+    value = _unwrapped(value)
+    if isinstance(value, list) and _all(value, str):
+        return [{"path": path} for path in value]
+    if isinstance(value, list) and _all(value, list):
+        return [{f"column {i}": cell for i, cell in enumerate(row, 1)} for row in value]
+    if (
+        isinstance(value, dict)
+        and _all([x or "" for x in value.values()], str)
+        and any(value.values())
+    ):
+        repeats = len(set(value.values())) < len(value) or value.keys() & value.values()
+        field = (
+            "parent" if repeats and not any(sep in (x or "") for x in value.values()) else "name"
+        )
+        return [{"id": key, field: item} for key, item in value.items()]
+    if isinstance(value, dict) and all(x == [] or _all(x, str) for x in value.values()):
+        pairs = [(key, x) for key, items in value.items() for x in items]
+        if len({x for key, x in pairs if x != key and x in value}) > len(value) / 5:
+            below = {x for _, x in pairs}
+            pairs += [("", key) for key, items in value.items() if not items and key not in below]
+            return [{"parent": parent, "child": child} for parent, child in pairs]
+
+    records = list(_Walk(value, file).records(value, 0))
+    if not any(record for _, record in records):
+        raise ValueError(f"{file} has no rows")
+    # Records at one depth that refer to one another are a table, whatever is nested around them.
+    for level in (0, 1):
+        rows = [record for depth, record in records if depth == level]
+        if _are_linked(rows) or not any(depth for depth, _ in records):
+            return rows
+    if isinstance(value, dict) and _is_node(value):  # One node above all the rest is the root.
+        records = records[1:]
+    return [{NESTING: depth, **record} for depth, record in records]
 
 
-def _with_lines(
-    nodes: list[tuple[int, str, str]], text: str
-) -> Iterator[tuple[int, int, str, str]]:
-    """Add the line of each node, found by looking a little ahead for its name."""
-    place, line = 0, 1
-    for depth, code, name in nodes:
-        found = text.find(json.dumps(name or code, ensure_ascii=False), place, place + 4096)
-        if found >= 0:
-            place, line = found + 1, line + text.count("\n", place, found)
-        yield line, depth, code, name
+def _all(items: Any, kind: type) -> bool:
+    return bool(items) and isinstance(items, list) and all(isinstance(x, kind) for x in items)
 
 
-def _as_node(value: dict[str, Any]) -> tuple[str, str, Any] | None:
-    """Return an object's id, name and children, if it describes one node."""
-    fields = {fold(key): item for key, item in value.items()}
-    code, name = (
-        next((fields[key] for key in keys if isinstance(fields.get(key), str)), "")
-        for keys in (_IDS, _NAMES)
+def _texts(value: Record) -> list[str]:
+    return [key for key, item in value.items() if item and isinstance(item, str)]
+
+
+def _is_node(value: Record) -> bool:
+    return any(is_heading(key, [ID, NAME]) for key in _texts(value))
+
+
+def _are_linked(rows: list[Record]) -> bool:
+    keys = {key for row in rows for key in row}
+    above, own = ([key for key in keys if is_heading(key, [x])] for x in (PARENT, f"{ID}|{NAME}"))
+    ids = {str(row.get(key)) for row in rows for key in own if key not in above} - {"None"}
+    cells = (row[key] for row in rows for key in above if row.get(key))
+    return any(
+        str(x) in ids for cell in cells for x in (cell if isinstance(cell, list) else [cell])
     )
-    if not code and not name:
-        return None
-    named = [fields[key] for key in _CHILDREN if isinstance(fields.get(key), list | dict)]
-    nested = [x for x in fields.values() if isinstance(x, list) and x and isinstance(x[0], dict)]
-    return code, name, (named or nested or [None])[0]
 
 
-def _walk(value: Any, depth: int, file: str) -> Iterator[tuple[int, str, str]]:
-    """Yield (depth, id, name) for the nodes that a JSON value holds, parents first."""
-    if value is None or value == "":
-        return
-    check_depth(depth, file)
-    if isinstance(value, str):
-        yield depth, "", value.strip()
-    elif isinstance(value, list):
-        for item in value:
-            if isinstance(item, list):
-                raise ValueError(f"{file}: a list directly inside a list has no name")
-            yield from _walk(item, depth, file)
-    elif not isinstance(value, dict):
-        raise ValueError(f"{file}: {json.dumps(value)} stands where a node's name should")
-    elif node := _as_node(value):
-        yield depth, node[0].strip(), node[1].strip()
-        yield from _walk(node[2], depth + 1, file)
-    else:
-        for name, children in value.items():
-            if isinstance(children, str) and is_number(children):
-                raise ValueError(
-                    f"{file}: {name!r} holds {children}, which could be its id, a count or its "
-                    "child. Write nodes with a name, an id and children."
-                )
-            yield depth, "", name.strip()
-            yield from _walk(children, depth + 1, file)
+def _unwrapped(value: Any) -> Any:
+    """Return the nodes in ``{"version": "2", "data": [...]}``, or else `value` itself."""
+    if not isinstance(value, dict):
+        return value
+    held = [key for key, x in value.items() if _all(x, dict) or (x and isinstance(x, dict))]
+    named = [key for key in held if is_heading(key, _HOLDERS)]
+    lists = [key for key in held if isinstance(value[key], list)]
+    details = any(isinstance(x, bool | str) and x != "" for x in value.values())
+    if len(chosen := named or lists or held * details) != 1:
+        return value
+    inner = value[chosen[0]]
+    if _is_node(value):  # A root has the same fields as its children, and a wrapper has others.
+        alike = isinstance(inner, dict) or any(key in inner[0] for key in _texts(value))
+        return value if alike or not lists else inner
+    # A lone key may as well be the name of the only top node.
+    wrapper = named or details or is_heading(chosen[0], ["data|results?|records|tree"])
+    return (
+        _unwrapped(inner) if wrapper or (lists and len(value) == 1 and len(inner[0]) > 2) else value
+    )
+
+
+class _Walk:
+    """Tells an object that is a node from one that is keyed by its nodes' names."""
+
+    def __init__(self, value: Any, file: str) -> None:
+        self._file, objects, stack = file, [], [value]
+        while stack:
+            if isinstance(item := stack.pop(), dict | list):
+                objects += [item] * isinstance(item, dict)
+                stack += item.values() if isinstance(item, dict) else item
+        texts = Counter(key for item in objects for key in _texts(item))
+        self._fields = {
+            x for x, n in texts.items() if n > max(1, len(objects) / 4) or is_heading(x, [ID, NAME])
+        }
+        # A field holds children unless it stands beside a likelier one, or is headed as a detail.
+        nodes = [item for item in objects if self._is_record(item)]
+        nested = Counter(key for item in nodes for key, x in item.items() if self._nests(key, x))
+        merit = {x: (is_heading(x, [CHILD]), is_heading(x, _HOLDERS), n) for x, n in nested.items()}
+        beside = {tuple(key for key in item if key in merit) for item in nodes}
+        lesser = {
+            x for keys in beside for x in keys if merit[x] < max(map(merit.__getitem__, keys))
+        }
+        self._holders = {
+            x for x in merit if x not in lesser and not is_heading(x, [DETAIL, PARENT])
+        }
+        for key in sorted(lesser):
+            pairs = ((x, x[key][0]) for x in nodes if _all(x.get(key), dict))
+            if not is_heading(key, [DETAIL, PARENT, "ancestors"]) and all(
+                y.keys() <= x.keys() for x, y in pairs
+            ):
+                warn(f"{file}: what is nested under {key!r} was not read as children.")
+        self._ids = {item[key] for item in nodes for key in _texts(item)}
+
+    def _is_record(self, value: Record) -> bool:
+        return "children" in value or not self._fields.isdisjoint(_texts(value))
+
+    def _nests(self, key: str, value: Any) -> bool:
+        if isinstance(value, list) and any(isinstance(x, dict) for x in value):
+            return True
+        return bool(value) and isinstance(value, dict | list) and is_heading(key, _HOLDERS)
+
+    def records(self, value: Any, depth: int, key: str = "") -> Iterator[tuple[int, Record]]:
+        """Yield the nodes that a value holds with their depths, parents first."""
+        check_depth(depth, self._file)
+        if isinstance(value, str) and value:
+            yield depth, {"name": value}
+        elif isinstance(value, list):
+            for item in value:
+                if isinstance(item, list):
+                    raise ValueError(f"{self._file}: a list directly inside a list has no name")
+                yield from self.records(item, depth)
+        elif isinstance(value, dict) and self._is_record(value):
+            named = any(is_heading(field, [NAME]) for field in _texts(value))
+            record, below = (
+                ({"key" if named or looks_coded([key]) else "name": key} if key else {}),
+                [],
+            )
+            for field, item in value.items():
+                if field in self._holders and not (_all(item, str) and self._ids.issuperset(item)):
+                    below.append(item)
+                elif isinstance(item, dict):
+                    record |= {f"{field} {inner}": x for inner, x in item.items()}
+                else:
+                    record[field] = item
+            yield depth, record
+            for item in below:
+                yield from self.records(item, depth + 1)
+        elif isinstance(value, dict):
+            for name, item in value.items():
+                if isinstance(item, dict) and self._is_record(item):
+                    yield from self.records(item, depth, name)
+                    continue
+                if (
+                    isinstance(item, str)
+                    and item
+                    and (is_number(item) or looks_coded([name]) or len(item) > 60)
+                ):
+                    raise ValueError(
+                        f"{self._file}: {name!r} holds {item[:60]}, which could be its id, its "
+                        "title or its child. Write nodes with a name, an id and children."
+                    )
+                yield depth, {"name": name}
+                yield from self.records(item, depth + 1)
+        elif isinstance(value, bool):
+            raise ValueError(f"{self._file}: a truth value stands where a node's name should")

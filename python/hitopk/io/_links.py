@@ -1,0 +1,142 @@
+"""The layouts in which a column refers to other rows: parents, children and edges."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from hitopk.io import _cells as hint
+from hitopk.io._cells import SHOWN, SURE, WEAK, Cells, Column, Proposal
+from hitopk.io._names import contrast, fold, nearest
+from hitopk.io._nodes import Draft
+from hitopk.io._records import listed
+
+_NO_PARENT = {"", "0", "-1", "-", "#", "null", "none", "nan", "na", "n/a", "root", "\\n"}
+
+
+def _targets(column: Column, ids: set[str]) -> list[list[str]]:
+    """Return the ids that each cell refers to: one, a JSON list, or several with a separator."""
+
+    def targets(cell: str) -> list[str]:
+        parts = [] if cell in ids else [x.strip(" []'\"") for x in re.split(r"[,;|]", cell)]
+        return parts if parts and ids.issuperset(parts) else listed(cell)
+
+    return list(map(targets, column.cells))
+
+
+def propose_links(cells: Cells) -> Iterator[Proposal]:
+    """Find each column whose values are the ids in another. Where ids tie, headings choose."""
+    keys = [x for x in cells.columns if x.variety > 0.2 and len(x.filled) > 0.9 * len(x.cells)]
+    for column in cells.columns:
+        found = [
+            ((x.evidence, not key.says(hint.INDEX), key.says(hint.ID), share, key.variety), x)
+            for key in keys
+            if key is not column and not key.says(hint.PARENT)
+            for share, x in _fit(cells, key, column)
+        ]
+        best = max((merit for merit, _ in found), default=None)
+        yield from (proposal for merit, proposal in found if merit == best)
+
+
+def _fit(cells: Cells, key: Column, column: Column) -> Iterator[tuple[float, Proposal]]:
+    """Propose `column` as the parents or children of `key`, with the share of them that exist."""
+    headed, rows = column.says(hint.PARENT), len(key.cells)
+    lists = column.holds(r"\[.*\]") or (column.says(hint.CHILD) and not column.is_full)
+    if not headed and (column.says(hint.DETAIL) or key.is_measure):
+        return
+    if not (headed or lists or column.values & key.values or "-1" in column.values):
+        return
+    targets = zip(key.cells, _targets(column, key.values), strict=True)
+    pairs = [(own, x) for own, others in targets for x in others if x != own]
+    pairs = [(own, x) for own, x in pairs if x in key.values or fold(x) not in _NO_PARENT]
+    below, above = {own for own, _ in pairs}, Counter(x for _, x in pairs)
+    unlisted = above.keys() - key.values
+    share = 1 - len(unlisted) / len(above) if above else 0
+    columns = [key, column, cells.name_beside(key, column)]
+
+    if lists and not headed:
+        several = len(pairs) > len(below) and max(above.values()) == 1
+        if share > 0.9 and (column.says(hint.CHILD) or several):
+            yield share, Proposal(hint.STATED, "children", columns)
+        elif share == 1 and rows / 3 <= len(pairs) == len(below):
+            yield share, Proposal(SHOWN, "parents", columns)
+    elif _counts_lines(key, column):
+        yield 1, Proposal(SURE if headed else SHOWN, "parents", columns)
+    elif headed and share > 0.5:
+        yield share, Proposal(SURE, "parents", columns)
+    elif headed:  # Parents with no rows prove nothing, but each row must be a link of its own.
+        plain = not (column.is_measure or column.says(r".* (type|level)"))
+        if plain and pairs and len(set(zip(key.cells, column.cells, strict=True))) > 0.9 * rows:
+            yield share, Proposal(SHOWN if share else WEAK, "parents", columns)
+    elif key.says(f"{hint.TIER}|{hint.NUMBERED}") and column.says(f"{hint.TIER}|{hint.NUMBERED}"):
+        return
+    elif len(cells.columns) == 2 and key.is_full and column.is_full:
+        if (len(key.values), key is cells.columns[1]) > (len(column.values), False):
+            linked = len(above.keys() & below) / max(len(above), 1)
+            if linked or (share and len(above) == 1):
+                yield share, Proposal(SHOWN if linked > 0.2 else WEAK, "edges", [column, key])
+    elif share > 0.5 and len(pairs) >= rows / 3 and len(column.values) < len(key.values):
+        # Any column of small numbers, such as a count or a level, holds ids that count from 1.
+        numbers = column.is_full and column.holds(r"-?\d{1,18}")
+        counted = key.holds(r"\d{1,18}") and max(map(int, key.values)) < 2 * rows
+        if numbers and (counted or max(map(int, column.values)) < 13):
+            doubt = f"{column.title!r} was read as the parents' ids" * cells.is_headed
+            yield share, Proposal(WEAK, "parents", columns, doubt)
+        elif len(unlisted) < 2 or column.is_full:
+            yield share, Proposal(SHOWN, "parents", columns)
+
+
+def _counts_lines(key: Column, parent: Column) -> bool:
+    """Whether parents are given by the number of an earlier row, from 0, and a top by -1."""
+    if parent.cells[0] != "-1" or parent.values & key.values or not parent.holds(r"-1|\d{1,9}"):
+        return False
+    return parent.is_full and all(int(x) < row for row, x in enumerate(parent.cells))
+
+
+def read_parents(draft: Draft, key: Column, parent: Column, name: Column | None = None) -> None:
+    """Read ids beside their parents' ids."""
+    ids, cells = key.values, draft.cells
+    parents = _targets(parent, ids)
+    if _counts_lines(key, parent):
+        parents = [[key.cells[int(x)]] * (x != "-1") for x in parent.cells]
+    rows = zip(cells.lines, parents, key.cells, cells.texts(name), strict=True)
+    links = [
+        (line, x if x in ids or fold(x) not in _NO_PARENT else None, own, called)
+        for line, above, own, called in rows
+        for x in above or [""]
+    ]
+    rooted = any(above in (None, own) for _, above, own, _ in links)
+    for line, above, _, _ in links:
+        if rooted and above and above not in ids:
+            raise ValueError(
+                f"{draft.file}, line {line}: the parent {above!r} has no row of its own."
+                f"{nearest(above, ids)}"
+            )
+    draft.from_links(links)
+
+
+def read_children(draft: Draft, key: Column, child: Column, name: Column | None = None) -> None:
+    """Read ids beside lists of their children's ids."""
+    cells, parents = draft.cells, dict[str, list[str]]()
+    for line, own, below in zip(cells.lines, key.cells, _targets(child, key.values), strict=True):
+        for x in below:
+            if x not in key.values:
+                raise ValueError(
+                    f"{draft.file}, line {line}: the child {x!r} has no row of its own"
+                )
+            parents.setdefault(x, []).append(own)
+    rows = zip(cells.lines, key.cells, cells.texts(name), strict=True)
+    draft.from_links((n, x, own, called) for n, own, called in rows for x in parents.get(own, [""]))
+
+
+def read_edges(draft: Draft, parent: Column, child: Column) -> None:
+    """Read a parent and a child on each row."""
+    spellings, links = {fold(name): name for name in child.cells}, []
+    for line, above, own in zip(draft.cells.lines, parent.cells, child.cells, strict=True):
+        # A parent in another case would otherwise start a new branch at the top.
+        known = above if above in child.values else spellings.get(fold(above), above)
+        if known != above:
+            draft.notes.append(
+                f"{draft.file}, line {line}: read {contrast(above, known)} as {known!r}."
+            )
+        links.append((line, known, own, ""))
+    draft.from_links(links)

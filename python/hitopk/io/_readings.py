@@ -1,0 +1,186 @@
+"""Tries every reading that a table's values propose, and takes one only if it stands alone."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from hitopk._taxonomy import graph_of
+from hitopk.io import _cells as hint
+from hitopk.io._cells import SURE, WEAK, Cells, Proposal
+from hitopk.io._codes import propose_codes, read_codes
+from hitopk.io._levels import (
+    propose_levels,
+    propose_outline,
+    propose_paths,
+    read_levels,
+    read_outline,
+    read_paths,
+)
+from hitopk.io._links import propose_links, read_children, read_edges, read_parents
+from hitopk.io._names import fold, some
+from hitopk.io._nodes import Draft, path_label, split_names
+from hitopk.io._taxonomy_json import NESTING
+
+LAYOUTS: dict[str, tuple[Callable[..., None], int, int, str]] = {
+    "parents": (read_parents, 2, 3, "an id, a parent and optionally a name"),
+    "children": (read_children, 2, 3, "an id, its children and optionally a name"),
+    "edges": (read_edges, 2, 2, "a parent and a child"),
+    "paths": (read_paths, 1, 2, "a path and optionally an id"),
+    "codes": (read_codes, 1, 2, "a code and optionally a name"),
+    "levels": (read_levels, 1, 1000, "one column per level"),
+    "indented": (read_outline, 2, 3, "a depth, a name and optionally an id"),
+}
+"""Each layout's reader, the least and most columns that it takes, and what they are."""
+
+
+def choose(
+    cells: Cells, layout: str | None, names: Sequence[str], sep: str, dag: bool
+) -> tuple[Proposal, Draft]:
+    """Return the reading that the options give, or else the one with the best evidence."""
+
+    def read(proposal: Proposal) -> Draft:
+        draft = Draft(cells, proposal.sep or sep, dag)
+        LAYOUTS[proposal.layout][0](draft, *proposal.columns)
+        flat = draft.taxonomy.depth < 2 and draft.taxonomy.name(None) is None
+        if flat and not (names or layout in ("paths", "indented")):
+            raise ValueError(_no_hierarchy(cells, layout, sep))
+        if proposal.doubt:
+            draft.notes.append(
+                f"{cells.file}: {proposal.doubt}. It was read with {options(proposal)}."
+            )
+        return draft
+
+    if layout and names:
+        _, least, most, what = LAYOUTS[layout]
+        if not least <= len(names) <= most:
+            raise ValueError(f"the columns of the layout {layout!r} are {what}")
+        proposals = [Proposal(SURE, layout, list(map(cells.find, names)))]
+    else:
+        proposals = _proposals(cells, layout, sep)
+    for evidence in sorted({x.evidence for x in proposals}, reverse=True):
+        drafts, faults = [], []
+        for proposal in (x for x in proposals if x.evidence == evidence):
+            try:
+                drafts.append((proposal, read(proposal)))
+            except ValueError as fault:
+                faults.append(fault)
+        if not drafts:  # A lesser reading would hide what is wrong with the true one.
+            raise faults[0]
+        proposal, draft = _only(drafts)
+        if proposal.layout == "parents":
+            _check_agreement(draft)
+        return proposal, draft
+    raise ValueError(_no_hierarchy(cells, layout, sep))
+
+
+def options(proposal: Proposal) -> str:
+    """Return the keywords that give a reading."""
+    titles = [column.title for column in proposal.columns if column]
+    sep = f", sep={proposal.sep!r}" if proposal.sep else ""
+    return f"layout={proposal.layout!r}, columns={titles}{sep}"
+
+
+def _proposals(cells: Cells, layout: str | None, sep: str) -> list[Proposal]:
+    first, *rest = columns = cells.columns
+    if first.title == NESTING and layout in (None, "indented"):
+        codes = [x for x in rest if x.is_coded and x.is_full and x.variety > 0.5]
+        codes = [x for x in codes if not (x.is_measure or x.holds(r"[\d.]+"))]
+        codes = [x for x in codes if not x.says(f"name|title|label|{hint.DETAIL}")]
+        named = [x for x in rest if x.says(hint.ID) and not x.says(hint.PARENT)]
+        code = min(named or codes, key=lambda x: (not x.is_full, x.words != "id"), default=None)
+        return [Proposal(SURE, "indented", [first, cells.name_beside(code), code])]
+    found = list(propose_links(cells))
+    if layout or not any(x.evidence == SURE for x in found):
+        found += [*propose_levels(cells), *propose_codes(cells), *propose_outline(cells)]
+        found += propose_paths(cells, sep)
+    # Of readings that agree, the first is taken, so those that find no names go last.
+    found.sort(key=lambda x: x.layout in ("parents", "codes") and x.columns[-1] is None)
+    if layout is None:
+        return found
+    kin = {"parents", "edges"} if layout in ("parents", "edges") else {layout}
+    least, most = LAYOUTS[layout][1:3]
+    plain = [Proposal(WEAK, layout, columns[: least if most < 4 else most])]
+    return [x for x in found if x.layout in kin] or plain * (len(columns) >= least)
+
+
+def _only(drafts: list[tuple[Proposal, Draft]]) -> tuple[Proposal, Draft]:
+    """Return the reading that groups the rows as all the others do, or refuse."""
+    if len(drafts) == 1:
+        return drafts[0]
+    groups = [(_groups(draft), proposal, draft) for proposal, draft in drafts]
+    distinct: dict[frozenset[int], tuple[Proposal, Draft]] = {}
+    for own, proposal, draft in groups:
+        # One that only lacks some levels of another layout's tree is no rival to it.
+        if not any(own < other and x.layout != proposal.layout for other, x, _ in groups):
+            distinct.setdefault(own, (proposal, draft))
+    if len(distinct) == 1:
+        return next(iter(distinct.values()))
+    readings = list(distinct.values())
+    paths = [{n: x.taxonomy.path(node) for n, node in x.nodes.items()} for _, x in readings]
+    line = max(paths[0], key=lambda n: (len({x.get(n) for x in paths}), len(paths[0][n])))
+    shown = "".join(
+        f"\n  {path_label(tuple(map(str, path.get(line, ()))), '>')!r} with {options(proposal)}"
+        for path, (proposal, _) in zip(paths, readings, strict=True)
+    )
+    file = readings[0][1].file
+    raise ValueError(
+        f"{file} can be read in {len(paths)} ways, so choose one. Line {line} is{shown}"
+    )
+
+
+def _groups(draft: Draft) -> frozenset[int]:
+    """Return a fingerprint of each set of rows that lies under one node."""
+    graph = graph_of(draft.taxonomy)
+    sums, counts = [0] * len(graph), [0] * len(graph)
+    for line, key in draft.nodes.items():
+        node = graph.find(key) or 0
+        sums[node] += hash(str(line))
+        counts[node] += 1
+    for node in reversed(graph.top_down[1:]):
+        sums[graph.parents[node]] += sums[node]
+        counts[graph.parents[node]] += counts[node]
+    return frozenset(x for x, count in zip(sums, counts, strict=True) if 1 < count < counts[0])
+
+
+def _check_agreement(draft: Draft) -> None:
+    """Report the rows whose levels or path put them under another parent."""
+    cells, taxonomy = draft.cells, draft.taxonomy
+    levels = [x.cells for x in cells.columns if x.says(hint.NUMBERED + "( name)?")]
+    paths = [tuple(filter(None, row)) for row in zip(*levels, strict=True)] * (len(levels) > 1)
+    for proposal in () if paths else propose_paths(cells, draft.sep):
+        texts = cells.texts(proposal.columns[0]) * (proposal.evidence > WEAK)
+        paths = paths or [split_names(text, proposal.sep or draft.sep) for text in texts]
+    path_of = {
+        draft.nodes[n]: (n, path) for n, path in zip(cells.lines, paths, strict=False) if path
+    }
+    clashes = [
+        f"{own!r} (line {path_of[own][0]}) has the parent {above!r}, {name!r}, but is listed "
+        f"under {listed!r}"
+        for above, own in (taxonomy.edges if taxonomy.is_tree else ())
+        if above in path_of and own in path_of
+        for name, listed in [(path_of[above][1][-1], ("the root", *path_of[own][1])[-2])]
+        if fold(name) != fold(listed)
+    ]
+    if clashes:
+        draft.notes.append(
+            f"{cells.file} contradicts itself, and its parent column wins: {some(clashes)}."
+        )
+
+
+def _no_hierarchy(cells: Cells, layout: str | None, sep: str) -> str:
+    """Say what was missing. Another separator is advised only if it gives a tree."""
+    if layout:
+        return f"{cells.file} shows no hierarchy in the layout {layout!r}"
+    advice = "A list of a model's classes is what `hitopk decode --classes` takes."
+    for other in (".", ":", "::", "|", "/"):
+        for proposal in propose_paths(cells, other):
+            draft = Draft(cells, other, False)
+            with suppress(ValueError):
+                read_paths(draft, *proposal.columns)  # type: ignore[arg-type]
+                if len(draft.taxonomy.children()) <= len(cells.lines) / 2:
+                    path = max(draft.nodes.values(), key=len)
+                    advice = f"If {path} is a path, pass {options(proposal._replace(sep=other))}."
+    return (
+        f"{cells.file} shows no hierarchy. Of {some([repr(x.title) for x in cells.columns])}, none "
+        "holds the ids of other rows, codes that begin one another, groups of the rows, or paths "
+        f"with {sep!r}. {advice}"
+    )

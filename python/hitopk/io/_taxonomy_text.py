@@ -1,0 +1,227 @@
+"""Turns a taxonomy's text into records, whatever its syntax."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from itertools import dropwhile, pairwise
+from typing import Any, TypeAlias
+
+from hitopk.io._cells import is_heading, looks_coded
+from hitopk.io._records import (
+    ASIDE,
+    HEAD,
+    ONE_COLUMN,
+    Row,
+    as_cell,
+    count_named,
+    delimited_rows,
+    find_separator,
+    parse_json,
+    unquoted,
+)
+from hitopk.io._source import warn
+from hitopk.io._table import Records
+from hitopk.io._taxonomy_json import NESTING, json_records, without_repeats
+from hitopk.io._vocabularies import obo_records, rdf_syntax, skos_records
+
+Line: TypeAlias = tuple[int, str]
+
+_ID_FIRST = re.compile(r"(\S+?)(?:\s+[-–:=|]\s+|:\s+|\s*[\t,;]\s*)(.+)")
+_CODE_FIRST = re.compile(r"(\S+)\s+(?:[-–:=|]\s+)?(.+)")
+_INDENT = re.compile(r"(?:[\s│├└─]|[|+`\\]--+|\|(?=\s\s))*(?:[-*+•] +)?")
+_FIELD = re.compile(r"([A-Za-z][\w-]*): +(.*?)(?:\s\s+|\t|$)")
+
+
+def taxonomy_records(
+    lines: list[str], file: str, layout: str | None, wanted: Sequence[str], sep: str
+) -> tuple[str, Records]:
+    """Return the name of a text's syntax, and its rows."""
+    whole = "".join(lines)
+    if syntax := rdf_syntax(whole[:20_000]):
+        return "skos", _keyed(skos_records(whole, file, syntax), file)
+    if re.search(r"^\s*\[Term\]\s*\n\s*\w+:", whole, re.MULTILINE):
+        return "obo", _keyed(obo_records(whole, file), file)
+    lines = ["\n" if _is_comment(line, sep) else line for line in lines]
+    filled = [(number, line.rstrip()) for number, line in enumerate(lines, 1) if line.strip()]
+    if not filled:
+        raise ValueError(f"{file} is empty")
+    texts = [text for _, text in filled]
+    if layout == "json" or re.match(r'\s*(\{\s*["}]|\[\s*["{\[\]])', "".join(texts[:3])):
+        hook = partial(without_repeats, file=file)
+        parse = partial(parse_json, parse_int=str, parse_float=str, object_pairs_hook=hook)
+        each = len(texts) > 1 and all(text.lstrip()[0] + text[-1] == "{}" for text in texts)
+        value = [parse(x, file, n) for n, x in filled] if each else parse("".join(lines), file)
+        return "json", _keyed(json_records(value, file, sep), file)
+    if re.match(r"\s*<[?!\w]", texts[0]) and re.search(r"(</[\w:.-]+|/)>$", texts[-1]):
+        raise ValueError(f"{file} is XML or HTML, and of those only SKOS is read. Save it as CSV.")
+    fields = [dict(_FIELD.findall(text)) for text in texts[:HEAD]]
+    if all(len(x) > 1 and x.keys() == fields[0].keys() for x in fields):
+        return "table", _keyed([dict(_FIELD.findall(text)) for text in texts], file)
+    keys = Counter(x[1] for text in texts if (x := re.match(r"\s*(?:- )?(\w+):( |$)", text)))
+    if sum(n for n in keys.values() if n > 1) > len(texts) / 4 and sep not in ":":
+        raise ValueError(f"{file} looks like YAML, which is not read. Convert it to JSON.")
+    return "table", _table(lines, filled, file, layout, wanted, sep)
+
+
+def _keyed(objects: list[dict[str, Any]], file: str) -> Records:
+    keys = list(dict.fromkeys(key for item in objects for key in item))
+    if len(keys) > 1000:
+        raise ValueError(f"{file} has over 1,000 keys, which are neither fields nor nodes")
+    rows = (Row(n, [as_cell(x.get(key)) for key in keys]) for n, x in enumerate(objects, 1))
+    return Records(file, iter([Row(0, [key.strip() for key in keys]), *rows]), keyed=True)
+
+
+def _table(
+    lines: list[str],
+    filled: list[Line],
+    file: str,
+    layout: str | None,
+    wanted: Sequence[str],
+    sep: str,
+) -> Records:
+    """Split lines into cells: at a separator, after an indentation, or after a leading id."""
+    texts = [text for _, text in filled]
+    separator = find_separator(lines[:HEAD], wanted)
+    head = [list(map(unquoted, text.split(separator))) for text in texts[:20]]
+    headed = any(_is_header(cells) or count_named(cells, wanted) for cells in head)
+    has_paths = sum(sep in text for text in texts) >= len(texts) / 3
+    if not headed and (layout == "indented" or (not has_paths and _is_indented(texts, separator))):
+        return _outline(filled, file)
+    if not headed and not (has_paths and _is_delimited(texts, separator, sep)):
+        if has_paths or (layout == "paths" and not wanted):
+            return _path_records(filled, file, sep)
+        ruled = separator in "\t|" and all(separator in text for text in texts)
+        if separator == ONE_COLUMN or (
+            not ruled and _start_with_ids(texts, _CODE_FIRST, separator)
+        ):
+            return Records(file, iter(_spaced(filled, file)))
+    rows = list(delimited_rows(lines, separator, file))
+    edges = None if headed or wanted or layout == "levels" else _adjacent(rows)
+    return Records(file, iter(edges or rows), separator, keyed=bool(edges))
+
+
+def _adjacent(rows: list[Row]) -> list[Row] | None:
+    """Return edges, if each row is a parent and all its children: most parents are children too."""
+    below = Counter(x for row in rows for x in row.cells[1:] if x)
+    parents = {row.cells[0] for row in rows}
+    ragged = len({sum(map(bool, row.cells)) for row in rows}) > 1
+    if not 1 < len(parents) == len(rows) < len(below) > 0.9 * below.total():
+        return None
+    gaps = any(not a and b for row in rows for a, b in pairwise(row.cells))
+    if gaps or len(parents - below.keys()) > (len(rows) / 2 if ragged else 1):
+        return None
+    edges = [Row(n, [own, x]) for n, (own, *others) in rows for x in others if x]
+    edges += [Row(n, ["", x[0]]) for n, x in rows if not any(x[1:]) and x[0] not in below]
+    return [Row(0, ["parent", "child"]), *edges]
+
+
+def _is_comment(line: str, sep: str) -> bool:
+    """Whether a line is a comment, rather than a path or a row that starts with "#"."""
+    text = line.strip()
+    if text.startswith("#"):
+        return text[1:2] in " #" or not re.search(rf"[,;\t]|{re.escape(sep)}", text)
+    return bool(ASIDE.match(text))
+
+
+def _is_header(cells: list[str]) -> bool:
+    cells = list(filter(None, cells))
+    return len(cells) > 1 and sum(map(is_heading, cells)) > len(cells) / 2
+
+
+def _is_delimited(texts: list[str], separator: str, sep: str) -> bool:
+    """Whether every path has a cell beside it. A comma in a name has a space after it."""
+    beside = re.compile(r',(?! )|", ' if separator == "," else re.escape(separator))
+    paths = [text.rstrip(",;") for text in texts if sep in text]
+    return separator != sep and all(map(beside.search, paths))
+
+
+def _is_indented(texts: list[str], separator: str) -> bool:
+    """Whether lines are indented as an outline's are, and not by a stray space."""
+    if any("\t" in text.strip() for text in texts) or all(separator in x.strip() for x in texts):
+        return False
+    indents = [len(text) - len(_INDENT.sub("", text, count=1)) for text in texts]
+    return len(texts) - indents.count(min(indents)) >= len(texts) / 3
+
+
+def _start_with_ids(
+    texts: list[str], pattern: re.Pattern[str], separator: str = ONE_COLUMN
+) -> bool:
+    """Whether nearly every line starts with an id of its own."""
+    ids = [match[1] for text in texts if (match := pattern.fullmatch(text.strip()))]
+    ids = [code for code in ids if separator not in code]
+    return len(ids) >= 0.75 * len(texts) and len(set(ids)) > len(ids) / 2 and looks_coded(ids)
+
+
+def _split(lines: list[Line], pattern: re.Pattern[str], file: str) -> list[Row]:
+    rows = []
+    for number, text in lines:
+        if not (match := pattern.fullmatch(text.strip())):
+            raise ValueError(f"{file}, line {number}: {text[:60]!r} has no id, as other lines do")
+        rows.append(Row(number, [match[1], unquoted(match[2])]))
+    return rows
+
+
+def _spaced(lines: list[Line], file: str) -> list[Row]:
+    """Split lines that have no separator: into two words, or into leading codes and a name."""
+    rows = [Row(number, text.split()) for number, text in lines]
+    pairs = list(dropwhile(lambda x: len(x.cells) != 2 and not looks_coded(x.cells[:1]), rows))
+    if len(pairs) > len(rows) / 2 and all(len(row.cells) == 2 for row in pairs):
+        return pairs
+    if not _start_with_ids([text for _, text in lines], _CODE_FIRST):
+        return [Row(number, [unquoted(text)]) for number, text in lines]
+    rows = _split(lines, _CODE_FIRST, file)
+    while all(re.match(r"\S*\d\S*\s+\S", row.cells[-1]) for row in rows) and len(rows[0].cells) < 5:
+        rows = [Row(n, [*cells[:-1], *cells[-1].split(maxsplit=1)]) for n, cells in rows]
+    return [Row(n, [*cells[:-1], cells[-1].split("   ")[0]]) for n, cells in rows]
+
+
+def _path_records(lines: list[Line], file: str, sep: str) -> Records:
+    """Return path lines as a table. They are not CSV, since names hold bare commas."""
+    lines = [(number, unquoted(text.strip().rstrip(",;"))) for number, text in lines]
+    lines = lines[_count_title_lines(lines, file, sep) :]
+    if _start_with_ids([text for _, text in lines], _ID_FIRST):
+        lines = list(dropwhile(lambda x: sep not in x[1] and not _ID_FIRST.fullmatch(x[1]), lines))
+        rows = [Row(0, ["id", "path"]), *_split(lines, _ID_FIRST, file)]
+    else:
+        rows = [Row(0, ["path"]), *(Row(number, [text]) for number, text in lines)]
+    return Records(file, iter(rows), keyed=True)
+
+
+def _count_title_lines(lines: list[Line], file: str, sep: str) -> int:
+    """Count the lines above a list of paths: down to a heading, or a title set apart."""
+    for place, (_, text) in enumerate(lines[:5]):
+        if sep in text or any(other.startswith(text) for _, other in lines[place + 1 :]):
+            break
+        if is_heading(text):
+            return place + 1
+    if len(lines) > 2 and lines[1][0] - lines[0][0] > 1 == lines[2][0] - lines[1][0]:
+        number, text = lines[0]
+        if sep not in text and not _ID_FIRST.fullmatch(text) and not lines[1][1].startswith(text):
+            warn(f"{file}, line {number}: {text!r} was read as a title, not as a class.")
+            return 1
+    return 0
+
+
+def _outline(lines: list[Line], file: str) -> Records:
+    """Return indented lines as a table with a column of depths."""
+    open_indents: list[int] = []
+    depths, names = [], []
+    for number, text in lines:
+        name = _INDENT.sub("", text, count=1)
+        indent = len(text[: len(text) - len(name)].expandtabs(4))
+        if not open_indents or indent > open_indents[-1]:
+            open_indents.append(indent)
+        elif indent not in open_indents:
+            raise ValueError(f"{file}, line {number}: {name!r} lines up with no level above it")
+        del open_indents[open_indents.index(indent) + 1 :]
+        if not re.fullmatch(r"\d+ director(y|ies)(, \d+ files?)?|---", name):
+            depths.append(str(len(open_indents) - 1))
+            names.append((number, name.removesuffix(":")))
+    rows = [Row(number, ["", name]) for number, name in names]
+    if _start_with_ids([name for _, name in names], _CODE_FIRST):
+        rows = _split(names, _CODE_FIRST, file)
+    rows = [
+        Row(number, [depth, *cells]) for depth, (number, cells) in zip(depths, rows, strict=True)
+    ]
+    return Records(file, iter([Row(0, [NESTING, "id", "name"]), *rows]), keyed=True)

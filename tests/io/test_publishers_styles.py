@@ -1,0 +1,418 @@
+"""Made-up files in the styles that publishers use, each with the tree that it means."""
+
+import ast
+import json
+import re
+
+import pytest
+
+from hitopk import read_taxonomy
+from hitopk.io import read_descriptions
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+SKOS = "http://www.w3.org/2004/02/skos/core#"
+TOOLS = "tools > saws > hacksaws; tools > saws > jigsaws; tools > files; toys > kites"
+SHALLOW = "tools > saws; tools > files; toys > kites"
+NODES = [
+    ("tools", None),
+    ("saws", 0),
+    ("hacksaws", 1),
+    ("jigsaws", 1),
+    ("files", 0),
+    ("toys", None),
+]
+NODES += [("kites", 5)]
+
+
+def lines(pattern, codes, head=""):
+    """Write the nodes of TOOLS with some codes, one a line."""
+    codes, depths = codes.split(), [1, 2, 3, 3, 2, 1, 2]
+    return head + "".join(
+        pattern.format(
+            i=i, code=codes[i], name=name, up="" if up is None else codes[up], depth=depths[i]
+        )
+        + "\n"
+        for i, (name, up) in enumerate(NODES)
+    )
+
+
+def records(make):
+    below = [[i for i, (_, up) in enumerate(NODES) if up == own] for own in range(len(NODES))]
+    return [make(i, name, up, below[i]) for i, (name, up) in enumerate(NODES)]
+
+
+def nested(make, up=None):
+    return [make(i, name, nested(make, i)) for i, (name, x) in enumerate(NODES) if x == up]
+
+
+TABLES = {
+    "level and long notes": lines(
+        '{depth},{code},{name},"Of {name}.\nTasks, such as:\n- work",',
+        "1 11 111 112 12 0 01",
+        "Level,ISCO 08 Code,Title EN,Definition,Notes\n",
+    ),
+    "names of levels": lines(
+        "{depth},Tier {depth} group,{code},{name}",
+        "1 11 111 112 12 2 21",
+        "Level,Hierarchical structure,Code,Class title\n",
+    ),
+    "check digits, languages": lines(
+        "{code};{name}ы;{name}en;{name}",
+        "03000000-1 03100000-2 03110000-5 03120000-8 03200000-3 30000000-9 30100000-0",
+        "CODE;BG;DE;EN\n",
+    ),
+    "padded pairs": lines(
+        "{code},{name}",
+        "10000000 10100000 10101500 10101600 10110000 11000000 11100000",
+        "Code,Title\n",
+    ),
+    "padded after a dash": lines(
+        "{code},{name}", "11-0000 11-1000 11-1010 11-1020 11-2000 13-0000 13-1000", "code,title\n"
+    ),
+    "ranges": lines("{code}\t{name}", "A00-B99 A00-A09 A00 A01 A15-A19 C00-D48 C00-C14"),
+    "name then number": lines(
+        "{name};{code}", "A01 A01.111 A01.111.5 A01.111.50 A01.236 A02 A02.165"
+    ),
+    "fixed widths": lines(
+        "0000{i} {code:7} 0 {name:20}{name}", "A00 A001 A0010 A0011 A009 A01 A010"
+    ),
+    "dashes past nine": lines("{code},{name}", "X1 X1-1 X1-1-1 X1-1-2 X1-10 X10 X10-1"),
+    "order, level and parent": lines(
+        "39848{i},{depth},{code},{up},{name},{code}",
+        "A 01 01.1 01.2 02 B 05",
+        "Order,Level,Code,Parent,Description,Reference\n",
+    ),
+    "key and parent key": lines(
+        "{code},{up},9{i}00,{name}", "100 7 31 32 8 101 9", "Key,Parent key,Code,Title\n"
+    ),
+    "level alone": lines("{name},{depth}", "a b c d e f g", "name,level\n"),
+    "bars and tabs": lines("{code}\t|\t{up}\t|\t{name}\t|\t1\t|", "20 31 47 48 52 60 75"),
+    "markdown": lines(
+        "| {code} | {name} |", "1 11 111 112 12 2 21", "| code | title |\n|---|---|\n"
+    ),
+    "fields on a line": lines(
+        "parent: {up:6}  child: {code:6}  name: {name}", "C C1 C15 C16 C2 E E1"
+    ).replace("parent:    ", "parent: None"),
+    "ids, then ragged levels": "1,tools,,\n3237,tools,saws,\n2,tools,saws,hacksaws\n3,tools,saws,jigsaws\n32,tools,files,\n21,toys,,\n23,toys,kites,\n",
+    "a stair of codes and names": "Our list\nA,tools,,\n,01,saws,\n,,011,hacksaws\n,,012,jigsaws\n,02,files,\nB,toys,,\n,06,kites,\n",
+    "stair under a title": lines(
+        "http://x.org/{code},t:{code},{{{depth}}},,{name},Of {name}.",
+        "01000 20002 20003 20010 20011 02000 20020",
+        "Topics,,,,,,,\nURI,QCode (flat),Level1/Code,Level2/Code,Level3/Code,RetiredDate,Name (en-GB),Definition (en-GB)\n",
+    )
+    .replace("{1}", "#,,")
+    .replace("{2}", ",#,")
+    .replace("{3}", ",,#"),
+    "levels with definitions": "Version,Key,Segment,Segment Title,Segment Definition,Family,Family Title,Class,Class Title,Synonym\n"
+    "v9,501,10,tools,All tools.,,,,,\nv9,77,10,tools,All tools.,1010,saws,,,\nv9,78,10,tools,All tools.,1010,saws,101015,hacksaws,bow\n"
+    "v9,79,10,tools,All tools.,1010,saws,101016,jigsaws,\nv9,12,10,tools,All tools.,1011,files,,,\nv9,13,11,toys,,,,,,\nv9,14,11,toys,,1110,kites,,,\n",
+    "slashes": "Node ID,Node Path\n9,tools\n14,tools/saws\n3,tools/saws/hacksaws\n71,tools/saws/jigsaws\n5,tools/files\n66,toys\n8,toys/kites\n",
+}
+TABLES["stair under a title"] = re.sub(r"(t:\d+)(,+)#", r"\1\2\1", TABLES["stair under a title"])
+DOCUMENTS = {
+    "concepts": {
+        "uri": "x",
+        "hasTopConcept": ["u:0", "u:5"],
+        "prefLabel": {"en": "All"},
+        "conceptSet": records(
+            lambda i, name, up, below: (
+                {
+                    "uri": f"u:{i}",
+                    "qcode": f"q:{i}",
+                    "type": ["c"],
+                    "prefLabel": {"de": name + "n", "en-GB": name},
+                    "narrower": [f"u:{x}" for x in below],
+                }
+                | ({} if up is None else {"broader": [f"u:{up}"]})
+            )
+        ),
+    },
+    "child ids": records(
+        lambda i, name, up, below: {
+            "id": f"/m/{name}",
+            "name": name,
+            "examples": ["a"],
+            "child_ids": [f"/m/{NODES[x][0]}" for x in below],
+        }
+    ),
+    "aliases": records(
+        lambda i, name, up, below: {
+            "alias": name[:4],
+            "title": name,
+            "parents": [] if up is None else [NODES[up][0][:4]],
+        }
+    ),
+    "verticals": {
+        "version": "1",
+        "verticals": [
+            {
+                "name": "V",
+                "prefix": "v",
+                "categories": records(
+                    lambda i, name, up, below: {
+                        "id": f"g{i}",
+                        "level": 0,
+                        "name": name,
+                        "parent_id": None if up is None else f"g{up}",
+                        "attributes": [{"id": "a1", "name": "Color"}],
+                        "children": [{"id": f"g{x}", "name": NODES[x][0]} for x in below],
+                    }
+                ),
+            }
+        ],
+    },
+    "parent objects": records(
+        lambda i, name, up, below: {
+            "id": i + 1,
+            "name": name,
+            "parent": None if up is None else {"id": up + 1, "name": NODES[up][0]},
+        }
+    ),
+    "sizes": {
+        "name": "all",
+        "children": nested(
+            lambda i, name, below: {
+                "name": name,
+                **({"children": below} if below else {"size": 100 + i}),
+            }
+        ),
+    },
+    "other keys": nested(lambda i, name, below: {"Bezeichnung": name, "Zweige": below}),
+    "attributes": nested(
+        lambda i, name, below: {
+            "name": name,
+            "options": [{"name": "Red"}, {"name": "Blue", "rgb": "00f"}],
+            "children": below,
+        }
+    ),
+    "parents to children": {
+        "tools": ["saws", "files"],
+        "saws": ["hacksaws", "jigsaws"],
+        "toys": ["kites"],
+    },
+    "keyed with fields": {
+        "tools": {
+            "id": 1,
+            "children": {
+                "saws": {"id": 2, "children": {"hacksaws": {"id": 3}, "jigsaws": {"id": 4}}},
+                "files": {"id": 5},
+            },
+        },
+        "toys": {"id": 6, "children": {"kites": {"id": 7}}},
+    },
+    "json-ld": [
+        {"@id": f"http://x/{name}", SKOS + "prefLabel": name}
+        | ({} if up is None else {SKOS + "broader": {"@id": f"http://x/{NODES[up][0]}"}})
+        for name, up in NODES
+    ],
+}
+GROUPED = {
+    "sections": "sic_code,sic_description,section,section_description,sic_version\n01110,saws,A,tools,SIC 2007\n01120,files,A,tools,SIC 2007\n05101,kites,B,toys,SIC 2007\n",
+    "leaf first": "topic_id,topic_name,field_id,field_name,url\n10001,saws,17,tools,http://a\n10002,files,17,tools,http://b\n10003,kites,22,toys,http://c\n",
+    "local numbers": "major,major_label,minor,minor_label\n1,tools,1,saws\n1,tools,2,files\n2,toys,1,kites\n",
+    "two languages": "category_en,category_fr,subcategory_en,subcategory_fr\ntools,outils,saws,scies\ntools,outils,files,limes\ntoys,jouets,kites,cerfs\n",
+    "data set": json.dumps(
+        {
+            "info": {"year": 1},
+            "images": [{"id": 1, "file_name": "a"}],
+            "categories": [
+                {"supercategory": a, "isthing": int(a == "toys"), "id": i, "name": b}
+                for i, (a, b) in enumerate(
+                    [("tools", "saws"), ("tools", "files"), ("toys", "kites")], 1
+                )
+            ],
+        }
+    ),
+}
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(text):
+        (tmp_path / "tree").write_text(text if isinstance(text, str) else json.dumps(text), "utf-8")
+        return tmp_path / "tree"
+
+    return file
+
+
+def shown(taxonomy):
+    return "; ".join(" > ".join(taxonomy.path(leaf)) for leaf in taxonomy.leaves())
+
+
+@pytest.mark.parametrize("style", [*TABLES, *DOCUMENTS, *GROUPED])
+def test_a_style_is_read_with_no_option(file, style):
+    taxonomy = read_taxonomy(file({**TABLES, **DOCUMENTS, **GROUPED}[style]))
+    assert shown(taxonomy) == (SHALLOW if style in GROUPED else TOOLS)
+
+
+@pytest.mark.parametrize(
+    "footer", ["Source: our office,\n", "\nLast revised in May,\n", "Total,7\n"]
+)
+def test_a_footer_is_no_node(file, footer):
+    with pytest.warns(UserWarning, match="notes below the table"):
+        taxonomy = read_taxonomy(
+            file(lines("{code},{name}", "1 11 111 112 12 2 21", "code,title\n") + footer)
+        )
+    assert shown(taxonomy) == TOOLS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "code,title\n" + "".join(f"{i},Item {i}x\n" for i in range(1000, 1300)),
+        "code,title\n" + "".join(f"{i},Item {i}x\n" for i in range(1, 200) if i % 7),
+        "code,title\n01110,oats\n01120,rice\n01300,plants\n01410,cows\n02100,trees\n10110,meat\n",
+        "id,name,count,updated\n1,a,2,2020-01-01\n2,b,2,2020-01-01\n3,c,1,2020-01-02\n",
+        "code,title\n01,a\n01.1,b\n02,c\n02.1,d\nA,e\nB,f\n",
+        '<?xml version="1.0"?>\n<a>\n  <b>x</b>\n  <b>y</b>\n</a>\n',
+        "- id: a\n  name: A\n  children:\n  - b\n- id: b\n  name: B\n",
+        '{"A": {"01": "Crops", "02": "Trees"}}',
+    ],
+    ids=range(8),
+)
+def test_what_shows_no_sure_tree_is_refused(file, text):
+    with pytest.raises(ValueError, match=r"no hierarchy|XML|YAML|could be its id"):
+        read_taxonomy(file(text))
+
+
+def test_rival_readings_are_shown_and_their_options_give_them(file):
+    path = file("Farbe,Form,Ding\nred,round,ball\nred,flat,mat\nblue,round,globe\nblue,flat,map\n")
+    with pytest.raises(ValueError, match="can be read in 3 ways") as refusal:
+        read_taxonomy(path)
+    offers = re.findall(r"'(.*)' with layout='(\w+)', columns=(.*)", str(refusal.value))
+    assert {x[0] for x in offers} == {"red > ball", "round > ball", "red > round > ball"}
+    for example, layout, columns in offers:
+        assert example in read_taxonomy(path, layout=layout, columns=ast.literal_eval(columns))
+
+
+def test_a_separator_is_advised_only_if_it_gives_a_tree(file):
+    with pytest.raises(ValueError, match=r"columns=\['column 1'\], sep='\.'"):
+        read_taxonomy(path := file("sci.med\nsci.space\nrec.autos\nrec.sport.hockey\n"))
+    assert read_taxonomy(path, layout="paths", columns=["column 1"], sep=".").depth == 3
+    with pytest.raises(ValueError, match="--classes"):
+        read_taxonomy(file("a.b\nc.d\ne.f\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a > b\n", {"sheet": "x"}, "not a workbook"),
+        ('{"a": ["b"]}', {"layout": "codes"}, "not in the layout 'codes'"),
+        ("a\n b\n c\n", {"layout": "edges"}, "not in the layout 'edges'"),
+        ("id,name\n5,a\n7,b\n", {"layout": "codes"}, "no hierarchy in the layout"),
+        ("a > b\na > c\n", {"layout": "paths", "columns": ["x"]}, "no column 'x'"),
+        ("[Term]\nid: A:1\n", {"layout": "paths"}, "not in the layout 'paths'"),
+    ],
+)
+def test_an_option_that_cannot_be_obeyed_is_refused(file, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        read_taxonomy(file(text), **options)
+
+
+TURTLE = f"""# Ours
+@prefix s: <{SKOS}> . @prefix xl: <http://www.w3.org/2008/05/skos-xl#> . @prefix : <http://x/> .
+:all a s:ConceptScheme ; s:prefLabel "All" .
+:t s:prefLabel "outils"@fr, "tools"@en ; s:narrower :s .
+:s s:prefLabel "saws"@en-GB ; s:altLabel "blades"@en, "scies"@fr ; s:definition "They cut."@en .
+:f xl:prefLabel [ xl:literalForm "files"@en ] ; s:broader :t ; s:related :s .
+:y a s:Concept ; s:prefLabel "toys" . :k s:prefLabel "kites"@en ; s:broader :y .
+"""
+OBO = """format-version: 1.2
+[Term]
+id: X:t
+name: tools
+[Term]
+id: X:s
+name: saws
+def: "They cut." [ref:1]
+synonym: "blades" EXACT []
+is_a: X:t {source="us"} ! tools
+
+[Term]
+id: X:f
+name: files
+is_a: X:t
+relationship: part_of X:y ! toys
+
+[Term]
+id: X:old
+is_obsolete: true
+
+[Term]
+id: X:y
+name: toys
+
+[Term]
+id: X:k
+name: kites
+is_a: X:y
+
+[Typedef]
+id: part_of
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "saws"), [(TURTLE, "http://x/s"), (OBO, "X:s")], ids=["skos", "obo"]
+)
+def test_a_vocabulary_gives_its_tree_and_descriptions(file, text, saws):
+    assert shown(read_taxonomy(file(text))) == SHALLOW
+    assert read_descriptions(file(text)) == {saws: ["They cut.", "blades"]}
+
+
+def test_a_vocabulary_opens_no_other_file(file, tmp_path):
+    (other := tmp_path / "other.obo").write_text("[Term]\nid: X:z\nis_a: X:t\n")
+    assert "X:z" not in read_taxonomy(file(f"import: {other}\n{OBO}"))
+    rdf = '<!DOCTYPE r [<!ENTITY e {}>]><r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#"/>'
+    for entity in (f'SYSTEM "{other.as_uri()}"', '"&a;&a;"'):
+        with pytest.raises(ValueError, match="XML entity"):
+            read_taxonomy(file(rdf.format(entity)))
+    with pytest.raises(ValueError, match="not readable RDF"):
+        read_taxonomy(file({"@context": other.as_uri(), "@id": "x", SKOS + "broader": "y"}))
+
+
+def test_descriptions_come_from_nested_records_and_from_paths(file):
+    tree = [{"name": "a", "hint": "Top", "children": [{"name": "b", "hint": ["x", "y"]}]}]
+    assert read_descriptions(file(tree), ["hint"]) == {"a": ["Top"], "a > b": ["x", "y"]}
+    assert read_descriptions(file("path,note\na > b,x\na > c,\n"), ["Note"]) == {"a > b": ["x"]}
+
+
+INPUTS = {
+    "level-and-code.csv": (10, 4, "111", "Makers > Builders > Brick layers"),
+    "pandas-index.csv": (6, 4, "6", "Nut > Almond"),
+    "broader-uri.csv": (7, 2, "http://example.org/j2", "g1 > g11 > j1 > j2"),
+    "level-uri-term.csv": (5, 3, "http://example.org/a1", "crafts > joinery"),
+    "stepped-level-codes.csv": (6, 3, "t:35", "tools > saws > hacksaws"),
+    "section-column.csv": (5, 3, "1110", "A > Growing oats"),
+    "zero-padded-codes.csv": (6, 3, "71110000", "tools > saws > hacksaws"),
+    "dotted-then-digits.csv": (16, 8, "X10.00", "Wing faults > Left wing fault > Left wing dent"),
+    "parent-tab-children.taxonomy": (9, 6, "jigsaws", "tools > saws > jigsaws"),
+    "labelname-subcategory.json": (5, 3, "/m/saw", "/m/tool > /m/saw"),
+    "child-ids.json": (5, 3, "/t/2", "Tools > Saw"),
+    "supercategory.json": (5, 3, "1", "tool > saw"),
+    "wrapped-records.json": (4, 2, "0101", "Tools > Saws"),
+    "every-node-with-stubs.json": (4, 2, "c3", "Tools > Saws > Hacksaws"),
+    "skos.ttl": (5, 3, "http://example.org/pecan", "nut > pecan"),
+    "skos.rdf": (4, 2, "http://example.org/pecan", "nut > pecan"),
+    "terms.obo": (3, 2, "EX:2", "tool > saw"),
+    "nodes.dmp": (5, 3, "47", "20 > 31 > 47"),
+    "parent-by-line.tree": (6, 3, "hacksaw", "tool > saw > hacksaw"),
+    "ascii-tree.txt": (6, 3, "shop > tools > saws", "shop > tools > saws"),
+    "lettered-sections.csv": (12, 4, "02", "Agriculture > Forestry"),
+    "constant-first-column.csv": (6, 4, "Nut > Pecan", "Nut > Pecan"),
+}
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_the_shared_samples(data, name):
+    if not (path := data.parent / "inputs" / "taxonomies" / name).exists():
+        pytest.skip("the sample taxonomies are absent")
+    taxonomy, label = read_taxonomy(path), INPUTS[name][2]
+    names = " > ".join(taxonomy.path(label)).replace("http://example.org/", "")
+    assert (len(taxonomy.edges), len(taxonomy.leaves()), label, names) == INPUTS[name]
+
+
+def test_two_ids_with_one_path_are_reported(file):
+    with pytest.warns(UserWarning, match=r"'1' and '4' \(line 5\)"):
+        read_taxonomy(file("id,category\n1,a > b\n2,a > c\n3,d > e\n4,a > b\n"))
