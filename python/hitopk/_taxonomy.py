@@ -1,6 +1,7 @@
 """The taxonomy: which nodes there are, what they are called, and which are classes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
@@ -179,12 +180,35 @@ class Taxonomy(Frozen):
 
 def graph_of(taxonomy: object) -> Graph:
     """Return the numbered nodes of `taxonomy`, which must be a `Taxonomy`."""
+    if isinstance(taxonomy, Mapping):
+        raise TypeError(f"taxonomy must be a Taxonomy, not a mapping. {_advice(taxonomy)}")
     if not isinstance(taxonomy, Taxonomy):
         raise TypeError(
             f"taxonomy must be a Taxonomy, not {type(taxonomy).__name__}. Build one with "
             "Taxonomy.from_paths or Taxonomy.from_edges."
         )
     return taxonomy._graph
+
+
+def _advice(mapping: Mapping[Any, Any]) -> str:
+    """Say how to build what a mapping seems to mean, if that works."""
+    items, values = list(mapping.items()), list(mapping.values())
+    pairs = "[(parent, child) for parent, children in mapping.items() for child in children]"
+    with suppress(TypeError, ValueError):
+        if all(isinstance(x, str) for x in values):
+            if any(">" in x for x in values):
+                Taxonomy.from_paths(mapping)
+                return "If it maps labels to paths, use Taxonomy.from_paths(mapping)."
+            Taxonomy.from_edges([(parent, child) for child, parent in items])
+            pairs = "[(parent, child) for child, parent in mapping.items()]"
+            return f"If it maps children to parents, use Taxonomy.from_edges({pairs})."
+        if all(isinstance(x, list | tuple | set) and x for x in values):
+            edges = [(parent, child) for parent, children in items for child in children]
+            linked = any(child in mapping and child != parent for parent, child in edges)
+            (Taxonomy.from_edges if linked else Taxonomy.from_paths)(edges)
+            call = f"Taxonomy.from_{'edges' if linked else 'paths'}({pairs})"
+            return f"If it maps parents to their children, use {call}."
+    return "Give Taxonomy.from_edges its (parent, child) pairs, or Taxonomy.from_paths its paths."
 
 
 def require_tree(taxonomy: Taxonomy, user: str) -> None:

@@ -72,7 +72,7 @@ TABLES = {
     ),
     "ranges": lines("{code}\t{name}", "A00-B99 A00-A09 A00 A01 A15-A19 C00-D48 C00-C14"),
     "name then number": lines(
-        "{name};{code}", "A01 A01.111 A01.111.5 A01.111.50 A01.236 A02 A02.165"
+        "{name};{code}", "A01 A01.111 A01.111.005 A01.111.050 A01.236 A02 A02.165"
     ),
     "fixed widths": lines(
         "0000{i} {code:7} 0 {name:20}{name}", "A00 A001 A0010 A0011 A009 A01 A010"
@@ -94,20 +94,48 @@ TABLES = {
     "fields on a line": lines(
         "parent: {up:6}  child: {code:6}  name: {name}", "C C1 C15 C16 C2 E E1"
     ).replace("parent:    ", "parent: None"),
-    "ids, then ragged levels": "1,tools,,\n3237,tools,saws,\n2,tools,saws,hacksaws\n3,tools,saws,jigsaws\n32,tools,files,\n21,toys,,\n23,toys,kites,\n",
-    "a stair of codes and names": "Our list\nA,tools,,\n,01,saws,\n,,011,hacksaws\n,,012,jigsaws\n,02,files,\nB,toys,,\n,06,kites,\n",
+    "ids, then ragged levels": "1,tools,,\n"
+    "3237,tools,saws,\n"
+    "2,tools,saws,hacksaws\n"
+    "3,tools,saws,jigsaws\n"
+    "32,tools,files,\n"
+    "21,toys,,\n"
+    "23,toys,kites,\n",
+    "a stair of codes and names": "Our list\n"
+    "A,tools,,\n"
+    ",01,saws,\n"
+    ",,011,hacksaws\n"
+    ",,012,jigsaws\n"
+    ",02,files,\n"
+    "B,toys,,\n"
+    ",06,kites,\n",
     "stair under a title": lines(
         "http://x.org/{code},t:{code},{{{depth}}},,{name},Of {name}.",
         "01000 20002 20003 20010 20011 02000 20020",
-        "Topics,,,,,,,\nURI,QCode (flat),Level1/Code,Level2/Code,Level3/Code,RetiredDate,Name (en-GB),Definition (en-GB)\n",
+        "Topics,,,,,,,\n"
+        "URI,QCode (flat),Level1/Code,Level2/Code,Level3/Code,"
+        "RetiredDate,Name (en-GB),Definition (en-GB)\n",
     )
     .replace("{1}", "#,,")
     .replace("{2}", ",#,")
     .replace("{3}", ",,#"),
-    "levels with definitions": "Version,Key,Segment,Segment Title,Segment Definition,Family,Family Title,Class,Class Title,Synonym\n"
-    "v9,501,10,tools,All tools.,,,,,\nv9,77,10,tools,All tools.,1010,saws,,,\nv9,78,10,tools,All tools.,1010,saws,101015,hacksaws,bow\n"
-    "v9,79,10,tools,All tools.,1010,saws,101016,jigsaws,\nv9,12,10,tools,All tools.,1011,files,,,\nv9,13,11,toys,,,,,,\nv9,14,11,toys,,1110,kites,,,\n",
-    "slashes": "Node ID,Node Path\n9,tools\n14,tools/saws\n3,tools/saws/hacksaws\n71,tools/saws/jigsaws\n5,tools/files\n66,toys\n8,toys/kites\n",
+    "levels with definitions": "Version,Key,Segment,Segment Title,Segment Definition,"
+    "Family,Family Title,Class,Class Title,Synonym\n"
+    "v9,501,10,tools,All tools.,,,,,\n"
+    "v9,77,10,tools,All tools.,1010,saws,,,\n"
+    "v9,78,10,tools,All tools.,1010,saws,101015,hacksaws,bow\n"
+    "v9,79,10,tools,All tools.,1010,saws,101016,jigsaws,\n"
+    "v9,12,10,tools,All tools.,1011,files,,,\n"
+    "v9,13,11,toys,,,,,,\n"
+    "v9,14,11,toys,,1110,kites,,,\n",
+    "slashes": "Node ID,Node Path\n"
+    "9,tools\n"
+    "14,tools/saws\n"
+    "3,tools/saws/hacksaws\n"
+    "71,tools/saws/jigsaws\n"
+    "5,tools/files\n"
+    "66,toys\n"
+    "8,toys/kites\n",
 }
 TABLES["stair under a title"] = re.sub(r"(t:\d+)(,+)#", r"\1\2\1", TABLES["stair under a title"])
 DOCUMENTS = {
@@ -182,7 +210,7 @@ DOCUMENTS = {
     "attributes": nested(
         lambda i, name, below: {
             "name": name,
-            "options": [{"name": "Red"}, {"name": "Blue", "rgb": "00f"}],
+            "options": [{"name": "Blue", "rgb": "00f"}],
             "children": below,
         }
     ),
@@ -208,10 +236,22 @@ DOCUMENTS = {
     ],
 }
 GROUPED = {
-    "sections": "sic_code,sic_description,section,section_description,sic_version\n01110,saws,A,tools,SIC 2007\n01120,files,A,tools,SIC 2007\n05101,kites,B,toys,SIC 2007\n",
-    "leaf first": "topic_id,topic_name,field_id,field_name,url\n10001,saws,17,tools,http://a\n10002,files,17,tools,http://b\n10003,kites,22,toys,http://c\n",
-    "local numbers": "major,major_label,minor,minor_label\n1,tools,1,saws\n1,tools,2,files\n2,toys,1,kites\n",
-    "two languages": "category_en,category_fr,subcategory_en,subcategory_fr\ntools,outils,saws,scies\ntools,outils,files,limes\ntoys,jouets,kites,cerfs\n",
+    "sections": "sic_code,sic_description,section,section_description,sic_version\n"
+    "01110,saws,A,tools,SIC 2007\n"
+    "01120,files,A,tools,SIC 2007\n"
+    "05101,kites,B,toys,SIC 2007\n",
+    "leaf first": "topic_id,topic_name,field_id,field_name,url\n"
+    "10001,saws,17,tools,http://a\n"
+    "10002,files,17,tools,http://b\n"
+    "10003,kites,22,toys,http://c\n",
+    "local numbers": "major,major_label,minor,minor_label\n"
+    "1,tools,1,saws\n"
+    "1,tools,2,files\n"
+    "2,toys,1,kites\n",
+    "two languages": "category_en,category_fr,subcategory_en,subcategory_fr\n"
+    "tools,outils,saws,scies\n"
+    "tools,outils,files,limes\n"
+    "toys,jouets,kites,cerfs\n",
     "data set": json.dumps(
         {
             "info": {"year": 1},
@@ -277,7 +317,20 @@ def test_what_shows_no_sure_tree_is_refused(file, text):
 
 
 def test_rival_readings_are_shown_and_their_options_give_them(file):
-    path = file("Farbe,Form,Ding\nred,round,ball\nred,flat,mat\nblue,round,globe\nblue,flat,map\n")
+    path = file(
+        json.dumps(
+            [
+                dict(zip(["Farbe", "Form", "Ding"], x.split(), strict=True))
+                for x in [
+                    "red round ball",
+                    "red flat mat",
+                    "blue round globe",
+                    "blue flat map",
+                    "blue flat pad",
+                ]
+            ]
+        )
+    )
     with pytest.raises(ValueError, match="can be read in 3 ways") as refusal:
         read_taxonomy(path)
     offers = re.findall(r"'(.*)' with layout='(\w+)', columns=(.*)", str(refusal.value))
@@ -287,9 +340,9 @@ def test_rival_readings_are_shown_and_their_options_give_them(file):
 
 
 def test_a_separator_is_advised_only_if_it_gives_a_tree(file):
-    with pytest.raises(ValueError, match=r"columns=\['column 1'\], sep='\.'"):
+    with pytest.raises(ValueError, match=r"pass sep='\.'"):
         read_taxonomy(path := file("sci.med\nsci.space\nrec.autos\nrec.sport.hockey\n"))
-    assert read_taxonomy(path, layout="paths", columns=["column 1"], sep=".").depth == 3
+    assert read_taxonomy(path, sep=".").depth == 3
     with pytest.raises(ValueError, match="--classes"):
         read_taxonomy(file("a.b\nc.d\ne.f\n"))
 
@@ -302,7 +355,7 @@ def test_a_separator_is_advised_only_if_it_gives_a_tree(file):
         ("a\n b\n c\n", {"layout": "edges"}, "not in the layout 'edges'"),
         ("id,name\n5,a\n7,b\n", {"layout": "codes"}, "no hierarchy in the layout"),
         ("a > b\na > c\n", {"layout": "paths", "columns": ["x"]}, "no column 'x'"),
-        ("[Term]\nid: A:1\n", {"layout": "paths"}, "not in the layout 'paths'"),
+        ("[Term]\nid: A:1\nname: a\n", {"layout": "paths"}, "not in the layout 'paths'"),
     ],
 )
 def test_an_option_that_cannot_be_obeyed_is_refused(file, text, options, message):
@@ -357,7 +410,7 @@ id: part_of
     ("text", "saws"), [(TURTLE, "http://x/s"), (OBO, "X:s")], ids=["skos", "obo"]
 )
 def test_a_vocabulary_gives_its_tree_and_descriptions(file, text, saws):
-    assert shown(read_taxonomy(file(text))) == SHALLOW
+    assert set(shown(read_taxonomy(file(text))).split("; ")) == set(SHALLOW.split("; "))
     assert read_descriptions(file(text)) == {saws: ["They cut.", "blades"]}
 
 

@@ -110,7 +110,10 @@ def write(rng, layout):
         "children": [*own, {head["children"]: lambda x: [ids[y.places] for y in kids(x)]}],
         "edges": [{head["parent"]: lambda x: ("All", *x.names)[-2]}, own[1]],
         "codes": own,
-        "paths": [{head["path"]: lambda x: " > ".join(x.names)}, *own[: rng.randint(0, 2)]],
+        "paths": [
+            {head["path"]: lambda x: " > ".join(x.names)},
+            *own[: rng.randint(head["path"] == "Pfad", 2)],
+        ],
         "levels": named,
         "ragged levels": [*named, *own[: rng.randint(0, 1)]],
         "coded levels": [

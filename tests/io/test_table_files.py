@@ -4,6 +4,7 @@ import io
 import json
 import lzma
 import math
+import re
 import sys
 import zipfile
 
@@ -195,3 +196,74 @@ def test_a_later_batch_cannot_change_the_decimal_mark():
     assert reader.read([(2, "price", "1.500")]) == [1.5]
     with pytest.raises(ValueError, match=r"line 2000.*'2,5' does not fit.*'1\.500' on line 2"):
         reader.read([(2000, "price", "2,5")])
+
+
+def test_a_blank_heading_does_not_make_a_later_row_the_header(read):
+    assert read(",type,text\n0,image,a\n1,text,b\n2,link,c\n", ["text"]) == [["a"], ["b"], ["c"]]
+    assert read("text,type,\na,image,1\nb,text,2\n", ["text"]) == [["a"], ["b"]]
+    with pytest.warns(UserWarning, match="line 3 was read as the header"):
+        read("id,type,body\n0,image,a\n1,text,b\n2,link,c\n", ["text"])
+
+
+def test_quotes_in_a_tsv_merge_no_rows(read):
+    texts = ['"Best" pie', '12" pie', '"Gala apple', 'pear 5"', "almond", '"Last']
+    content = "id\ttext\n" + "".join(f"{i}\t{text}\n" for i, text in enumerate(texts))
+    assert read(content, ["text"]) == [[text] for text in texts]
+    assert read('id\ttext\n1\t"a\nb ""c"""\n2\td\n', ["text"]) == [['a\nb "c"'], ["d"]]
+    with pytest.warns(UserWarning, match="line 2: quotes make one row of 2 lines"):
+        read('id,text\n1,"Gala\n2,pear 5"\n', ["text"])
+
+
+def edited(content, change):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(stream, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)))
+    return stream.getvalue()
+
+
+def test_a_formula_gives_its_saved_value_or_is_reported(read):
+    content = workbook(data=[HEADER, ["a", 1], ["b", "=1+1"]])
+    with pytest.raises(ValueError, match="cell B3: a formula has no saved value"):
+        read(content)
+    with pytest.warns(UserWarning, match="cell B3"):
+        assert read(content, ["title"]) == [["a"], ["b"]]
+    saved = edited(content, lambda x: re.sub(rb"</f><v ?/>|</f><v></v>", b"</f><v>2</v>", x))
+    assert read(saved) == [["a", "1"], ["b", "2"]]
+
+
+def test_a_workbooks_escapes_are_undone(read):
+    assert read(workbook(data=[HEADER, ["a_x000D_\nb", 1]])) == [["a\nb", "1"]]
+
+
+def test_strict_open_xml_is_named(read):
+    usual = b"http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    strict = b"http://purl.oclc.org/ooxml/officeDocument/relationships"
+    with pytest.raises(ValueError, match="Strict Open XML"):
+        read(edited(FORMS["xlsx"], lambda x: x.replace(usual, strict)))
+
+
+def test_parquet_keeps_float32_short_and_nanoseconds_whole(read):
+    moments = pyarrow.array([10**18 + 1, 0], pyarrow.timestamp("ns"))
+    floats = pyarrow.array([0.1, None], "float32")
+    lists = pyarrow.array([[0.1], []], pyarrow.list_(pyarrow.float32()))
+    stream = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table([moments, floats, lists], list("abc")), stream)
+    assert read(stream.getvalue(), list("abc")) == [
+        ["2001-09-09 01:46:40.000000001", "0.1", "[0.1]"],
+        ["1970-01-01", "", "[]"],
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32"])
+def test_no_character_is_lost_between_blocks(read, encoding):
+    rows = [[f"é{i}日本😀" * (1 + i % 7), str(i)] for i in range(4000)]
+    text = "title,code\r\n" + "".join(f"{a},{b}\r\n" for a, b in rows)
+    assert read(text.encode(encoding)) == rows
+
+
+def test_an_option_for_another_kind_of_file_is_refused(read):
+    with pytest.raises(ValueError, match="not a workbook"):
+        read(CSV, sheet="data")
+    with pytest.raises(ValueError, match="takes no encoding"):
+        read(FORMS["xlsx"], encoding="cp1251")

@@ -338,3 +338,19 @@ def test_descriptions_are_keyed_as_the_taxonomy_names_its_nodes(tmp_path):
     file = tmp_path / "crops.csv"
     file.write_text("code,title,note\n01,Crops,Grown\n011,Cereals,\n012,Fruit,Sweet\n02,Fish,\n")
     assert hitopk.io.read_descriptions(file, ["note"]) == {"01": ["Grown"], "012": ["Sweet"]}
+
+
+@pytest.mark.parametrize(
+    ("mapping", "expected"),
+    [
+        ({"a": ["b", "c"], "b": ["d"], "e": ["f"]}, {"abd", "ac", "ef"}),
+        ({"a": ["b", "x"], "c": ["x"]}, {"ab", "ax", "cx"}),
+        ({"b": "a", "d": "b", "f": "e"}, {"abd", "ef"}),
+    ],
+)
+def test_a_mapping_gets_advice_that_builds_its_tree(mapping, expected):
+    with pytest.raises(TypeError, match=r"use Taxonomy\.") as refusal:
+        hitopk.Decoder(mapping)
+    advice = str(refusal.value).partition("use ")[2].removesuffix(".")
+    taxonomy = eval(advice, {"Taxonomy": hitopk.Taxonomy, "mapping": mapping})
+    assert set(map("".join, paths(taxonomy))) == expected

@@ -14,6 +14,7 @@ from hitopk.cli._decode_command import decode
 from hitopk.cli._demo_command import demo
 from hitopk.cli._evaluate_command import evaluate
 from hitopk.cli._fit_command import fit
+from hitopk.cli._info_command import info
 from hitopk.cli._predict_command import predict
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -34,7 +35,7 @@ def _root(
     """Suggest the K classes of a taxonomy with the lowest expected hierarchical loss."""
 
 
-for command in (fit, predict, evaluate, decode, demo):
+for command in (fit, predict, evaluate, decode, info, demo):
     app.command()(command)
 
 

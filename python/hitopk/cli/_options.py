@@ -82,7 +82,8 @@ Sep = Annotated[str, Option(help="What separates the names in a path.", rich_hel
 Layout = Annotated[
     str | None,
     Option(
-        help="paths, parents, levels, codes, edges, indented or json. By default it is worked out.",
+        help="paths, parents, children, levels, codes, edges, indented or json. "
+        "By default it is worked out.",
         rich_help_panel=_TAXONOMY,
     ),
 ]

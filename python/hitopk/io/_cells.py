@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from hitopk.io._names import fold, some
@@ -26,8 +27,17 @@ TIER = (
     r"(\w+ )?(sub ?|super ?)*(category|class|group|sector|topic|section|division|segment|family)"
     r"|kingdom|phylum|order|genus|species|department|(sub )?major|minor|industry|chapter|domain"
 )
-_HEADINGS = [PARENT, ID, NAME, DETAIL, f"{NUMBERED}.*", TIER, r"(\w+ )?(type|path|taxonomy)"]
+_HEADINGS = [
+    PARENT,
+    ID,
+    NAME,
+    DETAIL,
+    f"{NUMBERED}.*",
+    rf"({TIER})( \w\w)?",
+    r"(\w+ )?(type|path|taxonomy)",
+]
 _HEADINGS += ["breadcrumbs?|source|target|from|to"]
+_FILLERS = {"NA", "na", "N/A", "n/a", "NULL", "null", "None", "nan", "NaN", "-", "\\N"}
 _FOOTER = re.compile(r"(sources?|notes?)\s*:|total\b|copyright|[©*]|\d+ directories", re.IGNORECASE)
 
 SURE, STATED, SHOWN, WEAK = 4, 3, 2, 1
@@ -108,6 +118,10 @@ class Cells:
             warn(f"{self.file}: read as notes below the table, not as nodes: {some(notes)}.")
         for row in rows if header else ():
             check_width(records, row, len(header))
+        # "NA" may be a name, but not under another "NA".
+        pairs = (x for row in rows for x in pairwise(row.cells) if x[0] == x[1])
+        if fillers := {x for x, _ in pairs} & _FILLERS:
+            rows = [Row(n, ["" if x in fillers else x for x in cells]) for n, cells in rows]
         self.lines, self.is_headed = [row.line for row in rows], headed
         self.columns, self._all = [], []
         for i in range(max(len(header), *(len(row.cells) for row in rows))):
@@ -127,18 +141,19 @@ class Cells:
 
     def name_beside(self, *taken: Column | None) -> Column | None:
         """Return the column of display names, if there is one."""
-        most = max((len(column.values) for column in taken if column), default=0)
+        most = max((len(column.values) for column in taken if column), default=len(self.lines))
         return best_name(
             x
             for x in self.columns
             if x not in taken and not (x.says(PARENT) or x.is_measure)
-            if len(x.values) > min(0.7 * most, max(50, most / 4)) or x.says("name|title|label")
+            if len(x.values) > min(0.7 * most, max(50, most / 4)) or x.says("name|title|label|text")
             if x.says(NAME) or (not x.is_coded and len(x.filled) > 0.9 * len(x.cells))
         )
 
-    def id_beside(self, *taken: Column | None) -> Column | None:
-        """Return a column that gives each row an id of its own, if there is one."""
+    def id_beside(self, *taken: Column | None, anywhere: bool = True) -> Column | None:
+        """Return a column of ids. Unless it may be `anywhere`, it is headed so or is the first."""
         free = [x for x in self.columns if x not in taken and not (x.is_measure or x.says(PARENT))]
+        free = [x for x in free if anywhere or x.says(ID) or x is self.columns[0]]
         headed = [x for x in free if x.says(ID) and x.variety > 0.6]
         coded = [
             x for x in free if x.is_coded and x.variety == 1 and not x.says(f"{DETAIL}|{NAME}")

@@ -40,11 +40,7 @@ def propose_outline(cells: Cells) -> Iterator[Proposal]:
         if column.says(hint.DEPTH) and column.is_full and column.holds(r"\d{1,3}"):
             depths, code = _ranks(list(map(int, column.cells))), cells.id_beside(column)
             steps = [b - a for a, b in pairwise([-1, *depths])]
-            if (
-                max(steps) == 1
-                and min(steps) < 0
-                and (name := cells.name_beside(code, column) or code)
-            ):
+            if max(steps) == 1 and min(steps) < 0 and (name := cells.name_beside(code) or code):
                 yield Proposal(SHOWN if max(depths) > 1 else WEAK, "indented", [column, name, code])
 
 
@@ -111,16 +107,18 @@ def _tier(column: Column) -> str:
 
 def _are_twins(a: Column, b: Column) -> bool:
     """Whether two columns say one thing twice: as a code and a name, or in two languages."""
-    if _tier(a) and _tier(b):
-        return _tier(a) == _tier(b)
+    if _tier(a) and _tier(b) and _tier(a) != _tier(b):
+        return False
     a, b = sorted((a, b), key=lambda x: (-len(x.values), not _is_code(x)))
     coded = _is_code(a) and not _is_code(b)  # Several codes may have one name, such as "Other".
-    if len(b.values) < (0.8 if coded else 0.95) * len(a.values) or len(a.filled) != len(b.filled):
+    least = 0 if _tier(a) and _tier(b) else 0.8 if coded else 0.95
+    if (
+        len(b.values) < least * len(a.values)
+        or abs(len(a.filled) - len(b.filled)) > len(a.filled) / 50
+    ):
         return False
     plain = a.words is None and not (_is_code(a) or _is_code(b)) and len(a.values) < 5
-    return not plain and len(set(_rows([a, b])) - {("", "")}) <= len(a.values) * (
-        1 if coded else 1.05
-    )
+    return not plain and len({x for x in _rows([a, b]) if all(x)}) <= 1.02 * len(a.values)
 
 
 def _is_under(a: Column, b: Column) -> bool:
@@ -152,29 +150,24 @@ def propose_levels(cells: Cells) -> Iterator[Proposal]:
             if nested > 0.1 and not chain[-1].holds(r"[1-9]\d*"):
                 continue
         parts = [cells.find(part.title) for level in chain for part in levels[level]]
+        if evidence == WEAK and not _tier(chain[0]) and len(cells.columns) > len(parts) + 1:
+            doubt = doubt or f"only {chain[0].title!r} groups the rows, and it may be no level"
         yield Proposal(evidence, "levels", parts, doubt)
 
 
 def _levels(columns: list[Column]) -> dict[Column, list[Column]]:
-    """Return what could be levels: each one's code and name, by the first of the two."""
-    start = next(
-        (i for i, x in enumerate(columns) if len(x.values) > 1 > x.variety or not x.is_full), 0
-    )
-    if columns[start + 1 :] and len(columns[start].values) <= len(columns[start + 1].values):
-        columns[start:] = (
-            _filled_down(columns[start:]) if columns[start].cells[0] else columns[start:]
-        )
+    """Return what could be levels: each one's code and name, by the more varied of the two."""
+    grouping = [i for i, x in enumerate(columns) if len(x.values) > 1 > x.variety or not x.is_full]
+    for start in grouping[:1]:  # Merged cells at the top give each name once.
+        top, *rest = columns[start:]
+        if rest and top.cells[0] and len(top.filled) == len(top.values) <= len(rest[0].values):
+            columns[start:] = _filled_down(columns[start:])
     groups: list[list[Column]] = []
     for column in columns:
-        if twins := next(
-            (
-                x
-                for x in groups
-                if all(_are_twins(y, column) for y in x[:1] + x[1:] * bool(_tier(column)))
-            ),
-            None,
-        ):
-            twins.append(column)
+        for group in groups:
+            if all(_are_twins(x, column) for x in (group if _tier(column) else group[:1])):
+                group.append(column)
+                break
         else:
             groups.append([column])
     levels = {}
@@ -185,7 +178,7 @@ def _levels(columns: list[Column]) -> dict[Column, list[Column]]:
         names = [x for x in group if x is not code and (x.says(hint.NAME) or not _is_code(x))]
         parts = [x for x in (code, best_name(list(filter(_tier, names)) or names)) if x]
         if _is_level(parts, columns):
-            levels[parts[0]] = parts
+            levels[max(parts, key=lambda x: len(x.values))] = parts
     return levels
 
 
@@ -214,12 +207,16 @@ def _chains(levels: list[Column]) -> Iterator[tuple[int, list[Column], str]]:
         """Whether each column divides those before it, or is one to one with the last."""
         return all(
             size(a) == size(b) == size(a, b)
-            or (size(*chain[:i], b) > size(*chain[:i]) and not is_under(b, a))
+            or (
+                size(*chain[:i], b) > size(*chain[:i])
+                and len(a.filled) >= len(b.filled)
+                and not is_under(b, a)
+            )
             for i, (a, b) in enumerate(pairwise(chain), 1)
         )
 
     def merit(chain: list[Column]) -> tuple[int, ...]:
-        hints = sum(bool(_tier(x)) - x.says(_KIND) for x in chain)
+        hints = sum(bool(_tier(x)) - x.says(_KIND) for x in chain if x.variety < 1)
         return size(*chain) >= 0.9 * size(*levels), len(chain), hints, not chain[-1].is_coded
 
     ending: dict[Column, list[list[Column]]] = {}
@@ -244,6 +241,8 @@ def _chains(levels: list[Column]) -> Iterator[tuple[int, list[Column], str]]:
         chains = [told]
     elif len(numbered) > 1:
         chains = [numbered]
+    elif len(told) > 1 and in_order(told) and chains[0] != [x for x in levels if x in chains[0]]:
+        chains.append(told)
     for chain in chains:
         if len(chain) < 2 or (size(chain[0]) == size(*chain) and not all(map(_tier, chain))):
             continue
@@ -270,7 +269,7 @@ def read_levels(draft: Draft, *columns: Column) -> None:
         if len(steps[0][1]) == 1 and hint.looks_coded(ids) and len(set(ids)) > 0.9 * len(ids):
             names = cells.texts(cells.name_beside(*columns))
         elif len(steps[0][1]) == 1:
-            ids = cells.texts(cells.id_beside(*columns))
+            ids = cells.texts(cells.id_beside(*columns, anywhere=False))
         return draft.from_outline([depth for depth, _ in steps], ids, names)
 
     levels: list[list[Column]] = []
@@ -293,7 +292,6 @@ def read_levels(draft: Draft, *columns: Column) -> None:
         if len({link[1:] for link in links}) == len({link[2] for link in links}) or draft.dag:
             return draft.from_links(links)
     own = keys[-1] if len(levels[-1]) == 2 and keys[-1].variety == 1 else None
-    own = own or (
-        cells.id_beside(*columns) if len(set(_rows(titles))) > 0.7 * len(cells.lines) else None
-    )
+    if len(set(_rows(titles))) > 0.7 * len(cells.lines):
+        own = own or cells.id_beside(*columns, anywhere=False)
     draft.from_paths(_rows(titles), cells.texts(own))

@@ -43,6 +43,8 @@ def _fit(cells: Cells, key: Column, column: Column) -> Iterator[tuple[float, Pro
     lists = column.holds(r"\[.*\]") or (column.says(hint.CHILD) and not column.is_full)
     if not headed and (column.says(hint.DETAIL) or key.is_measure):
         return
+    if column.is_measure and cells.is_headed and not (headed or lists):
+        return
     if not (headed or lists or column.values & key.values or "-1" in column.values):
         return
     targets = zip(key.cells, _targets(column, key.values), strict=True)
@@ -51,7 +53,9 @@ def _fit(cells: Cells, key: Column, column: Column) -> Iterator[tuple[float, Pro
     below, above = {own for own, _ in pairs}, Counter(x for _, x in pairs)
     unlisted = above.keys() - key.values
     share = 1 - len(unlisted) / len(above) if above else 0
-    columns = [key, column, cells.name_beside(key, column)]
+    name = cells.name_beside(key, column)
+    wanted = key.is_coded or key.says(hint.ID) or (name and name.says(hint.NAME))
+    columns = [key, column, name if wanted else None]
 
     if lists and not headed:
         several = len(pairs) > len(below) and max(above.values()) == 1

@@ -93,7 +93,7 @@ class Draft:
         file, edges = self.file, dict[tuple[str | None, str], None]()
         first: dict[str, tuple[int, str | None, str]] = {}
         spellings: dict[str, int] = {}
-        roots, renamed, shared = {}, [], ""
+        roots, renamed, shared = dict[str, None](), [], ""
         for line, parent, code, name in links:
             for spelling in filter(None, (parent, code)):
                 spellings.setdefault(spelling, line)

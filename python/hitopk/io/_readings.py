@@ -82,11 +82,12 @@ def options(proposal: Proposal) -> str:
 def _proposals(cells: Cells, layout: str | None, sep: str) -> list[Proposal]:
     first, *rest = columns = cells.columns
     if first.title == NESTING and layout in (None, "indented"):
-        codes = [x for x in rest if x.is_coded and x.is_full and x.variety > 0.5]
-        codes = [x for x in codes if not (x.is_measure or x.holds(r"[\d.]+"))]
-        codes = [x for x in codes if not x.says(f"name|title|label|{hint.DETAIL}")]
-        named = [x for x in rest if x.says(hint.ID) and not x.says(hint.PARENT)]
-        code = min(named or codes, key=lambda x: (not x.is_full, x.words != "id"), default=None)
+        codes = [x for x in rest if x.says("id|code|key")]
+        if not (codes or any(x.says("name|title|label|text") for x in rest)):
+            coded = [x for x in rest if x.is_coded and x.is_full and not x.holds(r"[\d.]+")]
+            codes = [x for x in rest if x.says(hint.ID) and not x.says(hint.PARENT)]
+            codes = codes or [x for x in coded if not (x.is_measure or x.says(hint.DETAIL))]
+        code = min(codes, key=lambda x: (not x.is_full, x.words != "id"), default=None)
         return [Proposal(SURE, "indented", [first, cells.name_beside(code), code])]
     found = list(propose_links(cells))
     if layout or not any(x.evidence == SURE for x in found):
@@ -178,7 +179,7 @@ def _no_hierarchy(cells: Cells, layout: str | None, sep: str) -> str:
                 read_paths(draft, *proposal.columns)  # type: ignore[arg-type]
                 if len(draft.taxonomy.children()) <= len(cells.lines) / 2:
                     path = max(draft.nodes.values(), key=len)
-                    advice = f"If {path} is a path, pass {options(proposal._replace(sep=other))}."
+                    advice = f"If {path} is a path, pass sep={other!r}."
     return (
         f"{cells.file} shows no hierarchy. Of {some([repr(x.title) for x in cells.columns])}, none "
         "holds the ids of other rows, codes that begin one another, groups of the rows, or paths "

@@ -119,7 +119,7 @@ class _Walk:
     """Tells an object that is a node from one that is keyed by its nodes' names."""
 
     def __init__(self, value: Any, file: str) -> None:
-        self._file, objects, stack = file, [], [value]
+        self._file, objects, stack = file, list[Any](), [value]
         while stack:
             if isinstance(item := stack.pop(), dict | list):
                 objects += [item] * isinstance(item, dict)

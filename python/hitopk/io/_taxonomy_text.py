@@ -91,7 +91,7 @@ def _table(
     if not headed and not (has_paths and _is_delimited(texts, separator, sep)):
         if has_paths or (layout == "paths" and not wanted):
             return _path_records(filled, file, sep)
-        ruled = separator in "\t|" and all(separator in text for text in texts)
+        ruled = separator in "\t|" and sum(separator in x for x in texts) > len(texts) / 2
         if separator == ONE_COLUMN or (
             not ruled and _start_with_ids(texts, _CODE_FIRST, separator)
         ):
@@ -200,6 +200,11 @@ def _count_title_lines(lines: list[Line], file: str, sep: str) -> int:
         if sep not in text and not _ID_FIRST.fullmatch(text) and not lines[1][1].startswith(text):
             warn(f"{file}, line {number}: {text!r} was read as a title, not as a class.")
             return 1
+    tops = {text.partition(sep)[0].strip() for _, text in lines if sep in text}
+    if tops and [text for _, text in lines if sep not in text and text not in tops] == [
+        lines[0][1]
+    ]:
+        warn(f"{file}, line {lines[0][0]}: {lines[0][1]!r} was read as a class, not as a heading.")
     return 0
 
 

@@ -1,0 +1,67 @@
+"""`hitopk info`: what a taxonomy's file or a model holds."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hitopk._taxonomy import Taxonomy
+from hitopk.cli import _options as opt
+from hitopk.cli._console import printable
+from hitopk.cli._taxonomy_options import TaxonomyOptions, as_flags, example, summary
+
+
+def info(
+    file: Annotated[Path, Argument(help="A taxonomy's file, or a saved model.")],
+    dag: Annotated[bool, Option("--dag", help="Let a node have several parents.")] = False,
+    sep: opt.Sep = ">",
+    layout: opt.Layout = None,
+    layout_column: opt.LayoutColumns = None,
+    sheet: Annotated[
+        str | None, Option("--sheet", "--taxonomy-sheet", help="The sheet of a workbook.")
+    ] = None,
+    encoding: Annotated[
+        str | None, Option("--encoding", "--taxonomy-encoding", help="The encoding of a text file.")
+    ] = None,
+) -> None:
+    """Show how a taxonomy's file is read, or what a model takes and gives."""
+    options = TaxonomyOptions(sep, layout, layout_column, sheet, encoding)
+    if not _is_model(file):
+        found = options.read(file, dag=dag, announce=False)
+        facts = {"Layout": [as_flags(found.layout)], **_shape(found.taxonomy)}
+        if found.descriptions:
+            facts["Described"] = [f"{len(found.descriptions):,} nodes"]
+    elif dag or any(options[1:]) or sep != ">":
+        raise ValueError(f"{file} is a model, and these options are for a taxonomy's file")
+    else:
+        facts = _model(file)
+    for title, lines in facts.items():
+        for place, line in enumerate(lines):
+            print(f"{'' if place else title:<11}{printable(line)}")
+
+
+def _is_model(file: Path) -> bool:
+    """Whether a file starts as safetensors do: a length of eight bytes, then a JSON object."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return stream.read(9)[4:] == b"\0\0\0\0{"
+
+
+def _shape(taxonomy: Taxonomy) -> dict[str, list[str]]:
+    paths = dict.fromkeys(example(taxonomy, i / 4) for i in range(5))
+    return {"Taxonomy": [summary(taxonomy)], "Paths": list(paths)}
+
+
+def _model(file: Path) -> dict[str, list[str]]:
+    from hitopk.serving import load
+
+    model = load(file)
+    costs = model.decoder.costs
+    inputs = [f"{name} ({kind})" for name, kind in model.inputs.items()]
+    return {
+        "Inputs": ["a text"] if model.inputs == {0: "text"} else inputs,
+        "Classes": [f"{len(model.classes):,}"],
+        "Costs": [", ".join(f"{x:g}" for x in costs) if costs else "a weight for each node"],
+        **_shape(model.taxonomy),
+    }
