@@ -95,7 +95,7 @@ TABLES = {
         "parent: {up:6}  child: {code:6}  name: {name}", "C C1 C15 C16 C2 E E1"
     ).replace("parent:    ", "parent: None"),
     "ids, then ragged levels": "1,tools,,\n"
-    "3237,tools,saws,\n"
+    "3207,tools,saws,\n"
     "2,tools,saws,hacksaws\n"
     "3,tools,saws,jigsaws\n"
     "32,tools,files,\n"

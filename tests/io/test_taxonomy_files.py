@@ -350,7 +350,7 @@ def test_descriptions_are_keyed_as_the_taxonomy_names_its_nodes(tmp_path):
 )
 def test_a_mapping_gets_advice_that_builds_its_tree(mapping, expected):
     with pytest.raises(TypeError, match=r"use Taxonomy\.") as refusal:
-        hitopk.Decoder(mapping)
+        hitopk.HierarchicalClassifier(taxonomy=mapping).fit([[0], [1]], ["d", "f"])
     advice = str(refusal.value).partition("use ")[2].removesuffix(".")
     taxonomy = eval(advice, {"Taxonomy": hitopk.Taxonomy, "mapping": mapping})
     assert set(map("".join, paths(taxonomy))) == expected

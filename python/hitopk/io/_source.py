@@ -119,8 +119,8 @@ def read_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
         with blamed(f"{source.name} is damaged or cut short"):
             block = source.stream.read1(_BLOCK)
             block += source.stream.readline(_BLOCK) if block[-1:] not in b"\n" else b""
-        # A further line end, or a last "é" would pass for UTF-8 that was cut off.
-        sample = block + b"\n" * 4 * (b"\0" not in block)
+        # Whole code units; or more line ends, lest a last "é" pass for UTF-8 that was cut off.
+        sample = block[: len(block) // 4 * 4] if b"\0" in block else block + b"\n" * 4
         found = encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
         name = codecs.lookup(found or "utf-8").name
         encoding = name if name.startswith(("utf-16", "utf-32")) else encoding

@@ -184,6 +184,9 @@ def _path_records(lines: list[Line], file: str, sep: str) -> Records:
         lines = list(dropwhile(lambda x: sep not in x[1] and not _ID_FIRST.fullmatch(x[1]), lines))
         rows = [Row(0, ["id", "path"]), *_split(lines, _ID_FIRST, file)]
     else:
+        tops = {text.partition(sep)[0].strip() for _, text in lines if sep in text}
+        if tops and [x for x in lines if sep not in x[1] and x[1] not in tops] == lines[:1]:
+            warn(f"{file}, line {lines[0][0]}: {lines[0][1]!r} was read as a class, not a heading.")
         rows = [Row(0, ["path"]), *(Row(number, [text]) for number, text in lines)]
     return Records(file, iter(rows), keyed=True)
 
@@ -200,11 +203,6 @@ def _count_title_lines(lines: list[Line], file: str, sep: str) -> int:
         if sep not in text and not _ID_FIRST.fullmatch(text) and not lines[1][1].startswith(text):
             warn(f"{file}, line {number}: {text!r} was read as a title, not as a class.")
             return 1
-    tops = {text.partition(sep)[0].strip() for _, text in lines if sep in text}
-    if tops and [text for _, text in lines if sep not in text and text not in tops] == [
-        lines[0][1]
-    ]:
-        warn(f"{file}, line {lines[0][0]}: {lines[0][1]!r} was read as a class, not as a heading.")
     return 0
 
 
