@@ -41,7 +41,8 @@ class TaxonomyOptions(NamedTuple):
         for note in notes:
             warnings.warn(as_flags(str(note.message)), note.category, stacklevel=1)
         if announce and sys.stderr.isatty():
-            say("Read", f"{path}: {summary(found.taxonomy)}, such as {example(found.taxonomy)}")
+            shape = f"{summary(found.taxonomy)}, such as {example(found.taxonomy)}"
+            say("Read", f"{path}: {shape} ({as_flags(found.layout).split(' --')[0]})")
         return found
 
     def read_optional(
