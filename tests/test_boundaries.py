@@ -9,7 +9,7 @@ import hitopk
 
 ROOT = Path(hitopk.__file__).parent
 # "" is the modules at the top, which need numpy alone.
-LAYERS = ["", "metrics", "estimators", "ensembles", "serving", "io", "report", "cli"]
+LAYERS = ["", "metrics", "calibration", "estimators", "ensembles", "serving", "io", "report", "cli"]
 NAMED_TUPLE = {"_asdict", "_fields", "_replace"}
 # What compiling needs of fitted scikit-learn objects, which they have no public name for.
 SCIKIT_LEARN = {"_fill_dtype", "_tfidf", "_transformer_to_input_indices"}

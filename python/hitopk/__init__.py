@@ -12,6 +12,7 @@ from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 
 if TYPE_CHECKING:
+    from hitopk.calibration import Calibrator
     from hitopk.ensembles import BinaryTreeClassifier
     from hitopk.estimators import (
         FlatClassifier,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __version__ = _VERSION
 __all__ = [
     "BinaryTreeClassifier",
+    "Calibrator",
     "Decoder",
     "FlatClassifier",
     "HierarchicalClassifier",
@@ -39,9 +41,19 @@ __all__ = [
     "read_taxonomy",
 ]
 
-_SUBMODULES = ("ensembles", "estimators", "io", "metrics", "reference", "report", "serving")
+_SUBMODULES = (
+    "calibration",
+    "ensembles",
+    "estimators",
+    "io",
+    "metrics",
+    "reference",
+    "report",
+    "serving",
+)
 _HOMES = {
     "BinaryTreeClassifier": "ensembles",
+    "Calibrator": "calibration",
     "FlatClassifier": "estimators",
     "HierarchicalClassifier": "estimators",
     "TextClassifier": "estimators",

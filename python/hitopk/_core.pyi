@@ -43,6 +43,28 @@ class Decoder:
     def node_proba(self, rows: _Matrix, logits: bool, threads: int | None) -> _Floats: ...
 
 @final
+class Calibration:
+    def __new__(
+        cls,
+        log: bool,
+        probabilities: bool,
+        centres: Sequence[float],
+        unit: float,
+        coefficients: Sequence[float],
+        temperature: float,
+        unlisted_loss: float,
+    ) -> Calibration: ...
+
+@final
+class Calibrator:
+    def __new__(
+        cls, weights: Weights, classes: Sequence[int], levels: Sequence[Sequence[int]]
+    ) -> Calibrator: ...
+    def features(self, rows: _Matrix, calibration: Calibration, columns: _Ints) -> _Floats: ...
+    def proba(self, rows: _Matrix, calibration: Calibration, threads: int | None) -> _Floats: ...
+    def topk(self, rows: _Matrix, calibration: Calibration, request: Request) -> _Picks: ...
+
+@final
 class Model:
     def __new__(cls, contents: bytes) -> Model: ...
     def contents(self) -> bytes: ...

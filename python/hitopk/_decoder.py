@@ -1,7 +1,6 @@
 """The decoder: from a model's probabilities to K classes."""
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,9 +11,11 @@ from hitopk import _core
 from hitopk._checks import Label, abridge, as_label, as_list
 from hitopk._frozen import Frozen
 from hitopk._graph import Graph, Path
+from hitopk._heads import Heads
+from hitopk._reader import ScoreReader
 from hitopk._request import Method, as_threads, make_request
 from hitopk._scores import Csr, as_scores
-from hitopk._taxonomy import Taxonomy, describe, graph_of
+from hitopk._taxonomy import Taxonomy, describe, graph_of, require_tree
 from hitopk._topk import LabelTable, TopK
 from hitopk._weights import NodeWeights, Weighting, core_weights, resolve_weights
 
@@ -38,9 +39,9 @@ class Decoder(Frozen):
     Parameters
     ----------
     taxonomy : Taxonomy
-    classes : sequence of labels
+    classes : sequence of labels, or mapping from column to label
         The node that each column of the probabilities stands for, such as a
-        model's ``classes_``. Any nodes will do, in any order.
+        model's ``classes_`` or ``id2label``. Any nodes will do, in any order.
     costs : sequence of float, optional
         ``costs[d - 1]`` is the whole loss when the best pick first leaves the
         true path at depth d. Costs cannot rise with depth. The default falls
@@ -69,18 +70,19 @@ class Decoder(Frozen):
     _parts: DecoderParts
     _core: _core.Decoder
     _table: LabelTable
+    _reader: ScoreReader
 
     def __init__(
         self,
         taxonomy: Taxonomy,
         *,
-        classes: Iterable[Label | Path],
+        classes: Iterable[Label | Path] | Mapping[Any, Label | Path],
         costs: Iterable[float] | None = None,
         weights: NodeWeights | None = None,
     ) -> None:
         graph = graph_of(taxonomy)
         labels = []
-        for column, key in enumerate(as_list(classes, "classes")):
+        for column, key in enumerate(list_classes(classes)):
             where = f"classes[{column}]"
             named = graph.key(graph.node(key, where)) if isinstance(key, tuple) else key
             labels.append(as_label(named, where))
@@ -99,6 +101,7 @@ class Decoder(Frozen):
             ) from None
         self._set(_state=state, _core=core, _table=LabelTable(classes))
         self._set(_parts=DecoderParts(graph, nodes, weighting, weights, core))
+        self._set(_reader=ScoreReader(classes, graph, nodes))
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -140,7 +143,9 @@ class Decoder(Frozen):
         ----------
         proba : array-like or sparse matrix of shape (n, C) or (C,)
             One probability per class. A row need not sum to 1. A data frame's
-            columns are matched to `classes` by name.
+            columns are matched to `classes` by name. A row may also be a dict
+            from label to probability, or a list of ``{"label", "score"}``,
+            and then the classes that it leaves out have none.
         k : int
             The number of picks. Above C, every class is returned.
         method : {"kh", "h_only", "k_only"}, default="kh"
@@ -154,8 +159,13 @@ class Decoder(Frozen):
             The most threads for a large batch. The default is the allowed cores.
         """
         request = make_request(k, method, min_reward, threads)
-        fields = self._run(self._core.topk, proba, logits, request)
-        return TopK(fields, self._table.full if min_reward is None else self._table.padded)
+        table = self._table.full if min_reward is None else self._table.padded
+        if type(proba) is np.ndarray and logits is False:  # One call fewer counts for one row.
+            try:
+                return TopK(self._core.topk(proba, False, request), table, self)
+            except (_core.Unreadable, _core.InputError):
+                pass
+        return TopK(self._run(self._core.topk, proba, logits, request), table, self)
 
     def rewards(
         self, proba: Any, *, logits: bool = False, threads: int | None = None
@@ -175,6 +185,34 @@ class Decoder(Frozen):
         """
         return self._run(self._core.node_proba, proba, logits, as_threads(threads))
 
+    def class_proba(self, conditional: Any, *, logits: bool = False) -> NDArray[np.float64]:
+        """Return each class's probability, from a model that has a head per parent.
+
+        A class at an inner node gets what its children leave over. It needs a tree.
+
+        Parameters
+        ----------
+        conditional : array-like of shape (n, len(nodes)) or (len(nodes),)
+            For each of `nodes`, its probability given its parent.
+        logits : bool, default=False
+            Whether to take the softmax of each parent's children first.
+
+        Examples
+        --------
+        >>> classes = ["Fruit > Apple", "Fruit > Pear", "Nut"]
+        >>> decoder = Decoder(Taxonomy.from_paths(classes), classes=classes)
+        >>> decoder.nodes
+        ('Fruit', 'Fruit > Apple', 'Fruit > Pear', 'Nut')
+        >>> decoder.class_proba([0.8, 0.75, 0.25, 0.2])
+        array([0.6, 0.2, 0.2])
+        """
+        _check_logits(logits)
+        rows = as_scores(conditional, self.nodes, False, "conditional")
+        if isinstance(rows, Csr):
+            raise TypeError("conditional must be dense. Pass conditional.toarray().")
+        proba = self._heads.class_proba(np.atleast_2d(rows), logits)
+        return proba[0] if rows.ndim == 1 else proba
+
     def __repr__(self) -> str:
         name, loss = (
             ("costs", self.costs) if self.costs else ("weights", (self._state[3] or ())[1:])
@@ -183,42 +221,45 @@ class Decoder(Frozen):
         classes = abridge(self.classes, 3)
         return f"Decoder({describe(self.taxonomy)}, classes={classes}, {name}={shown})"
 
+    @cached_property
+    def _heads(self) -> Heads:
+        require_tree(self.taxonomy, "class_proba")
+        return Heads(self._parts.graph, self._parts.class_nodes)
+
     def _run(self, call: Callable[..., Any], proba: Any, logits: bool, option: object) -> Any:
         """Call the core on `proba` as it is, or else on a form that it can read."""
-        if logits is not False and not isinstance(logits, bool | np.bool_):
-            raise TypeError(f"logits must be True or False, not {logits!r}")
-        try:
-            if type(proba) is np.ndarray:
-                try:
-                    return call(proba, logits, option)
-                except _core.Unreadable:
-                    pass
-            scores = as_scores(proba, self.classes, logits)
-            result = call(scores, logits, option)
-        except _core.InputError as error:
-            raise self._explain(np.ndim(proba) == 1, *error.args) from None
-        if isinstance(scores, Csr) and proba.ndim == 1:
-            return tuple(field[0] for field in result) if type(result) is tuple else result[0]
-        return result
+        if logits is not False:
+            _check_logits(logits)
+        if type(proba) is np.ndarray:
+            try:
+                return call(proba, logits, option)
+            except (_core.Unreadable, _core.InputError):
+                pass  # The reader converts it, or says what is wrong with it.
+        return self._reader.run(call, proba, "logits" if logits else "proba", logits, option)
 
-    def _explain(self, single: bool, kind: str, *place: Any) -> ValueError:
-        """Put the core's complaint about a row in the user's terms."""
-        if kind == "columns":
-            return ValueError(
-                f"proba has {place[0]} columns, and the decoder has {len(self.classes)} classes. "
-                "`classes` must name every column, in order."
+
+def _check_logits(logits: object) -> None:
+    if not isinstance(logits, bool | np.bool_):
+        raise TypeError(f"logits must be True or False, not {logits!r}")
+
+
+def list_classes(classes: Any) -> list[Any]:
+    """Return the label of each column, from a sequence or from a model's ``id2label``."""
+    if not isinstance(classes, Mapping):
+        return as_list(classes, "classes")
+    labels = {str(column): label for column, label in classes.items()}  # JSON's keys are str.
+    for column in range(len(classes)):
+        if str(column) not in labels:
+            raise TypeError(
+                f"classes must be an ordered sequence, not {type(classes).__name__}, unless it "
+                f"maps each column's number to its label as id2label does. It has no key {column}."
             )
-        row, column, value = place
-        index = column if single else f"{row}, {column}"
-        if kind == "logit":
-            rule = "a logit must be finite or -inf."
-        elif math.isfinite(value):
-            rule = "a probability cannot be negative. If these are raw scores, pass logits=True."
-        else:
-            rule = "a probability must be finite."
-        return ValueError(
-            f"proba[{index}] (class {self.classes[column]!r}) is {value:g}, and {rule}"
-        )
+    return [labels[str(column)] for column in range(len(classes))]
+
+
+def reader_of(decoder: Decoder) -> ScoreReader:
+    """Return what reads rows of scores for `decoder`."""
+    return decoder._reader
 
 
 def parts_of(decoder: object) -> DecoderParts:

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 
-class Frozen:
+class Versioned:
     """An object that is wholly described by a tuple of plain values, its state.
 
     A pickle holds the class, `_FORMAT` and the state. A subclass that changes
@@ -14,8 +14,24 @@ class Frozen:
     _state: tuple[Any, ...]
 
     def _restore(self, *state: Any) -> None:
-        """Set `_state` and all that follows from it, through `_set`."""
+        """Set `_state` and all that follows from it."""
         raise NotImplementedError
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return (self._FORMAT, *self._state)
+
+    def __setstate__(self, stored: tuple[Any, ...]) -> None:
+        version, *state = stored
+        if version != self._FORMAT:
+            raise ValueError(
+                f"this {type(self).__name__} was pickled in format {version}, and this hitopk "
+                f"reads up to format {self._FORMAT}. Upgrade hitopk."
+            )
+        self._restore(*state)
+
+
+class Frozen(Versioned):
+    """A `Versioned` that never changes, and so compares by value. It restores through `_set`."""
 
     def _set(self, **fields: object) -> None:
         for name, value in fields.items():
@@ -40,18 +56,6 @@ class Frozen:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
-
-    def __getstate__(self) -> tuple[Any, ...]:
-        return (self._FORMAT, *self._state)
-
-    def __setstate__(self, stored: tuple[Any, ...]) -> None:
-        version, *state = stored
-        if version != self._FORMAT:
-            raise ValueError(
-                f"this {type(self).__name__} was pickled in format {version}, and this hitopk "
-                f"reads up to format {self._FORMAT}. Upgrade hitopk."
-            )
-        self._restore(*state)
 
 
 _F = TypeVar("_F", bound=Frozen)

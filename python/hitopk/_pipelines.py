@@ -33,6 +33,14 @@ def unwrap(model: Any, stop: Callable[[Any], bool], name: str = "") -> list[Name
     return [*steps, (name, model)]
 
 
+def transform(steps: list[Named], X: Any) -> Any:
+    """Pass `X` through the transformers that `unwrap` found."""
+    for _, step in steps:
+        if step not in (None, "passthrough"):
+            X = step.transform(X)
+    return X
+
+
 def is_frozen(model: Any) -> bool:
     """Whether this is a `FrozenEstimator`, which answers to the attributes of what it holds."""
     return type(model).__name__ == "FrozenEstimator"

@@ -1,5 +1,6 @@
 """The result of decoding."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,10 +36,11 @@ class TopK:
     """
 
     __module__ = "hitopk"
-    __slots__ = ("_fields", "_labels", "_table")
+    __slots__ = ("_fields", "_labels", "_source", "_table")
 
-    def __init__(self, fields: tuple[Any, ...], table: NDArray[Any]) -> None:
+    def __init__(self, fields: tuple[Any, ...], table: NDArray[Any], source: Any = None) -> None:
         self._fields = fields
+        self._source = source  # The decoder, or a model whose `decoder` is made on first use.
         self._table = table
         self._labels: NDArray[Any] | None = None
 
@@ -66,17 +68,32 @@ class TopK:
 
     @property
     def expected_loss(self) -> Any:
-        """The loss to expect from each row's picks, if its probabilities are right."""
-        if callable(self._fields[3]):  # It needs work that the picks did not.
-            self._fields = (*self._fields[:3], self._fields[3](), *self._fields[4:])
-        return np.asarray(self._fields[3])[()]
+        """The loss to expect from each row's picks, if its probabilities are right.
+
+        A row of zeros has none: it gives NaN, and a warning.
+        """
+        losses = self._losses()
+        if isinstance(losses, float) and losses:
+            return np.float64(losses)
+        # Any probability would be left as a loss, or else make the first pick's positive.
+        empty = (losses == 0) & (self.probabilities[..., 0] == 0)
+        if empty.any():
+            warnings.warn(
+                f"row {empty.argmax()} of the probabilities is all zeros, so its picks are "
+                "arbitrary and its expected loss is NaN. Drop such rows, or give them the "
+                "classes' shares of the training rows.",
+                stacklevel=2,
+            )
+            losses = np.where(empty, np.nan, losses)
+            self._fields = (*self._fields[:3], losses, *self._fields[4:])
+        return np.asarray(losses)[()]
 
     @property
     def gap(self) -> Any:
         """A proven bound on how far each row's expected loss is above the best possible.
 
-        It is 0 on a tree, where K-H is optimal, and NaN under the baseline
-        methods, for which nothing is proven.
+        It is 0 on a tree, where K-H is optimal, and NaN where nothing is proven:
+        under the baseline methods, and from a `Calibrator` at a temperature below 1.
         """
         known = self._fields[4:]
         return (np.asarray(known[0]) if known else np.zeros(self.indices.shape[:-1]))[()]
@@ -86,8 +103,14 @@ class TopK:
         """The number of picks in each row: k, unless `min_reward` stopped it."""
         return (self.indices >= 0).sum(axis=-1)
 
+    def _losses(self) -> Any:
+        if callable(self._fields[3]):  # It needs work that the picks did not.
+            self._fields = (*self._fields[:3], self._fields[3](), *self._fields[4:])
+        return self._fields[3]
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return TopK, ((*self._fields[:3], self.expected_loss, *self._fields[4:]), self._table)
+        fields = (*self._fields[:3], self._losses(), *self._fields[4:])
+        return TopK, (fields, self._table, decoder_of(self))
 
     def __repr__(self) -> str:
         lines = []
@@ -97,3 +120,8 @@ class TopK:
             text = np.array2string(values, precision=4, separator=", ", prefix=start, threshold=60)
             lines.append(f"{start}{text},")
         return "\n".join(["TopK(", *lines, ")"])
+
+
+def decoder_of(top: TopK) -> Any:
+    """Return the `Decoder` whose loss the picks were made for. An early pickle has None."""
+    return getattr(top._source, "decoder", top._source)

@@ -91,6 +91,7 @@ def test_flat_classes_take_deep_costs_where_a_test_label_shows_the_sep():
         scorer(Fixed(["Fruit", "Nut"], [1, 0]), [0], ["Fruit/Fig"])
 
 
+@pytest.mark.filterwarnings("ignore:there is no taxonomy")
 def test_an_unseen_integer_is_a_miss_and_a_string_among_integers_an_error():
     assert losses([1, 2, 9], [1, 2], [0.75, 0.25]) == [0, 1, 1]
     with pytest.raises(ValueError, match="Both must be strings, or both integers"):

@@ -105,6 +105,8 @@ def test_the_verdict_follows_the_paired_interval(counts, verdict):
     y = np.repeat(FRUIT, counts)
     evaluation = Evaluation(y, [[0.5, 0.375, 0.125]] * len(y), 2, decoder=fruit_decoder())
     assert verdict in summarize(evaluation).verdict
+    lost = evaluation.losses["kh"].mean() > evaluation.losses["k_only"].mean()
+    assert ("Calibrator" in " ".join(summarize(evaluation).notes)) == lost
 
 
 def test_rounding_is_not_reported_as_an_expected_loss():

@@ -140,6 +140,16 @@ def test_other_frames(model, module, maker):
     np.testing.assert_array_equal(model.predict_proba(frame), expected)
 
 
+def test_tensors_and_arrow_arrays():
+    torch, pyarrow = pytest.importorskip("torch"), pytest.importorskip("pyarrow")
+    X = np.arange(24.0).reshape(8, 3) % 5
+    model = hitopk.compile(per_parent().fit(X, ["A > x", "A > y", "B", "B"] * 2))
+    tensor = torch.tensor(X, requires_grad=True).bfloat16()
+
+    for form in (tensor, list(tensor), tensor.long(), pyarrow.array(X.tolist())):
+        np.testing.assert_array_equal(model.predict_proba(form), model.predict_proba(X))
+
+
 def test_any_kind_of_number_will_do(model):
     kinds = (4, 4.0, np.int8(4), np.float32(4), Decimal(4))
     proba = model.predict_proba([{"text": "", "area": "tax", "budget": x} for x in kinds])

@@ -21,6 +21,15 @@ def decode(
     ] = None,
     k: opt.K = 5,
     logits: Annotated[bool, Option("--logits", help="Take each row's softmax first.")] = False,
+    held_out: Annotated[
+        Path | None,
+        Option(help="Calibrate on these scores, of any kind, for rows that the model never saw."),
+    ] = None,
+    held_out_labels: Annotated[
+        Path | None,
+        Option(help="Their true labels, in a table or a .txt file, unless they have them."),
+    ] = None,
+    label: Annotated[str, Option(help="The column of those true labels.")] = "label",
     dag: Annotated[
         bool, Option("--dag", help="Let a node have several parents, and write each row's gap.")
     ] = False,
@@ -39,11 +48,16 @@ def decode(
     decimal: opt.Decimal = None,
 ) -> None:
     """Turn another model's scores into K picks a row."""
-    check_output(output, scores, taxonomy, classes, streams=True)
+    check_output(output, scores, taxonomy, classes, held_out, held_out_labels, streams=True)
+    if not held_out and (held_out_labels or label != "label"):
+        raise ValueError("true labels serve to calibrate, which needs their scores in --held-out")
     from hitopk.cli._decode import run
+    from hitopk.cli._held_out import HeldOut
 
     picking = opt.picking(k, method, min_reward, output, form)
     file = TaxonomyOptions(sep, layout, layout_column, taxonomy_sheet, taxonomy_encoding)
     tree = file.read(taxonomy, dag=dag).taxonomy
     reading = Reading(encoding, sheet, decimal)
-    run(scores, reading, tree, classes, opt.parse_costs(costs), picking, logits=logits, gap=dag)
+    held = HeldOut(held_out, held_out_labels, label) if held_out else None
+    loss = opt.parse_costs(costs)
+    run(scores, reading, tree, classes, loss, picking, logits=logits, gap=dag, held_out=held)

@@ -32,8 +32,8 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         X = self._check_features(X, reset=False)
         proba = np.empty((count_rows(X), len(self.classes_)))
-        for rows, block in self._proba_blocks(X):
-            proba[rows] = block
+        for rows, block in self._blocks(X):
+            proba[rows] = self._proba(block)
         return proba
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -76,13 +76,14 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         X = self._check_features(X, reset=False)
         total = count_rows(X)
         fields: tuple[Any, ...] = ()
-        for rows, proba in self._proba_blocks(X):
-            top = self.decoder_.topk(proba, k, method=method, min_reward=min_reward)
+        for rows, block in self._blocks(X):
+            top = self._topk(block, k, method=method, min_reward=min_reward)
             parts = (top.indices, top.probabilities, top.rewards, top.expected_loss, top.gap)
             fields = fields or tuple(np.empty((total, *p.shape[1:]), p.dtype) for p in parts)
             for field, part in zip(fields, parts, strict=True):
                 field[rows] = part
-        return TopK(fields, self._labels.full if min_reward is None else self._labels.padded)
+        table = self._labels.full if min_reward is None else self._labels.padded
+        return TopK(fields, table, self.decoder_)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "decoder_")
@@ -100,9 +101,12 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.taxonomy_, self.decoder_ = classes, decoder.taxonomy, decoder
         self._labels = LabelTable(classes)
 
-    def _proba_blocks(self, X: Any) -> Iterator[tuple[slice, NDArray[Any]]]:
-        for rows, block in blocks(X, len(self.classes_), self._least_block()):
-            yield rows, self._proba(block)
+    def _blocks(self, X: Any) -> Iterator[tuple[slice, Any]]:
+        return blocks(X, len(self.classes_), self._least_block())
+
+    def _topk(self, X: Any, k: int, **options: Any) -> TopK:
+        """Return the picks for a block of checked rows."""
+        return self.decoder_.topk(self._proba(X), k, **options)
 
     def _least_block(self) -> int:
         """Return the fewest rows that are worth a call of `_proba`."""
@@ -122,7 +126,7 @@ def check_probabilistic(estimator: Any) -> None:
     if not hasattr(estimator, "predict_proba"):
         raise TypeError(
             f"estimator is {estimator!r}, which has no predict_proba. Wrap it in "
-            "sklearn.calibration.CalibratedClassifierCV, or use a probabilistic classifier."
+            "sklearn.calibration.CalibratedClassifierCV, or use FlatClassifier(calibrate=True)."
         )
 
 

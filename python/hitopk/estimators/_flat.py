@@ -8,14 +8,17 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 
 from hitopk._taxonomy import Taxonomy
+from hitopk._topk import TopK
 from hitopk._weights import NodeWeights
+from hitopk.calibration import Calibrator
 from hitopk.estimators._base import (
     TopKClassifier,
     check_probabilistic,
     inherit_input_tags,
     weight_arguments,
 )
-from hitopk.estimators._rows import as_rows, one_per_row
+from hitopk.estimators._flat_calibration import check_scoring, fit_calibrator, scores_of
+from hitopk.estimators._rows import as_rows
 from hitopk.estimators._targets import check_targets
 from hitopk.metrics import check_loss
 
@@ -25,7 +28,7 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
 
     Parameters
     ----------
-    estimator : classifier with `predict_proba`
+    estimator : classifier with `predict_proba` or, under `calibrate`, `decision_function`
         A clone of it is fitted. Wrap one that is already fitted in
         `sklearn.frozen.FrozenEstimator`, and `fit` leaves it as it is.
     taxonomy : Taxonomy, optional
@@ -37,6 +40,12 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         Each node's weight, in place of `costs`, as in `Decoder`.
     sep : str, default=">"
         What separates the names in a label, where no taxonomy is given.
+    calibrate : bool, default=False
+        Whether to pass the model's scores through a `Calibrator`, which K-H
+        usually needs. It learns from a held-out fifth of the rows, at the cost
+        of a second fit, or from more fifths until it has 1,000 rows. With a
+        frozen model it learns from all of them, so give rows that the model
+        never saw. Such a classifier does not compile.
 
     Attributes
     ----------
@@ -47,6 +56,7 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
     taxonomy_ : Taxonomy
     decoder_ : Decoder
         Decodes the output of `predict_proba`.
+    calibrator_ : Calibrator or None
     n_features_in_, feature_names_in_
         The model's own, where it has them.
 
@@ -59,6 +69,10 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
     array([['Fruit > Pear', 'Fruit > Apple']], dtype=object)
     """
 
+    # For pickles that are older than these.
+    calibrate: bool = False
+    calibrator_: Calibrator | None = None
+
     def __init__(
         self,
         estimator: Any,
@@ -67,12 +81,14 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         costs: Any = None,
         weights: NodeWeights | None = None,
         sep: str = ">",
+        calibrate: bool = False,
     ) -> None:
         self.estimator = estimator
         self.taxonomy = taxonomy
         self.costs = costs
         self.weights = weights
         self.sep = sep
+        self.calibrate = calibrate
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -85,7 +101,9 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         sample_weight : array-like of shape (n,), optional
         """
         self._forget()
-        check_probabilistic(self.estimator)
+        if not isinstance(self.calibrate, bool | np.bool_):
+            raise TypeError(f"calibrate must be True or False, not {self.calibrate!r}")
+        (check_scoring if self.calibrate else check_probabilistic)(self.estimator)
         check_loss(self.taxonomy, self.costs, self.weights)
         y = check_targets(y, self.taxonomy, sep=self.sep)
         model = clone(self.estimator).fit(X, y, **weight_arguments(self.estimator, sample_weight))
@@ -98,8 +116,10 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
             )
         self._order = np.argsort(classes)
         classes = classes[self._order]
-        self.estimator_ = model
-        self._set_classes(classes, self._make_decoder(classes))
+        decoder, self.estimator_, self.calibrator_ = self._make_decoder(classes), model, None
+        if self.calibrate:
+            self.calibrator_ = fit_calibrator(self.estimator, as_rows(X), y, sample_weight, decoder)
+        self._set_classes(classes, decoder)
         return self
 
     @property
@@ -119,4 +139,12 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         return as_rows(X)
 
     def _proba(self, X: Any) -> NDArray[Any]:
-        return np.take(one_per_row(self.estimator_.predict_proba(X), X), self._order, axis=1)
+        scores = self._scores(X)
+        return self.calibrator_.predict_proba(scores) if self.calibrator_ else scores
+
+    def _topk(self, X: Any, k: int, **options: Any) -> TopK:
+        topk = self.calibrator_.predict_topk if self.calibrator_ else self.decoder_.topk
+        return topk(self._scores(X), k, **options)
+
+    def _scores(self, X: Any) -> NDArray[Any]:
+        return np.take(scores_of(self.estimator_, X), self._order, axis=1)

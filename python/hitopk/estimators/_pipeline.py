@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hitopk._pipelines import has_topk, unwrap
+from hitopk._pipelines import has_topk, transform, unwrap
 from hitopk._request import Method
 from hitopk._topk import TopK
 
@@ -44,9 +44,7 @@ def predict_topk(
             f"the final estimator is a {type(final).__name__}, which has no predict_topk. Wrap "
             "it in hitopk.FlatClassifier."
         )
-    for _, transformer in transformers:
-        if transformer not in (None, "passthrough"):
-            X = transformer.transform(X)
+    X = transform(transformers, X)
     # Only what was asked for is passed on, so a plainer predict_topk(X, k) will do.
     options: dict[str, Any] = {} if method is None else {"method": method}
     if min_reward is not None:

@@ -1,11 +1,12 @@
 """The decoder for a model's classes, where the taxonomy may have to come from the labels."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
 from hitopk._checks import as_list
-from hitopk._decoder import Decoder
-from hitopk._taxonomy import Taxonomy
+from hitopk._decoder import Decoder, list_classes
+from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk._weights import NodeWeights, core_weights, resolve_weights
 
 
@@ -37,22 +38,37 @@ def make_decoder(
     weights: NodeWeights | None,
     sep: str,
     y_true: Iterable[Any] = (),
+    warn: bool = False,
 ) -> Decoder:
     """Return the decoder of `classes`.
 
     Without a taxonomy, the classes are paths, and they alone make it. `y_true` only
-    shows whether `sep` is right, where no class holds it.
+    shows whether `sep` is right, where no class holds it. With `warn`, classes that
+    turn out flat get a warning.
     """
-    classes = plain_labels(classes)
+    classes = plain_labels(list_classes(classes))
     if taxonomy is None:
         taxonomy = Taxonomy.from_paths(classes, sep=sep)
         if taxonomy.depth == 1 and not any(sep in str(label) for label in y_true):
             costs = costs if costs is None or hasattr(costs, "items") else as_list(costs, "costs")
             _check_flat(taxonomy, costs, weights, sep)
+            if warn and costs is None and weights is None:
+                warn_of_flat_labels(taxonomy, sep)
         if weights is not None and not isinstance(weights, str) and hasattr(weights, "items"):
             # A fold can miss some nodes.
             weights = {node: weight for node, weight in weights.items() if node in taxonomy}
     return Decoder(taxonomy, classes=classes, costs=costs, weights=weights)
+
+
+def warn_of_flat_labels(taxonomy: Taxonomy, sep: str) -> None:
+    """Warn of scoring labels that may be ids of a taxonomy that was not passed."""
+    if taxonomy.depth == 1 and len(taxonomy.classes) > 1 and graph_of(taxonomy).sep:
+        warnings.warn(
+            f"there is no taxonomy, and no label holds sep={sep!r}, so every wrong pick counts as "
+            "a complete miss. If the labels are ids, pass their taxonomy=. If they have no "
+            "hierarchy, pass taxonomy=Taxonomy.from_paths(labels).",
+            stacklevel=4,
+        )
 
 
 def _check_flat(taxonomy: Taxonomy, costs: Any, weights: Any, sep: str) -> None:

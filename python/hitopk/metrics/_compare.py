@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights
 from hitopk.metrics._classes import make_decoder
-from hitopk.metrics._evaluator import Evaluator
-from hitopk.metrics._loss import as_truths, row_weights
+from hitopk.metrics._evaluator import Evaluator, Outcomes
+from hitopk.metrics._loss import row_weights
+from hitopk.metrics._numbered import as_truths
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,14 @@ class MethodScore:
 
 
 class Comparison(Mapping[str, MethodScore]):
-    """A `MethodScore` for each of "kh", "h_only" and "k_only". It prints as a table."""
+    """A `MethodScore` for each method, by name. It prints as a table."""
+
+    _advice: tuple[str, ...] = ()  # An early pickle has none.
 
     def __init__(self, scores: Mapping[str, MethodScore]) -> None:
         self._scores = dict(scores)
+        if "kh" in self and self["kh"].saving < 0:
+            self._advice = ("K-H lost on these probabilities. Try a hitopk.Calibrator on them.",)
 
     def __getitem__(self, method: str) -> MethodScore:
         return self._scores[method]
@@ -75,9 +80,10 @@ class Comparison(Mapping[str, MethodScore]):
             for method, score in self.items()
         ]
         first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-        return "\n".join(
+        lines = [
             "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table
-        )
+        ]
+        return "\n".join([*lines, *self._advice])
 
 
 def compare_methods(
@@ -135,7 +141,7 @@ def compare_methods(
     """
     truths = as_truths(y_true)
     decoder = make_decoder(
-        classes, taxonomy=taxonomy, costs=costs, weights=weights, sep=sep, y_true=truths
+        classes, taxonomy=taxonomy, costs=costs, weights=weights, sep=sep, y_true=truths, warn=True
     )
     evaluator = Evaluator(truths, decoder, weights)
     given = row_weights(sample_weight, len(truths))
@@ -145,24 +151,33 @@ def compare_methods(
         for method in ("kh", "h_only", "k_only")
     }
     outcomes = {method: evaluator.score(top.indices, given) for method, top in tops.items()}
-    plain, scores = outcomes["k_only"], {}
-    for method, (losses, rates) in outcomes.items():
-        loss, standard_error = _mean_and_error(losses, shares)
-        saving, saving_error = _mean_and_error(plain.losses - losses, shares)
-        scores[method] = MethodScore(
-            loss=loss,
-            standard_error=standard_error,
-            expected_loss=float(np.sum(shares * tops[method].expected_loss)),
-            saving=saving,
-            saving_error=saving_error,
-            exact_hits=float(rates[-1]),
-            hits_given_up=float(plain.match_rates[-1] - rates[-1]),
-            match_rates=tuple(rates.tolist()),
-        )
-    return Comparison(scores)
+    return Comparison(
+        {
+            method: score_method(outcomes[method], outcomes["k_only"], top.expected_loss, shares)
+            for method, top in tops.items()
+        }
+    )
 
 
-def _mean_and_error(values: NDArray[Any], shares: NDArray[Any]) -> tuple[float, float]:
+def score_method(
+    ours: Outcomes, plain: Outcomes, expected: NDArray[Any], shares: NDArray[Any]
+) -> MethodScore:
+    """Return how some picks did beside the plain top-K, under weights that sum to 1."""
+    loss, standard_error = mean_and_error(ours.losses, shares)
+    saving, saving_error = mean_and_error(plain.losses - ours.losses, shares)
+    return MethodScore(
+        loss=loss,
+        standard_error=standard_error,
+        expected_loss=float(np.sum(shares * expected)),
+        saving=saving,
+        saving_error=saving_error,
+        exact_hits=float(ours.match_rates[-1]),
+        hits_given_up=float(plain.match_rates[-1] - ours.match_rates[-1]),
+        match_rates=tuple(ours.match_rates.tolist()),
+    )
+
+
+def mean_and_error(values: NDArray[Any], shares: NDArray[Any]) -> tuple[float, float]:
     """Return the mean under weights that sum to 1, and its standard error."""
     mean, rows = float(shares @ values), np.count_nonzero(shares)
     if rows < 2:

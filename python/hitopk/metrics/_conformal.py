@@ -9,7 +9,7 @@ from hitopk._checks import as_number
 from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk._topk import TopK
 from hitopk._weights import NodeWeights
-from hitopk.metrics._loss import number_rows
+from hitopk.metrics._numbered import loss_for, number_rows
 
 
 def calibrate_min_reward(
@@ -38,7 +38,7 @@ def calibrate_min_reward(
     target : float
         The mean loss to stay under.
     taxonomy, costs, weights
-        The loss, as in `Decoder`.
+        The loss, as in `Decoder`. By default it is the one that `top` was picked for.
 
     Raises
     ------
@@ -62,7 +62,8 @@ def calibrate_min_reward(
         raise ValueError("top has unused slots. Decode the held-out rows with no min_reward.")
     rows, k = top.indices.shape
     graph = graph_of(taxonomy)
-    truths, picks, core, _ = number_rows(y_true, top, taxonomy, costs, ">", weights)
+    truths, picks, _ = number_rows(y_true, top, taxonomy, ">")
+    core = loss_for(top, taxonomy, costs, weights)
 
     # On a tree the costliest class is a leaf, and every leaf is a class.
     nodes = np.array(graph.classes if taxonomy.is_tree else graph.top_down, np.int64)

@@ -40,7 +40,9 @@ class Evaluator:
     depth : the length of the longest path, known or not
     """
 
-    def __init__(self, y_true: Sequence[Any], decoder: Decoder, weights: Any = None) -> None:
+    def __init__(
+        self, y_true: Sequence[Any], decoder: Decoder, weights: Any = None, name: str = "y_true"
+    ) -> None:
         graph, self._class_nodes, self._weighting, self._weights, _ = parts_of(decoder)
         self.graph, self.nodes = graph, graph.find_all(y_true)
         rows: dict[Any, list[int]] = {}
@@ -55,12 +57,12 @@ class Evaluator:
         # The loss if a row's node is picked, and what to add to the node's loss if it is not.
         self._least, self._extra = np.zeros((2, len(y_true)))
         for label, places in zip(plain_labels(list(rows)), rows.values(), strict=True):
-            where = f"y_true[{places[0]}]"
+            where = f"{name}[{places[0]}]"
             if not growing or not isinstance(label, str | int | tuple):
                 graph.refuse(label, where)
             if not isinstance(label, kinds):
                 raise ValueError(
-                    f"y_true holds {label!r}, and the classes are such as {decoder.classes[0]!r}. "
+                    f"{name} holds {label!r}, and the classes are such as {decoder.classes[0]!r}. "
                     "Both must be strings, or both integers."
                 )
             path = split_path(label, graph.sep or "", where)
@@ -71,11 +73,13 @@ class Evaluator:
         self._deepest = np.full(len(y_true), self.depth)
         self._deepest[list(self.unseen)] = [graph.depths[self.nodes[row]] for row in self.unseen]
 
-    def score(self, columns: NDArray[np.int64], shares: Any = None) -> Outcomes:
+    def score(
+        self, columns: NDArray[np.int64], shares: Any = None, name: str = "proba"
+    ) -> Outcomes:
         """Score picks given as `TopK.indices`. `shares` weighs the rows in the match rates."""
         picks = np.ascontiguousarray(self.picked_nodes(np.atleast_2d(columns)))
         if len(picks) != len(self.nodes):
-            raise ValueError(f"y_true has {len(self.nodes)} rows, and proba has {len(picks)}")
+            raise ValueError(f"y_true has {len(self.nodes)} rows, and {name} has {len(picks)}")
         losses, depths = self._weights.score(self.nodes, picks)
         picked = (picks == self.nodes[:, None]).any(axis=1)
         counts = np.bincount(np.where(picked, self._deepest, depths), shares, self.depth + 1)

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hitopk import _core
-from hitopk._checks import is_missing
-from hitopk._taxonomy import Taxonomy, graph_of
+from hitopk._checks import as_list
+from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
-from hitopk._weights import NodeWeights, core_weights, resolve_weights
+from hitopk._weights import NodeWeights
+from hitopk.metrics._classes import warn_of_flat_labels
+from hitopk.metrics._evaluator import Evaluator
+from hitopk.metrics._numbered import as_truths, loss_for, number_rows, source_of
 
 
 def topk_hierarchical_loss(
@@ -31,7 +33,8 @@ def topk_hierarchical_loss(
     y_true : array-like of shape (n,)
         The true labels. Any node of the taxonomy will do, picked or not.
     y_pred : array-like of shape (n, k) or (n,), or TopK
-        The picked labels. None or NaN is an unused slot.
+        The picked labels. None or NaN is an unused slot. A `TopK` brings its
+        decoder's taxonomy and loss, which apply unless others are given.
     taxonomy : Taxonomy, optional
         By default the labels are path strings, and the taxonomy is theirs.
     costs : sequence of float, optional
@@ -56,8 +59,17 @@ def topk_hierarchical_loss(
     >>> topk_hierarchical_loss(["Fruit > Pear", "Nut > Pecan"], picks, costs=[10, 2], per_row=True)
     array([ 2., 10.])
     """
-    truths, picks, core, _ = number_rows(y_true, y_pred, taxonomy, costs, sep, weights)
-    losses, _ = core.score(truths, picks)
+    decoder = source_of(y_pred)
+    untold = all(option is None for option in (taxonomy, costs, weights)) and sep == ">"
+    if untold and decoder and isinstance(y_pred, TopK):
+        evaluator = Evaluator(as_truths(y_true), decoder)
+        losses, _ = evaluator.score(y_pred.indices, name="y_pred")
+        warn_of_flat_labels(decoder.taxonomy, sep)
+    else:
+        listed = None if costs is None or hasattr(costs, "items") else as_list(costs, "costs")
+        truths, picks, taxonomy = number_rows(y_true, y_pred, taxonomy, sep, listed, weights)
+        core = loss_for(y_pred, taxonomy, costs if listed is None else listed, weights)
+        losses, _ = core.score(truths, picks)
     if not per_row:
         return float(np.average(losses, weights=row_weights(sample_weight, len(losses))))
     if sample_weight is not None:
@@ -89,62 +101,18 @@ def match_rates(
     >>> match_rates(["A > x", "A > y", "A > y", "B > z"], ["A > y"] * 4)
     array([0.25, 0.25, 0.5 ])
     """
-    truths, picks, core, taxonomy = number_rows(y_true, y_pred, taxonomy, None, sep, None)
-    _, depths = core.score(truths, picks)
+    truths, picks, taxonomy = number_rows(y_true, y_pred, taxonomy, sep)
+    _, depths = loss_for(None, taxonomy, None, None).score(truths, picks)
     weights = row_weights(sample_weight, len(depths))
     return np.bincount(depths, weights, minlength=taxonomy.depth + 1) / weights.sum()
 
 
-def as_truths(y_true: ArrayLike) -> list[Any]:
-    """Return one label for each row."""
-    truths = np.asarray(y_true, dtype=object)
-    if truths.shape[1:] not in ((), (1,)):
-        raise ValueError(
-            f"y_true has shape {truths.shape}, and it must hold one label per row. For one "
-            "column per level, pass hitopk.join_levels(y_true)."
-        )
-    return truths.ravel().tolist()
-
-
-def number_rows(
-    y_true: ArrayLike,
-    y_pred: ArrayLike | TopK,
-    taxonomy: Taxonomy | None,
-    costs: Iterable[float] | None,
-    sep: str,
-    weights: NodeWeights | None,
-) -> tuple[NDArray[np.int64], NDArray[np.int64], _core.Weights, Taxonomy]:
-    """Return the true and the picked nodes, the weights that score them, and their taxonomy."""
-    truths = as_truths(y_true)
-    picks = _as_table(np.atleast_2d(y_pred.labels) if isinstance(y_pred, TopK) else y_pred)
-    if len(truths) == 1 and np.ndim(y_true) == 0:
-        picks = picks.reshape(1, -1)
-    if len(truths) != len(picks):
-        raise ValueError(f"y_true has {len(truths)} rows, and y_pred has {len(picks)}")
-
-    inferred = taxonomy is None
-    if taxonomy is None:
-        labels = dict.fromkeys([*truths, *picks.flat])
-        taxonomy = Taxonomy.from_paths([x for x in labels if not is_missing(x)], sep=sep)
-    weighting = resolve_weights(taxonomy, costs, weights)
-    if inferred and taxonomy.depth == 1 and len(weighting.costs or ()) > 1:
-        raise ValueError(
-            f"there are several costs, but no label holds sep={sep!r}. Pass the labels' "
-            "taxonomy, or the sep that splits them."
-        )
-    graph, flat = graph_of(taxonomy), picks.ravel().tolist()
-    true_nodes, picked = graph.nodes(truths, "y_true"), graph.find_all(flat).reshape(picks.shape)
-    for label in dict.fromkeys(picks[picked < 0]):
-        if not is_missing(label):
-            first = next(i for i, other in enumerate(flat) if other is label)
-            graph.refuse(label, f"y_pred{list(divmod(first, picks.shape[1]))}")
-    return true_nodes, picked, core_weights(taxonomy, weighting), taxonomy
-
-
-def row_weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float64]:
+def row_weights(
+    sample_weight: ArrayLike | None, rows: int, name: str = "y_true"
+) -> NDArray[np.float64]:
     """Return weights under which `rows` rows have a mean."""
     if rows == 0:
-        raise ValueError("y_true is empty, so there is no mean to take")
+        raise ValueError(f"{name} is empty, so there is no mean to take")
     weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, dtype=float)
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, and there are {rows} rows")
@@ -155,16 +123,3 @@ def row_weights(sample_weight: ArrayLike | None, rows: int) -> NDArray[np.float6
     if not weights.any():
         raise ValueError("every sample_weight is zero, so there is no mean to take")
     return weights
-
-
-def _as_table(y_pred: Any) -> NDArray[Any]:
-    """Return picks as an (n, k) array, filling short rows with None."""
-    picks = np.asarray(y_pred, dtype=object)
-    if picks.ndim > 2:
-        raise ValueError(f"y_pred has shape {picks.shape}, and it must be (n, k)")
-    if picks.ndim == 2:
-        return picks
-    if picks.size and all(isinstance(row, list | tuple | set | np.ndarray) for row in picks.flat):
-        width = max(map(len, picks))
-        return np.array([[*row, *[None] * (width - len(row))] for row in picks], dtype=object)
-    return picks.reshape(-1, 1)

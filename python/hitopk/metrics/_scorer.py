@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._pipelines import has_topk, unwrap
+from hitopk._pipelines import has_topk, transform, unwrap
 from hitopk._request import Method, make_request
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights
 from hitopk.metrics._classes import check_loss, make_decoder
 from hitopk.metrics._evaluator import Evaluator
-from hitopk.metrics._loss import as_truths, row_weights
+from hitopk.metrics._loss import row_weights
+from hitopk.metrics._numbered import as_truths
 
 
 def topk_scorer(
@@ -77,7 +78,7 @@ class TopKScorer:
     method: Method
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
-        truths, (_, final) = as_truths(y_true), unwrap(estimator, has_topk)[-1]
+        truths, (*steps, (_, final)) = as_truths(y_true), unwrap(estimator, has_topk)
         own = final.get_params(deep=False) if hasattr(final, "decoder_") else {}
         costs, weights = self.costs, self.weights
         if costs is None and weights is None:
@@ -89,8 +90,13 @@ class TopKScorer:
             weights=weights,
             sep=own.get("sep", ">") if self.sep is None else self.sep,
             y_true=truths,
+            warn=True,
         )
-        top = decoder.topk(estimator.predict_proba(X), self.k, method=self.method)
+        if getattr(final, "calibrator_", None) and decoder == final.decoder_:
+            # Its picks do not follow from its probabilities alone.
+            top = final.predict_topk(transform(steps, X), self.k, method=self.method)
+        else:
+            top = decoder.topk(estimator.predict_proba(X), self.k, method=self.method)
         shares = row_weights(sample_weight, len(truths))
         losses, _ = Evaluator(truths, decoder, weights).score(top.indices)
         return -float(np.average(losses, weights=shares))

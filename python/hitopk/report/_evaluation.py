@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import as_count, as_list
-from hitopk._decoder import Decoder
+from hitopk._decoder import Decoder, reader_of
 from hitopk._taxonomy import require_tree
 from hitopk.metrics import Evaluator
 
@@ -121,9 +121,10 @@ class Results:
         others = [Decoder(decoder.taxonomy, classes=decoder.classes, costs=c) for c in sweep]
         most = min(max(10, k), len(decoder.classes))
         picks, swept, expected = [], [], []
-        for batch in proba if isinstance(proba, Iterator) else [proba]:
-            if np.ndim(batch) != 2:
-                raise ValueError(f"proba has shape {np.shape(batch)}, and it must be (n, C)")
+        for given in proba if isinstance(proba, Iterator) else [proba]:
+            batch, single = reader_of(decoder).read(given, "proba")
+            if single:
+                raise ValueError(f"proba has shape ({batch.shape[-1]},), and it must be (n, C)")
             expected.append(decoder.topk(batch, k, min_reward=min_reward).expected_loss)
             counts = decoder.topk(batch, most, min_reward=min_reward).counts
             picks.append(_pick(decoder, batch, most, counts))

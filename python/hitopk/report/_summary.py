@@ -49,6 +49,11 @@ def summarize(evaluation: Evaluation) -> Summary:
 
     expected = round(results.expected.mean(), 12)  # Rounding leaves 1e-17 where it is 0.
     notes = [f"The model expected a loss of {expected:#.4g} for K-H."]
+    if mean[3] < 0:
+        notes.append(
+            "K-H needs the small probabilities to be right. A hitopk.Calibrator learns them from "
+            "a few hundred held-out rows, or else falls back to the plain order."
+        )
     if results.min_reward is not None:
         counts = (results.picks["kh"] >= 0).sum(axis=1)
         notes.append(

@@ -37,6 +37,11 @@ def compile_to_bytes(fitted: Any, columns: Any, metadata: Mapping[str, str] | No
         )
     check_is_fitted(classifier)
     flat = type(classifier) is FlatClassifier
+    if flat and classifier.calibrator_:
+        last.refuse(
+            "a model file has no place for the Calibrator of calibrate=True",
+            "Keep this model in Python, or compile a HierarchicalClassifier(calibrate=True).",
+        )
     if flat:
         *inner, last = last.inner("estimator", classifier.estimator_).unwrap()
         steps += inner

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import Label, abridge, without_surrogates
-from hitopk._scores import Csr, as_scores
+from hitopk._scores import Csr, as_scores, from_tensor
 
 
 class Cells(NamedTuple):
@@ -36,6 +36,7 @@ class Inputs(NamedTuple):
         """Return `X` for the core, which checks the values."""
         if isinstance(X, tuple) and hasattr(X, "_asdict") and self.names:
             X = X._asdict()
+        X = from_tensor(X)
         kind = type(X)  # A frame answers to its columns' names, so ask its type.
         if hasattr(kind, "tocsr"):
             csr = X.tocsr()
@@ -46,6 +47,8 @@ class Inputs(NamedTuple):
             raise TypeError(f"X is a {kind.__name__}. Pass X.collect().")
         if hasattr(kind, "column_names") or hasattr(kind, "columns"):
             return self._from_frame(X)
+        if hasattr(kind, "to_pylist"):  # An Arrow array.
+            X = X.to_pylist()
         if hasattr(X, "iloc") and self.names and (not self._is_text or self.names[0] in X.index):
             X = X.to_dict()  # One row of a frame, rather than a column of texts.
         if isinstance(X, Mapping) or (isinstance(X, str) and self._is_text):
@@ -63,6 +66,8 @@ class Inputs(NamedTuple):
                 return as_scores(X, (), logits=False)
             X = X.tolist()
         rows = list(X)
+        if rows and hasattr(type(rows[0]), "detach"):
+            rows = [from_tensor(row)[()] if hasattr(row, "detach") else row for row in rows]
         if rows and not self._is_text and not any(map(_is_row, rows)):
             return self._from_cells(self._read(rows, 0), single=True)
         return self._from_cells([cell for i, row in enumerate(rows) for cell in self._read(row, i)])

@@ -111,13 +111,13 @@ class CompiledModel:
         request = make_request(k, method, min_reward, threads)
         table = self._table.full if min_reward is None else self._table.padded
         if self._defers_loss and method == "kh":
-            return TopK(self._topk_deferring_loss(X, request), table)
+            return TopK(self._topk_deferring_loss(X, request), table, self)
         if type(X) in _DIRECT:
             try:
-                return TopK(self._core.topk(X, request, False), table)
+                return TopK(self._core.topk(X, request, False), table, self)
             except _core.Unreadable:
                 pass
-        return TopK(self._core.topk(self._inputs.convert(X), request, False), table)
+        return TopK(self._core.topk(self._inputs.convert(X), request, False), table, self)
 
     def predict_proba(self, X: Any, *, threads: int | None = None) -> NDArray[np.float64]:
         """Return each class's probability, of shape (C,) or (n, C), in the order of `classes`.

@@ -2,6 +2,7 @@
 //! its errors. It decides nothing.
 
 mod arrays;
+mod calibrator;
 mod decoder;
 mod errors;
 mod model;
@@ -12,6 +13,8 @@ mod training;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::calibrator::{Calibration, Calibrator};
     #[pymodule_export]
     use crate::decoder::Decoder;
     #[pymodule_export]

@@ -50,4 +50,6 @@ pub enum Error {
     Overflow { row: usize },
     #[error("row {row} of the sparse matrix has an index out of range")]
     BadSparseRow { row: usize },
+    #[error("the calibration was fitted for other classes or other groups")]
+    ForeignCalibration,
 }

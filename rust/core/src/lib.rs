@@ -23,6 +23,7 @@
 
 #![warn(missing_docs)]
 
+mod calibration;
 mod error;
 #[cfg(feature = "serving")]
 mod features;
@@ -50,6 +51,7 @@ pub mod training {
     pub use crate::linear::train::{FeatureRows, NodeFit, NodeProblem};
 }
 
+pub use calibration::{Calibration, Calibrator};
 pub use error::{Error, Result};
 pub use kh::Decoder;
 pub use loss::{Outcome, Scorer};

@@ -1,0 +1,138 @@
+"""True labels and picks from anywhere, as node numbers, and the loss that is meant for them."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hitopk import _core
+from hitopk._checks import is_missing
+from hitopk._decoder import Decoder, parts_of
+from hitopk._graph import Graph
+from hitopk._taxonomy import Taxonomy, graph_of
+from hitopk._topk import TopK, decoder_of
+from hitopk._weights import NodeWeights, core_weights, resolve_weights
+from hitopk.metrics._classes import warn_of_flat_labels
+from hitopk.metrics._evaluator import labels_are_paths
+
+
+class Numbered(NamedTuple):
+    """Each row's true node and its picked nodes, with -1 in an unused slot."""
+
+    truths: NDArray[np.int64]
+    picks: NDArray[np.int64]
+    taxonomy: Taxonomy
+
+
+def as_truths(y_true: ArrayLike, name: str = "y_true") -> list[Any]:
+    """Return one label for each row."""
+    truths = np.asarray(y_true, dtype=object)
+    if truths.shape[1:] not in ((), (1,)):
+        raise ValueError(
+            f"{name} has shape {truths.shape}, and it must hold one label per row. For one "
+            f"column per level, pass hitopk.join_levels({name})."
+        )
+    return truths.ravel().tolist()
+
+
+def source_of(y_pred: object) -> Decoder | None:
+    """Return the decoder that made some picks, if they know it."""
+    return decoder_of(y_pred) if isinstance(y_pred, TopK) else None
+
+
+def number_rows(
+    y_true: ArrayLike,
+    y_pred: ArrayLike | TopK,
+    taxonomy: Taxonomy | None,
+    sep: str,
+    costs: list[float] | None = None,
+    weights: NodeWeights | None = None,
+) -> Numbered:
+    """Number the rows in `taxonomy`, or else in their decoder's or the one that they make.
+
+    The loss only shows whether labels that make a flat taxonomy were meant to.
+    """
+    truths, decoder = as_truths(y_true), source_of(y_pred)
+    picks = _as_table(np.atleast_2d(y_pred.labels) if isinstance(y_pred, TopK) else y_pred)
+    if len(truths) == 1 and np.ndim(y_true) == 0:
+        picks = picks.reshape(1, -1)
+    if len(truths) != len(picks):
+        raise ValueError(f"y_true has {len(truths)} rows, and y_pred has {len(picks)}")
+
+    untold = taxonomy is None and costs is None and weights is None
+    if taxonomy is None and decoder is not None:
+        own = graph_of(decoder.taxonomy)
+        known = untold and (own.find_all(truths) >= 0).all()
+        if known or not labels_are_paths(own):
+            taxonomy = decoder.taxonomy
+        sep = own.sep if own.sep and sep == ">" else sep
+    if taxonomy is None:
+        labels = dict.fromkeys([*truths, *picks.flat])
+        taxonomy = Taxonomy.from_paths([x for x in labels if not is_missing(x)], sep=sep)
+        if taxonomy.depth == 1 and len(costs or ()) > 1:
+            raise ValueError(
+                f"there are several costs, but no label holds sep={sep!r}. Pass the labels' "
+                "taxonomy, or the sep that splits them."
+            )
+    if untold:
+        warn_of_flat_labels(taxonomy, sep)
+
+    graph, flat = graph_of(taxonomy), picks.ravel().tolist()
+    true_nodes, picked = graph.nodes(truths, "y_true"), graph.find_all(flat).reshape(picks.shape)
+    if not isinstance(y_pred, TopK) and _are_levels(picks, graph):
+        warnings.warn(
+            "y_pred seems to hold one column per level, and each column was scored as a pick. "
+            "If so, pass hitopk.join_levels(y_pred), or the deepest level's column.",
+            stacklevel=3,
+        )
+    for label in dict.fromkeys(picks[picked < 0]):
+        if not is_missing(label):
+            first = next(i for i, other in enumerate(flat) if other is label)
+            graph.refuse(label, f"y_pred{list(divmod(first, picks.shape[1]))}")
+    return Numbered(true_nodes, picked, taxonomy)
+
+
+def loss_for(
+    y_pred: object, taxonomy: Taxonomy, costs: Iterable[float] | None, weights: NodeWeights | None
+) -> _core.Weights:
+    """Return the loss that was asked for, or else the one that the picks were made for."""
+    decoder = source_of(y_pred)
+    if decoder is not None and costs is None and weights is None:
+        if decoder.taxonomy == taxonomy:
+            return parts_of(decoder).weights
+        if parts_of(decoder).weighting != resolve_weights(decoder.taxonomy, None, None):
+            costs = decoder.costs if len(decoder.costs or ()) >= taxonomy.depth else None
+            if costs is None:
+                warnings.warn(
+                    "the picks were made under a loss that does not fit this taxonomy, and were "
+                    "scored under the default costs. Pass costs or weights.",
+                    stacklevel=3,
+                )
+    return core_weights(taxonomy, resolve_weights(taxonomy, costs, weights))
+
+
+def _are_levels(picks: NDArray[Any], graph: Graph) -> bool:
+    """Whether rows begin with a node and then its child, as picks would hardly all do."""
+    pairs = {tuple(row) for row in picks[:, :2].tolist()} if picks.shape[1] > 1 else set()
+    pairs = {pair for pair in pairs if not is_missing(pair[1]) and pair[1] != ""}
+    if graph.sep is not None:  # A level's name is then no label, so one such row is enough.
+        return any(map(graph.find, pairs))
+    return bool(pairs and not graph.shared) and all(
+        graph.find(parent) == graph.parents.get(graph.find(child) or 0, -1)
+        for parent, child in pairs
+    )
+
+
+def _as_table(y_pred: Any) -> NDArray[Any]:
+    """Return picks as an (n, k) array, filling short rows with None."""
+    picks = np.asarray(y_pred, dtype=object)
+    if picks.ndim > 2:
+        raise ValueError(f"y_pred has shape {picks.shape}, and it must be (n, k)")
+    if picks.ndim == 2:
+        return picks
+    if picks.size and all(isinstance(row, list | tuple | set | np.ndarray) for row in picks.flat):
+        width = max(map(len, picks))
+        return np.array([[*row, *[None] * (width - len(row))] for row in picks], dtype=object)
+    return picks.reshape(-1, 1)
