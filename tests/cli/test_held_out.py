@@ -70,3 +70,11 @@ def test_a_bad_held_out_score_is_named_by_its_row(run):
     assert (
         "held.npy, row 7: the score" in run(f"{DECODE} held.npy --held-out-labels labels.txt").err
     )
+
+
+def test_a_label_under_a_known_branch_is_a_new_class_and_is_reported(run):
+    Path("labels.txt").write_text("\n".join([*Y[:-1], "t0 > new"]))
+
+    result = run(f"{DECODE} held.npy --held-out-labels labels.txt")
+
+    assert (len(result.rows), "'t0 > new' (line 300)" in result.err) == (9, True)

@@ -14,6 +14,7 @@ from hitopk import Calibrator, Decoder, Taxonomy
 from hitopk.calibration._temperature import TEMPERATURES, choose_temperature
 from hitopk.metrics import topk_hierarchical_loss
 
+pytestmark = pytest.mark.filterwarnings("error")
 PATHS = [(f"t{i // 20}", f"m{i // 5}", f"c{i}") for i in range(60)]
 CLASSES = np.array([" > ".join(path) for path in PATHS])
 DECODER = Decoder(Taxonomy.from_paths(CLASSES), classes=CLASSES)
@@ -290,6 +291,15 @@ def test_a_bad_fit_is_named_and_changes_nothing(scores, y, message):
         calibrator.fit(scores, y)
 
     assert_array_equal(calibrator.predict_proba(NEW[0]), FITTED.predict_proba(NEW[0]))
+
+
+@pytest.mark.parametrize("listed", [60, 10])
+def test_distances_get_a_warning(listed):
+    similarities = top_of(LOGITS[:200], listed)
+    distances = np.where(similarities > -np.inf, 9 - similarities, -np.inf)
+
+    with pytest.warns(UserWarning, match="If these are distances, negate them"):
+        Calibrator(DECODER).fit(distances, CLASSES[Y[:200]])
 
 
 def test_bad_use_is_named():

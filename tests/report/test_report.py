@@ -109,6 +109,17 @@ def test_the_verdict_follows_the_paired_interval(counts, verdict):
     assert ("Calibrator" in " ".join(summarize(evaluation).notes)) == lost
 
 
+@pytest.mark.parametrize("zeros", [1, 3])
+def test_rows_of_zeros_are_left_out_of_what_was_expected(zeros, tmp_path):
+    proba = [[0, 0, 0]] * zeros + [[0.5, 0.375, 0.125]] * (3 - zeros)
+    with pytest.warns(UserWarning, match="all zeros"):
+        evaluation = Evaluation(FRUIT, proba, 2, decoder=fruit_decoder())
+    report.write_report(evaluation, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert f"all zeros in {zeros} of the rows" in page
+    assert ("expected a loss of 0.7500" in page) == (zeros == 1)
+
+
 def test_rounding_is_not_reported_as_an_expected_loss():
     proba = np.random.default_rng(0).dirichlet(np.ones(3), 30)
     evaluation = Evaluation(FRUIT * 10, proba, 3, decoder=fruit_decoder())

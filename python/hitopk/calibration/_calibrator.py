@@ -1,5 +1,6 @@
 """The calibrator."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import astuple
 from typing import Any, NamedTuple, Self
@@ -16,7 +17,7 @@ from hitopk._scores import Csr
 from hitopk._topk import LabelTable, TopK
 from hitopk.calibration._likelihood import choose_scale, sample_choices
 from hitopk.calibration._model import Model, choose_depths, make_core
-from hitopk.calibration._rows import Rows, find_columns
+from hitopk.calibration._rows import Rows, find_columns, run_backwards
 from hitopk.calibration._temperature import PLAIN, choose_temperature, pick_out_of_fold
 from hitopk.metrics import Comparison, Evaluator, MethodScore, as_truths, row_weights, score_method
 
@@ -118,6 +119,12 @@ class Calibrator(Versioned):
         evaluator = Evaluator([truths[row] for row in rows.numbers], decoder)
         rows = find_columns(rows, evaluator.nodes, decoder)
         shares = rows.weights / rows.weights.sum()
+        if run_backwards(rows):
+            warnings.warn(
+                "the true classes tend to have the lower scores, and higher must be likelier. "
+                "If these are distances, negate them.",
+                stacklevel=2,
+            )
 
         model = choose_scale(core, len(depths), rows)
         choices = sample_choices(core, model, rows)

@@ -68,3 +68,14 @@ def find_columns(rows: Rows, nodes: NDArray[np.int64], decoder: Decoder) -> Rows
             near = under[node] if by_node[node] < 0 else [by_node[node]]
             columns[row] = near[rows[row : row + 1].dense()[0, near].argmax()]
     return replace(rows, columns=columns)
+
+
+def run_backwards(rows: Rows) -> bool:
+    """Whether true classes clearly tend to have the lower scores, as with distances."""
+    leans = []
+    for block in rows.blocks():
+        scores = block.dense()
+        own, listed = np.take_along_axis(scores, block.columns[:, None], 1), scores > -np.inf
+        lean = (scores > own).sum(axis=1) - (listed & (scores < own)).sum(axis=1)
+        leans += np.sign(lean[own[:, 0] > -np.inf]).tolist()
+    return bool(sum(leans) > 4 * np.sqrt(len(leans)))  # Four standard deviations of a coin.

@@ -10,7 +10,7 @@ from hitopk._decoder import Decoder, parts_of
 from hitopk.calibration import Calibrator, describe_gain
 from hitopk.cli._console import say
 from hitopk.cli._labelled import labels_in
-from hitopk.io import NodeFinder, Reading, Row, ScoreFile, open_scores, open_table
+from hitopk.io import NodeFinder, Reading, Row, ScoreFile, open_scores, open_table, some, warn
 from hitopk.metrics import labels_are_paths
 
 
@@ -62,11 +62,16 @@ class HeldOut(NamedTuple):
         for line, cells in rows:
             if not cells[place]:
                 raise ValueError(f"{file}, line {line}: a held-out row needs a label")
-        grow = labels_are_paths(parts_of(decoder).graph)
-        labels = labels_in(NodeFinder(decoder.taxonomy), file, rows, [place], grow=grow)
+        finder, grow = NodeFinder(decoder.taxonomy), labels_are_paths(parts_of(decoder).graph)
+        labels = labels_in(finder, file, rows, [place], grow=grow)
+        new = []
         for row, label in zip(rows, labels, strict=True):
-            if grow and isinstance(label, tuple) and label[:1] not in decoder.taxonomy:
-                NodeFinder(decoder.taxonomy).label(row.cells[place], file, row.line)
+            if label not in decoder.taxonomy:
+                new.append(f"{row.cells[place]!r} (line {row.line})")
+                if label[:1] not in decoder.taxonomy:
+                    finder.label(row.cells[place], file, row.line)  # It says what is wrong.
+        if new:
+            warn(f"{file}: labels that the taxonomy lacks count as new classes: {some(new)}.")
         return labels
 
 

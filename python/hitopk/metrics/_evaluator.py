@@ -83,7 +83,8 @@ class Evaluator:
         losses, depths = self._weights.score(self.nodes, picks)
         picked = (picks == self.nodes[:, None]).any(axis=1)
         counts = np.bincount(np.where(picked, self._deepest, depths), shares, self.depth + 1)
-        return Outcomes(np.where(picked, self._least, losses + self._extra), counts / counts.sum())
+        rates = counts / (counts.sum() or 1)
+        return Outcomes(np.where(picked, self._least, losses + self._extra), rates)
 
     def picked_nodes(self, columns: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return the nodes that columns stand for, with -1 still in an unused slot."""

@@ -79,12 +79,16 @@ def plot_expected_loss(evaluation: Evaluation, *, ax: Any = None) -> Any:
     Arguments are as in `plot_loss_by_k`.
     """
     ax, promised = axes(ax), results_of(evaluation).expected
+    known = ~np.isnan(promised)  # A row of zeros expects nothing.
+    promised, actual = promised[known], evaluation.losses["kh"][known]
+    if not known.any():
+        return ax
     # Equal rows stay in one group. Split by their order, a table sorted by class would mislead.
     parts = np.array_split(np.sort(promised), np.clip(len(promised) // 20, 1, 10))
     places = np.searchsorted([part[-1] for part in parts], promised)
     groups = [places == place for place in np.unique(places)]
     expected = [promised[rows].mean() for rows in groups]
-    mean, low, high = np.array([bootstrap(evaluation.losses["kh"][rows]) for rows in groups]).T
+    mean, low, high = np.array([bootstrap(actual[rows]) for rows in groups]).T
     ax.axline((0, 0), slope=1, color="0.75", linestyle="--", label="As expected")
     ax.vlines(expected, low, high, color=COLOURS["kh"])
     ax.plot(expected, mean, "o", markersize=5, color=COLOURS["kh"], label="K-H")

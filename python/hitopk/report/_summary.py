@@ -47,8 +47,12 @@ def summarize(evaluation: Evaluation) -> Summary:
             f"than the plain top-{k}'s (95% interval: {least:.1%} to {most:.1%})."
         )
 
-    expected = round(results.expected.mean(), 12)  # Rounding leaves 1e-17 where it is 0.
-    notes = [f"The model expected a loss of {expected:#.4g} for K-H."]
+    notes, empty = [], np.isnan(results.expected)
+    if not empty.all():
+        expected = round(results.expected[~empty].mean(), 12)  # Rounding leaves 1e-17 for 0.
+        notes.append(f"The model expected a loss of {expected:#.4g} for K-H.")
+    if empty.any():
+        notes.append(f"The probabilities are all zeros in {empty.sum():,} of the rows.")
     if mean[3] < 0:
         notes.append(
             "K-H needs the small probabilities to be right. A hitopk.Calibrator learns them from "
