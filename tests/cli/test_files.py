@@ -135,3 +135,15 @@ def test_a_cell_with_two_labels_is_reported(run, cell):
     Path("rows.csv").write_text(f't,y\nsaw,"{cell}"\nfile,A > b\npot,C > d\npan,"C > e, f > g"\n')
     err = run("fit rows.csv --text t --label y -o out --holdout 0").err
     assert f"two labels or more: line 2, {cell!r}. A row has one class" in err
+
+
+def test_a_wide_parquet_file_keeps_its_rows_and_numbers(run):
+    columns = {f"x{i}": pyarrow.array([0.1, i, 2.5], "float32") for i in range(300)}
+    table = pyarrow.table(columns | {"011": [1, 0, 1], "021": [0, 1, 0]})
+    pyarrow.parquet.write_table(table, "scores.csv", row_group_size=2)
+    records = run(f"{DECODE} --format jsonl").records
+    assert [(x["x299"], x["picks"][0]["label"]) for x in records] == [
+        (0.1, "011"),
+        (299, "021"),
+        (2.5, "011"),
+    ]

@@ -469,3 +469,12 @@ def test_the_shared_samples(data, name):
 def test_two_ids_with_one_path_are_reported(file):
     with pytest.warns(UserWarning, match=r"'1' and '4' \(line 5\)"):
         read_taxonomy(file("id,category\n1,a > b\n2,a > c\n3,d > e\n4,a > b\n"))
+
+
+def test_a_padded_code_whose_parent_is_missing_is_reported(file):
+    codes = [f"{a}{b}{c}0" for a in (11, 25, 37) for b in range(4) for c in range(4) if b or not c]
+    with pytest.warns(UserWarning, match="nearest that has: 11710"):
+        taxonomy = read_taxonomy(
+            file("code,title\n" + "".join(f"{x},A {x}\n" for x in [*codes, 11710]))
+        )
+    assert (taxonomy.parent("11710"), taxonomy.parent("11310")) == ("11000", "11300")

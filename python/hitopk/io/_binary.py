@@ -4,15 +4,17 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, count, groupby, islice
 from typing import Any
+
+import numpy as np
 
 from hitopk._checks import import_extra
 from hitopk.io._names import fold, nearest
 from hitopk.io._records import HEAD, Row, as_cell, count_named
 from hitopk.io._source import Source, blamed, warn
 
-_BATCH_CELLS = 2**18
+_BATCH_CELLS = 2**17
 
 
 class Heading(str):
@@ -31,11 +33,39 @@ def parquet_rows(source: Source) -> Iterator[Row]:
         for heading, field in zip(header, fields, strict=True):
             heading.type = field.type
         yield Row(0, [*header])
-        size = min(1024, 1 + _BATCH_CELLS // len(fields))
-        batches = file.iter_batches(size, columns=[x.name for x in fields], use_threads=False)
-        rows = (zip(*map(_values, batch.columns), strict=True) for batch in batches)
-        for number, values in enumerate(chain.from_iterable(rows), 1):
-            yield Row(number, list(map(as_cell, values)))
+        rows = chain.from_iterable(map(_batch_rows, _batches(file, [x.name for x in fields])))
+        yield from map(Row, count(1), rows)
+
+
+def _batches(file: Any, names: list[str]) -> Iterator[list[Any]]:
+    """Yield some rows of every column. An open column costs more than a small one's values."""
+    size = min(1024, 1 + _BATCH_CELLS // len(names))
+    for group in range(file.num_row_groups):
+        rows = file.metadata.row_group(group).num_rows
+        if len(names) < 256 or rows > 2**13:
+            batches = file.iter_batches(size, [group], names, use_threads=False)
+            yield from (batch.columns for batch in batches)
+            continue
+        parts = (names[i : i + 64] for i in range(0, len(names), 64))
+        tables = (file.read_row_group(group, part, use_threads=False) for part in parts)
+        columns = [column.combine_chunks() for table in tables for column in table.columns]
+        yield from ([x.slice(start, size) for x in columns] for start in range(0, rows, size))
+
+
+def _batch_rows(columns: list[Any]) -> Iterator[list[str]]:
+    """Convert neighbours of one type together, since there may be thousands."""
+    import pyarrow as arrow
+
+    cells: list[str] = []
+    for kind, alike in groupby(columns, lambda column: column.type):
+        joined = arrow.concat_arrays(list(alike))
+        # `Typed` cells cost more than decoding does, and the headings of these give their type.
+        scores = len(joined) >= 256 * len(columns[0]) and kind in ("float32", "float64")
+        if scores and not joined.null_count and np.isfinite(joined).all():
+            cells += joined.cast("string").to_pylist()
+        else:
+            cells += map(as_cell, _values(joined))
+    return (cells[row :: len(columns[0])] for row in range(len(columns[0])))
 
 
 def _values(column: Any) -> list[Any]:

@@ -28,7 +28,13 @@ def propose_codes(cells: Cells) -> Iterator[Proposal]:
 
 def read_codes(draft: Draft, code: Column, name: Column | None = None) -> None:
     """Read codes, with their names."""
-    parents, cells = code_parents(code), draft.cells
+    orphans: list[str] = []
+    parents, cells = code_parents(code, orphans), draft.cells
+    if orphans:
+        draft.notes.append(
+            f"{draft.file}: codes whose parent has no row are under the nearest that has: "
+            f"{some(orphans)}."
+        )
     if strays := _strays(parents):
         draft.notes.append(f"{draft.file}: codes with no parent are at the top: {some(strays)}.")
     links = zip(
@@ -37,10 +43,10 @@ def read_codes(draft: Draft, code: Column, name: Column | None = None) -> None:
     draft.from_links(links)
 
 
-def code_parents(column: Column) -> dict[str, str | None]:
-    """Return each code's parent, in the order of the rows."""
+def code_parents(column: Column, orphans: list[str] | None = None) -> dict[str, str | None]:
+    """Return each code's parent, in the order of the rows. Guessed ones are added to `orphans`."""
     codes = list(dict.fromkeys(column.filled))
-    parents = _unpadded(codes) or _prefixed(codes)
+    parents = _unpadded(codes, [] if orphans is None else orphans) or _prefixed(codes)
     # NACE and ISIC put each lettered section on the row above its first numbered division.
     used = set(parents.values())
     tops = [code for code in codes if not parents[code]]
@@ -107,7 +113,7 @@ def _prefixed(codes: Sequence[str]) -> dict[str, str | None]:
     return {code: parent(code, True) for code in codes} if counted else parents
 
 
-def _unpadded(codes: Sequence[str]) -> dict[str, str | None] | None:
+def _unpadded(codes: Sequence[str], orphans: list[str]) -> dict[str, str | None] | None:
     """Find the parents of codes that zeros fill to one width, perhaps before a check digit."""
     bare = [re.fullmatch(r"(?:\w+:)?(\d\d-?\d{1,10})(-\d)?", code) for code in codes]
     owners = {x[1].replace("-", ""): x[0] for x in bare if x}
@@ -117,20 +123,23 @@ def _unpadded(codes: Sequence[str]) -> dict[str, str | None] | None:
     if int(max(owners)) - int(min(owners)) < 2 * len(owners):  # Serial numbers.
         return None
 
-    def is_level(start: int, end: int) -> bool:
-        """Whether longer codes have a node that ends at `end`, with digits of its own."""
+    def fit(start: int, end: int) -> float:
+        """Return the share of longer codes that have a node up to `end`, with digits of its own."""
         below = [x for x in owners if x[end:].strip("0")]
-        fit = sum(
-            bool(x[start:end].strip("0")) and x[:end].ljust(width, "0") in owners for x in below
-        )
-        return bool(below) and fit >= 0.93 * len(below)
+        placed = (x[start:end].strip("0") and x[:end].ljust(width, "0") in owners for x in below)
+        return sum(map(bool, placed)) / (len(below) or 1)
 
-    # The most levels that fit, and of those the ones that end latest.
-    chains: list[tuple[int, ...]] = [(0,)]
+    # Where the levels end: as many as fit, the best fitting, and then the latest.
+    chains: list[tuple[float, tuple[int, ...]]] = [(0, (0,))]
     for end in range(1, width):
-        fits = [x for x in chains if end - x[-1] <= 3 and is_level(x[-1], end)]
-        chains += [(*max(fits, key=lambda x: (len(x), x)), end)] if fits else []
-    ends = max(chains, key=lambda x: (len(x), x))[:0:-1]
-    stems = {x: [x[:end].ljust(width, "0") for end in ends] for x in owners}
-    above = {x: next((owners[s] for s in stems[x] if s != x and s in owners), None) for x in owners}
-    return {owners[x]: parent for x, parent in above.items()} if ends else None
+        fits = [(fit(x[-1], end), score, x) for score, x in chains if end - x[-1] <= 3]
+        longer = [(score + share, (*x, end)) for share, score, x in fits if share >= 0.93]
+        chains += [max(longer)] if longer else []
+    ends = max(chains)[1][:0:-1]
+    parents = {}
+    for digits, code in owners.items():
+        end = next((x for x in ends if digits[x:].strip("0")), 0)
+        stems = [digits[:x].ljust(width, "0") for x in range(end, min(ends, default=1) - 1, -1)]
+        parents[code] = next((owners[x] for x in stems if x in owners), None)
+        orphans += [code] if stems and stems[0] not in owners else []
+    return parents if ends else None

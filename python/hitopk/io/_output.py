@@ -51,8 +51,9 @@ def open_output(path: Path | None, form: str, columns: Mapping[str, type]) -> It
             yield stack.enter_context((_sheet if form == "xlsx" else _parquet)(stream, columns))
 
 
-def _stored(cell: Any) -> Any:
-    return json.loads(cell) if isinstance(cell, Typed) else cell
+def _stored(cell: Any, heading: str = "") -> Any:
+    floats = getattr(heading, "type", "") in ("float32", "float64") and cell[-1:].isdigit()
+    return json.loads(cell) if floats or isinstance(cell, Typed) else cell
 
 
 def _as_text(cell: str) -> str:
@@ -70,7 +71,7 @@ def _text(stream: Any, form: str, header: list[str]) -> Iterator[Write]:
         text = io.StringIO()
         if form == "jsonl":
             for row in rows:
-                record = dict(zip(header, map(_stored, row), strict=True))
+                record = dict(zip(header, map(_stored, row, header), strict=True))
                 print(json.dumps(record, ensure_ascii=False), file=text)
         else:
             csv.writer(

@@ -100,7 +100,7 @@ def _from_table(
     if records.separator == ONE_COLUMN:  # As `numpy.savetxt` writes, with spaces between.
         spaced = (Row(line, cells[0].removeprefix("# ").split()) for line, cells in records.rows)
         records = records._replace(rows=spaced, separator=" ")
-    file, head = records.file, list(islice(records.rows, 20))
+    file, head = records.file, list(islice(records.rows, 2 if records.keyed else 20))
     if not head:
         raise ValueError(f"{file} is empty")
     counts = [len({finder.find(cell) for cell in row.cells} - {None}) for row in head]

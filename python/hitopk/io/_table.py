@@ -173,7 +173,9 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
 
 def with_header(records: Records, wanted: Sequence[str]) -> Table:
     """Find the header among the first rows, and line the rows below it up with it."""
-    head = list(islice(records.rows, HEAD))
+    head = list(islice(records.rows, 1))
+    if head and not (records.keyed and all(head[0].cells)):  # Otherwise the header is known.
+        head += islice(records.rows, min(HEAD - 1, 20 + 2**17 // len(head[0].cells)))
     if not head:
         raise ValueError(f"{records.file} is empty")
     place, doubtful = (0, False) if records.keyed else _header_place(head, wanted)
