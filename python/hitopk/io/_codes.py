@@ -20,8 +20,10 @@ def propose_codes(cells: Cells) -> Iterator[Proposal]:
         if sum(map(bool, parents.values())) >= 0.4 * len(parents):
             # Ids that were merely handed out in turn can begin one another by chance.
             counted = column.holds(r"[1-9]\d{0,8}") and len(set(map(len, parents))) > 1
-            chance = counted and list(parents) != sorted(parents) and "0" in "".join(parents)
-            if len(_strays(parents)) <= len(parents) / 20:
+            loose = counted and list(parents) != sorted(parents)
+            lengths = {len(code) for code, parent in parents.items() if not parent}
+            chance = loose and ("0" in "".join(parents) or max(map(len, parents)) < 3)
+            if len(_strays(parents)) <= len(parents) / 20 and not (loose and len(lengths) > 1):
                 columns = [column, cells.name_beside(column)]
                 yield Proposal(WEAK if chance else SHOWN, "codes", columns)
 

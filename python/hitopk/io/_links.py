@@ -78,7 +78,7 @@ def _fit(cells: Cells, key: Column, column: Column) -> Iterator[tuple[float, Pro
             linked = len(above.keys() & below) / max(len(above), 1)
             if linked or (share and len(above) == 1):
                 yield share, Proposal(SHOWN if linked > 0.2 else WEAK, "edges", [column, key])
-    elif share > 0.5 and len(pairs) >= rows / 3 and len(column.values) < len(key.values):
+    elif share >= 0.5 and len(pairs) >= rows / 3 and len(column.values) < len(key.values):
         # Any column of small numbers, such as a count or a level, holds ids that count from 1.
         numbers = column.is_full and column.holds(r"-?\d{1,18}")
         counted = key.holds(r"\d{1,18}") and max(map(int, key.values)) < 2 * rows
