@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-FORMAT_VERSION = 2
 KINDS = ("text", "category", "number")
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
@@ -65,10 +64,13 @@ def pack(model: object, tensors: Tensors) -> bytes:
     """Return a whole file. Equal arguments give equal bytes."""
     # Wider elements go first, so that each tensor is aligned. The checksum goes last.
     ordered = sorted(tensors.items(), key=lambda item: (-item[1].itemsize, item[0]))
+    described = json.dumps(model)
+    # A model that needs nothing of version 2 stays readable where hitopk is older.
+    newer = '"accented": true' in described or any(t.itemsize == 2 for t in tensors.values())
     metadata = {
         "format": "hitopk",
-        "format_version": str(FORMAT_VERSION),
-        "model": json.dumps(model),
+        "format_version": "2" if newer else "1",
+        "model": described,
     }
     header: dict[str, Any] = {"__metadata__": metadata}
     end = 0

@@ -225,8 +225,13 @@ def test_a_class_with_no_rows_can_be_picked(run, tmp_path):
     [
         ("", "give a table of labelled rows, or a --taxonomy"),
         ("--taxonomy trades.csv --number age", "need a table"),
+        ("--taxonomy trades.csv --text title --label code", "need a table"),
+        ("trades.csv --text title --label code --description also", "so pass --taxonomy"),
         ("trades.csv --text title", "with --label"),
-        ("trades.csv --label code --category title --description also", "needs --text"),
+        (
+            "trades.csv --label code --category title --taxonomy trades.csv --description also",
+            "needs --text",
+        ),
     ],
 )
 def test_fit_says_what_it_lacks(run, tmp_path, options, message):

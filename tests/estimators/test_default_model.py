@@ -101,6 +101,20 @@ def test_a_few_distinct_rows_get_their_own_frequencies():
     y = (rng.random((20_000, 1)) > truth[kinds].cumsum(axis=1)).sum(axis=1)
     model = HierarchicalClassifier().fit(np.eye(5)[kinds], y)
     assert_allclose(model.predict_proba(np.eye(5)), truth, atol=0.03)
+    again = HierarchicalClassifier().fit(np.eye(5)[kinds[::-1]], y[::-1])
+    assert_array_equal(again.predict_proba(np.eye(5)), model.predict_proba(np.eye(5)))
+
+
+def test_correlated_features_that_need_a_high_strength_are_fitted():
+    rng = np.random.default_rng(0)
+    apart = rng.normal(size=(900, 20))
+    X, y = rng.normal(size=(900, 1)) + 0.02 * apart, apart[:, :5].argmax(axis=1)
+    assert HierarchicalClassifier().fit(X[:700], y[:700]).score(X[700:], y[700:]) > 0.85
+
+
+def test_tiny_sparse_values_fit_as_well_as_any():
+    X, y = skewed_words(400, classes=8)
+    assert HierarchicalClassifier().fit(X * 1e-25, y).score(X * 1e-25, y) > 0.98
 
 
 def test_the_compiled_model_keeps_the_rounded_weights_exactly():
@@ -158,9 +172,16 @@ def test_a_parent_too_small_for_its_model_gets_its_frequencies(small_parent, est
         assert x / other == pytest.approx(3)
 
 
+def test_a_lone_parent_with_a_rare_child_repeats_its_rows(small_parent):
+    X, y = (part[:31] for part in small_parent)
+    with pytest.warns(UserWarning, match="1 repeated their rarest"):
+        model = HierarchicalClassifier(CalibratedClassifierCV(LinearSVC())).fit(X, y)
+    assert model.score(X, y) == 1
+
+
 def test_a_parent_that_fell_back_compiles(small_parent):
     X, y = small_parent
-    with pytest.warns(UserWarning, match="too few rows"):
+    with pytest.warns(UserWarning, match="failed on the rows of"):
         model = HierarchicalClassifier(CalibratedClassifierCV(LinearSVC(), ensemble=False)).fit(
             X, y
         )

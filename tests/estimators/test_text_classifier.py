@@ -93,6 +93,21 @@ def test_descriptions_teach_classes_and_inner_nodes_that_have_only_codes():
     assert set(model.predict_topk(["builder"], 2, method="k_only").labels[0]) == {21, 22}
 
 
+@pytest.mark.parametrize("names", [["4K", "8K", "1080p"], ["737", "747", "777"]])
+def test_names_of_digits_tell_classes_apart(names):
+    model = TextClassifier(Taxonomy.from_paths([f"Model > {name}" for name in names])).fit([], [])
+    assert model.predict([f"the {name} model" for name in names]).tolist() == [
+        f"Model > {name}" for name in names
+    ]
+
+
+def test_descriptions_that_no_label_has_are_named_and_missing_ones_skipped():
+    descriptions = {"Fruit > Paer": "bosc", "Fruit > Apple": ["gala", np.nan], "Nut": None}
+    with pytest.warns(UserWarning, match=r"names \['Fruit > Paer'\]"):
+        model = TextClassifier(descriptions=descriptions).fit(TEXTS, LABELS)
+    assert model.predict(["gala"]) == ["Fruit > Apple"]
+
+
 def test_a_row_of_weight_zero_is_absent_and_the_weights_scale_is_nothing():
     expected = TextClassifier().fit(TEXTS, LABELS).predict_proba(TEXTS)
     model = TextClassifier().fit([*TEXTS, "anjou"], [*LABELS, "Veg > Leek"], [1024] * 15 + [0])
@@ -124,6 +139,7 @@ def test_a_search_tunes_it():
     ("model", "X", "y", "message"),
     [
         (TextClassifier(), [], [], "no rows.*pass a taxonomy"),
+        (TextClassifier(), ["", " "], [1, 2], "every text is empty"),
         (TextClassifier(), "a text", ["A"], r"pass \[text\]"),
         (TextClassifier(), ["a", None], ["A", "B"], r'X\[1\] is None.*Put ""'),
         (TextClassifier(), np.array([["a", "b"]]), ["A"], "one text per row"),

@@ -66,10 +66,10 @@ def test_only_weights_that_lose_nothing_are_kept_in_half_precision(tmp_path):
     def precision(fitted):
         hitopk.compile(fitted).save(tmp_path / "model")
         with safe_open(tmp_path / "model", "numpy") as file:
-            return file.get_tensor("weights.values").dtype
+            return file.get_tensor("weights.values").dtype, file.metadata()["format_version"]
 
-    assert precision(hitopk.TextClassifier().fit(["a b", "c"], ["A", "B"])) == np.float16
-    assert precision(per_parent().fit(numbers(), labels(90))) == np.float64
+    assert precision(hitopk.TextClassifier().fit(["a b", "c"], ["A", "B"])) == (np.float16, "2")
+    assert precision(per_parent().fit(numbers(), labels(90))) == (np.float64, "1")
 
 
 def test_the_checksum_is_a_crc_32_of_all_that_comes_before_it():

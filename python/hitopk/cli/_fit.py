@@ -57,8 +57,8 @@ def run(
 
     With no table, the model learns from the taxonomy's names and descriptions alone.
     """
-    if path is None and (features["category"] or features["number"]):
-        raise ValueError("--category and --number need a table of labelled rows to learn from")
+    if path is None and (labels or features["category"] or features["number"]):
+        raise ValueError("--label, --category and --number need a table, whose columns they name")
     if path is None and not features["text"]:
         features = {"text": ["text"]}
     if path is not None and not labels:
@@ -83,7 +83,8 @@ def run(
     named_classes = examples.taxonomy.classes if features["text"] else ()
     classes, source = list(dict.fromkeys([*examples.y, *named_classes])), path or "the taxonomy"
     if len(classes) < 2:
-        raise ValueError(f"{source}: every row is {classes[0]!r}, so there is nothing to learn")
+        what = "every row" if path else "its one class"
+        raise ValueError(f"{source}: {what} is {classes[0]!r}, so there is nothing to learn")
     Decoder(examples.taxonomy, classes=classes, costs=training.costs)  # Wrong costs fail now.
     if examples.taxonomy.depth == 1:
         warn(

@@ -66,6 +66,8 @@ def fit(
     """Train a model on labelled rows, and compare K-H with the plain top-K."""
     check_output(output, table, taxonomy)
     file = TaxonomyOptions(sep, layout, layout_column, taxonomy_sheet, taxonomy_encoding)
+    if description and not taxonomy:
+        raise ValueError("--description names a column of a taxonomy's file, so pass --taxonomy")
     if description and table and not text:
         raise ValueError("descriptions are text to learn from, so --description needs --text")
     tree, descriptions = file.read_optional(taxonomy, descriptions=description)

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 
 from hitopk import _core
 from hitopk._decoder import Decoder
@@ -31,10 +30,10 @@ from hitopk.estimators._holdout import FOLDS, HeldOut, Holdout
 from hitopk.estimators._nodes import NodeModel, Task
 from hitopk.estimators._product import PathProduct
 from hitopk.estimators._scaling import Scaling
-from hitopk.estimators._trainer import Trainer
+from hitopk.estimators._trainer import Trainer, logistic
 
 # Strengths are tried this factor apart, at most this many steps from the first guess, and
-# until a step gains less than this share of the loss.
+# on text until a step gains less than this share of the loss.
 _FACTOR, _STEPS, _GAIN = 4.0, 6, 0.02
 # The first guess is C = 10 for rows of unit length, give or take a factor of 10.
 _GUESS, _DOUBT = 10.0, math.log(10)
@@ -60,7 +59,7 @@ class DefaultFit:
         verbose: bool,
     ) -> None:
         self.scaling, self.codes = Scaling(X, sample_weight), codes
-        self.holdout = Holdout(self.scaling.X, sample_weight, n_jobs)
+        self.holdout = Holdout(self.scaling.X, sample_weight, n_jobs, codes)
         depths = np.append(np.full(len(codes) - len(seeds), np.inf), seeds)
         tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
         self.trainer, self.named = Trainer(self.holdout, tasks, verbose), len(seeds) > 0
@@ -74,7 +73,7 @@ class DefaultFit:
         strength = self._choose_strength()
         if not self.tasks:
             return strength
-        masks = self._held_out(_CORRECTION_ROWS)
+        masks = self._masks(_CORRECTION_ROWS)
         most = min(_CORRECTION_ROWS, _MOST_LOGITS // product.lines + 1) // max(len(masks), 1)
         # The search ended on the first fold or the last, and its fit is the best start.
         masks.sort(key=lambda held: not np.array_equal(held, self._last_held))  # type: ignore[arg-type]
@@ -86,13 +85,15 @@ class DefaultFit:
 
         none = np.zeros(0, np.intp)
         fits = self.trainer.fit(strength, None, _read_weights, [(none, own) for own in factors])
-        prototype = _logistic(strength)
-        for task, own, (columns, weights) in zip(self.tasks, factors, fits, strict=True):
+        prototype = logistic(strength)
+        for task, own, (columns, weights, epochs) in zip(self.tasks, factors, fits, strict=True):
             weights[-1] += own[3:] @ size_terms(task, self.codes, self.holdout.evidence)
-            self._install(task.model, copy.copy(prototype), columns.astype(np.intp), weights)
+            estimator = copy.copy(prototype)
+            estimator.n_iter_ = np.array([epochs])
+            self._install(task.model, estimator, columns.astype(np.intp), weights)
         if calibrate:
             parts = [
-                _held_out(task.model, terms, own, fold.weights)
+                _predictions(task.model, terms, own, fold.weights)
                 for fold in folds
                 for task, terms, own in zip(self.tasks, fold.terms, factors, strict=True)
             ]
@@ -101,7 +102,7 @@ class DefaultFit:
                 model.temperature = temperatures.get(len(model.path), 1.0)
         return strength
 
-    def _held_out(self, enough: int) -> list[NDArray[np.bool_]]:
+    def _masks(self, enough: int) -> list[NDArray[np.bool_]]:
         """Return as many folds as hold `enough` rows, where that is affordable."""
         evidence = self.holdout.evidence
         rows, total = round(evidence[self.folds >= 0].sum()), round(evidence.sum())
@@ -122,7 +123,7 @@ class DefaultFit:
         and counts for nothing on thousands.
         """
         guess = _GUESS / self.trainer.length / self.holdout.unit
-        masks = self._held_out(_SEARCH_ROWS)
+        masks = self._masks(_SEARCH_ROWS)
         trials = [(held, [_scorable(task, held) for task in self.tasks]) for held in masks]
         if not any(len(test.rows) for _, tests in trials for test in tests):
             return guess * _NAMES_ALONE if self.named else guess
@@ -139,7 +140,9 @@ class DefaultFit:
                     total += float(self.holdout.evidence[rows] @ surprise)
             return total
 
-        return guess * _FACTOR ** _descend(loss, 1 if self.scaling.mostly_zero else -1)
+        # On text the loss flattens out for good. Elsewhere a plateau may come before a fall.
+        text_like = self.scaling.mostly_zero and self.scaling.X.shape[1] > 1000
+        return guess * _FACTOR ** _descend(loss, *((1, _GAIN) if text_like else (-1, 0)))
 
     def _terms(self, strength: float, held: NDArray[np.bool_], most: int) -> Fold:
         """Return every node's terms on at most `most` of the `held` rows."""
@@ -161,13 +164,10 @@ class DefaultFit:
         if len(model.outputs) == 2:
             weights = np.diff(weights)
         coef, intercept = weights[:-1], weights[-1].astype(np.float64)
-        scale = scaling.scale[columns]
-        if scaling.mostly_zero and scale.min(initial=1) > 0.01 and scale.max(initial=1) < 1000:
-            # In half precision, which a file keeps as it is.
-            coef /= scale[:, None].astype(np.float32)
-            coef[:] = coef.clip(-65504, 65504).astype(np.float16)
-        else:
-            coef = coef / scale[:, None]
+        scale = scaling.scale[columns, None]
+        coef = coef if (scale == 1).all() else coef / scale
+        if scaling.mostly_zero and scale.max(initial=1) < 1000 and abs(coef).max(initial=0) < 65504:
+            coef = coef.astype(np.float16).astype(np.float32)  # A file keeps that as it is.
         if not scaling.mostly_zero or not columns.size:
             whole = np.zeros((scaling.X.shape[1], coef.shape[1]))
             whole[columns], columns = coef, None
@@ -179,12 +179,6 @@ class DefaultFit:
         model.estimator, model.columns = estimator, columns
 
 
-def _logistic(C: float) -> LogisticRegression:
-    # scikit-learn 1.10 replaces C by its inverse.
-    strength = {"alpha": 1 / C} if "alpha" in LogisticRegression().get_params() else {"C": C}
-    return LogisticRegression(**strength)
-
-
 def _scorable(task: Task, held: NDArray[np.bool_]) -> Task:
     """Return the held-out rows of a task whose output has a row left to learn from."""
     held = held[task.rows]
@@ -192,7 +186,7 @@ def _scorable(task: Task, held: NDArray[np.bool_]) -> Task:
     return task.subset(held & known[task.targets])
 
 
-def _held_out(model: NodeModel, terms: Terms, factors: Any, weights: Any) -> HeldOut:
+def _predictions(model: NodeModel, terms: Terms, factors: Any, weights: Any) -> HeldOut:
     own = terms.targets >= 0
     proba = softmax(terms.logits(factors), axis=0).T
     return HeldOut(model, proba[own], terms.targets[own], weights[own])
@@ -204,15 +198,15 @@ def _read_terms(fit: _core.NodeFit, X: Any, rows: NDArray[np.uint32], _: None) -
 
 
 def _read_weights(fit: _core.NodeFit, X: Any, rows: Any, factors: NDArray[np.float64]) -> Any:
-    return fit.columns(), fit.combine(factors[:3].tolist())
+    return fit.columns(), fit.combine(factors[:3].tolist()), fit.epochs
 
 
-def _descend(loss: Callable[[int], float], way: int) -> float:
+def _descend(loss: Callable[[int], float], way: int, gain: float) -> float:
     """Walk downhill in whole steps, trying `way` first, then place the minimum by a parabola."""
     way, step = way if loss(0) > loss(way) else -way, 0
     while loss(step + way) < loss(step):
         step += way
-        if abs(step) == _STEPS or loss(step) > (1 - _GAIN) * loss(step - way):
+        if abs(step) == _STEPS or loss(step) > (1 - gain) * loss(step - way):
             return step
     before, here, after = loss(step - 1), loss(step), loss(step + 1)
     curve = before - 2 * here + after

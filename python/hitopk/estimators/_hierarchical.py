@@ -41,7 +41,8 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         The model to clone at each parent, which may be a whole `Pipeline`. The
         default is a logistic regression, whose strength and correction for the
         children's sizes are chosen on held-out rows. A parent with too few rows
-        for a given model falls back to its children's frequencies, with a warning.
+        for a given model falls back to its children's frequencies, and one with a
+        rare child repeats that child's rows, with one warning in all.
     taxonomy : Taxonomy, optional
         A tree that holds every label. By default the labels are path strings,
         and the taxonomy is theirs.
@@ -155,7 +156,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
             fit = DefaultFit(tasks, X, codes, sample_weight, seeds, self.n_jobs, self.verbose)
             self.C_ = fit.run(self._product, decoder, calibrate=self.calibrate)
         else:
-            self._fit_clones(tasks, X, sample_weight)
+            self._fit_clones(tasks, X, codes, sample_weight)
         self._set_classes(classes, decoder)
         return self
 
@@ -163,7 +164,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         estimator = LogisticRegression() if self.estimator is None else self.estimator
         return inherit_input_tags(super().__sklearn_tags__(), estimator)
 
-    def _fit_clones(self, tasks: list[Task], X: Any, sample_weight: Any) -> None:
+    def _fit_clones(self, tasks: list[Task], X: Any, codes: Any, sample_weight: Any) -> None:
         """Give each task's node its clone of `estimator`, its columns and its temperature."""
         title = f"Fitting {len(tasks)} node models" if self.verbose else None
         results = fit_tasks(
@@ -172,7 +173,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         warn_once(tasks, results)
         temperatures = {}
         if self.calibrate:
-            holdout = Holdout(X, sample_weight, self.n_jobs)
+            holdout = Holdout(X, sample_weight, self.n_jobs, codes)
             temperatures = fit_temperatures(self.estimator, holdout, tasks)
         for (model, _, _), result in zip(tasks, results, strict=True):
             model.estimator, model.columns = result.estimator, result.columns

@@ -42,12 +42,18 @@ class Holdout:
     seen a copy. The split needs no seed, and ignores the order of the rows.
     """
 
-    def __init__(self, X: Any, sample_weight: NDArray[Any] | None, n_jobs: int | None) -> None:
+    def __init__(
+        self,
+        X: Any,
+        sample_weight: NDArray[Any] | None,
+        n_jobs: int | None,
+        codes: NDArray[np.intp],
+    ) -> None:
         self.X, self.sample_weight, self.n_jobs = X, sample_weight, n_jobs
         self.keys = self.hashes = _scramble(_fingerprints(X))
         rows, distinct = len(self.keys), len(np.unique(self.keys))
         if distinct * FOLDS < rows:  # Copies are the rule here, so new rows will be copies.
-            ranks = self.hashes.argsort(kind="stable").argsort()
+            ranks = np.lexsort((codes, self.hashes)).argsort()
             self.keys, distinct = _scramble(ranks.astype(np.uint64)), rows
         self.weights = np.ones(rows) if sample_weight is None else sample_weight
         # In these units, a sum over rows weighs the evidence alike whatever the weights' scale.

@@ -219,7 +219,7 @@ def run_jobs(
 def warn_once(tasks: Sequence[Task], results: Sequence[Fitted]) -> None:
     """Give one warning of each category, however many nodes gave it, and one of the failures."""
     failed = [(task, fit.error) for task, fit in zip(tasks, results, strict=True) if fit.error]
-    if failed and len(failed) == len(tasks):
+    if failed and len(failed) == len(tasks) and len(tasks[0].rows) < _FEW_ROWS:
         raise failed[0][1]
     if failed:
         frequent = sum(
@@ -227,7 +227,7 @@ def warn_once(tasks: Sequence[Task], results: Sequence[Fitted]) -> None:
         )
         repeated = f", and {len(failed) - frequent} repeated their rarest children's rows"
         warnings.warn(
-            f"{len(failed)} of {len(tasks)} parents have too few rows for the estimator, at "
+            f"the estimator failed on the rows of {len(failed)} of {len(tasks)} parents, at "
             f"{abridge([describe(task.model.path) for task, _ in failed], 3)}. {frequent} fell "
             f"back to their children's frequencies{repeated * (frequent < len(failed))}. The "
             f"first said: {failed[0][1]}",

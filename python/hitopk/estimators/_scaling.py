@@ -35,6 +35,8 @@ class Scaling:
         self.offset, self.scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
         large = np.unique(X.indices[np.abs(X.data) > 1])
         if not large.size:
+            if 0 < (top := float(np.abs(X.data).max(initial=0))) < 1e-3:
+                self.X, self.scale = X / top, self.scale * top  # Float32 would lose their squares.
             return
         weights = np.ones(X.shape[0]) if sample_weight is None else sample_weight
         self.X = X.astype(np.float64)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import as_list
+from hitopk._checks import as_list, is_missing
 from hitopk._graph import Graph
 from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk.metrics import plain_labels
@@ -38,12 +38,17 @@ def seed_texts(taxonomy: Taxonomy, y: NDArray[Any], descriptions: Descriptions |
             "all strings or all integers"
         )
 
+    names = ["", *_as_texts(graph.names[1:])]
     rows, described = [], _by_node(graph, descriptions)
     for node, label in labels.items():
-        names = [_words(name) for name in graph.path(node)] or [""]
-        own = [names[-1], " ".join(dict.fromkeys(names)), *described.pop(node, [])]
-        last_resort = [] if node in known else [str(graph.names[node])]
-        rows += [(text, label, len(graph)) for text in list(filter(str.strip, own)) or last_resort]
+        path = [node]
+        while path[0]:
+            path.insert(0, graph.parents[path[0]])
+        whole = " ".join(dict.fromkeys(names[step] for step in path[1:]))
+        own = [names[node], whole, *described.pop(node, [])]
+        if node not in known and not names[node] and len(own) == 2:
+            own[0] = str(graph.names[node])  # Nothing else tells it from its siblings.
+        rows += [(text, label, len(graph)) for text in filter(str.strip, own)]
     for node, own in described.items():
         leaf = node
         while graph.children[leaf]:
@@ -61,7 +66,8 @@ def _by_node(graph: Graph, descriptions: Descriptions | None) -> dict[int, list[
     found: dict[int, list[str]] = {}
     for key, given in () if descriptions is None else descriptions.items():
         where = f"descriptions[{key!r}]"
-        texts = [given] if isinstance(given, str) else as_list(given, where)
+        texts = [given] if isinstance(given, str | float | None) else given
+        texts = [text for text in as_list(texts, where) if not is_missing(text)]
         if not all(isinstance(text, str) for text in texts):
             raise TypeError(f"{where} must be a str or a list of them")
         found.setdefault(graph.node(key, "a key of descriptions"), []).extend(texts)
@@ -69,7 +75,11 @@ def _by_node(graph: Graph, descriptions: Descriptions | None) -> dict[int, list[
     return found
 
 
-def _words(name: object) -> str:
-    """Return a name with its words apart, or nothing for a code, whose digits match by chance."""
-    text = _CAMEL_HUMPS.sub(" ", str(name))
-    return text if sum(map(str.isalpha, text)) > sum(map(str.isdigit, text)) else ""
+def _as_texts(names: Sequence[object]) -> list[str]:
+    """Return names with their words apart. Where most are numbers, those are codes, and go.
+
+    The digits of a code would match a text's by chance, while "747" among names means something.
+    """
+    texts = [_CAMEL_HUMPS.sub(" ", str(name)) for name in names]
+    worded = [text if any(map(str.isalpha, text)) else "" for text in texts]
+    return worded if 2 * worded.count("") > len(worded) else texts

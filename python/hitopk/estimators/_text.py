@@ -1,5 +1,6 @@
 """Texts in, classes out."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length
 
+from hitopk._checks import abridge
 from hitopk._taxonomy import Taxonomy, require_tree
 from hitopk._weights import NodeWeights
 from hitopk.estimators._base import TopKClassifier
@@ -103,8 +105,13 @@ class TextClassifier(TopKClassifier):
         taxonomy, descriptions = self.taxonomy, self.descriptions
         if taxonomy is None:
             taxonomy = Taxonomy.from_paths(plain_labels(sorted(set(y.tolist()))), sep=self.sep)
-            if isinstance(descriptions, Mapping) and any(key in taxonomy for key in descriptions):
-                # A fold can miss some nodes.
+            if isinstance(descriptions, Mapping):  # A fold can miss some nodes.
+                if absent := [key for key in descriptions if key not in taxonomy]:
+                    warnings.warn(
+                        f"descriptions names {abridge(absent)}, which no label of y has, and they "
+                        "are ignored. For classes with no rows, pass a taxonomy.",
+                        stacklevel=2,
+                    )
                 descriptions = {key: own for key, own in descriptions.items() if key in taxonomy}
         require_tree(taxonomy, "TextClassifier")
         names, labels, depths = seed_texts(taxonomy, y, descriptions)
@@ -112,6 +119,8 @@ class TextClassifier(TopKClassifier):
         if sample_weight is not None and texts:
             weights = np.append(sample_weight, [np.mean(sample_weight)] * len(names))
 
+        if not any(map(str.strip, [*texts, *names])):
+            raise ValueError("every text is empty, and the labels are no words to learn from")
         options = self.get_params(deep=False)
         del options["descriptions"]
         features, classifier = TextFeatures(), HierarchicalClassifier(**options)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 from hitopk import _core
 from hitopk._scores import Csr
@@ -17,7 +19,9 @@ from hitopk.estimators._nodes import Task, describe, run_jobs
 
 # The most weights at one node: 256 MB while fitting, and half of that in a file.
 _MOST_WEIGHTS = 2**26
-_FEW_COLUMNS, _LANES = 40, 8
+_LANES = 8
+# Newton's method finishes a fit that has not converged, if it is within these sizes.
+_NEWTON_COLUMNS, _NEWTON_ENTRIES = 1000, 5_000_000
 
 Reader: TypeAlias = Callable[[_core.NodeFit, Csr, NDArray[np.uint32], Any], Any]
 
@@ -91,8 +95,6 @@ class Trainer:
         holdout = self._holdout
         weights = holdout.weights if held is None else np.where(held, 0.0, holdout.weights)
         tolerance, epochs = (0.003, 50) if held is None else (0.01, 30)
-        if self._X.shape[1] <= _FEW_COLUMNS:  # These converge slowly, and an epoch costs little.
-            tolerance, epochs = tolerance / 5, epochs * 8
         # Intercepts are penalised too. A large constant keeps that from costing the priors.
         constant = max(0.1 * self.length, 1 / (strength * holdout.unit)) ** 0.5
         # A higher strength keeps the weights as they were, and a lower one the predictions.
@@ -169,7 +171,37 @@ def _fit_node(
     residuals = start[0]
     residuals *= start[1]
     fit = _core.NodeFit(features, problem, residuals, poll or tuple)
+    if fit.gap > problem.tolerance and len(fit.columns()) <= _NEWTON_COLUMNS:
+        _finish_by_newton(fit, features, problem)
     return residuals, read(fit, features, rows.astype(np.uint32), extra)
+
+
+def logistic(C: float, **options: Any) -> LogisticRegression:
+    """Return scikit-learn's model of this strength. Its version 1.10 replaces C by the inverse."""
+    strength = {"alpha": 1 / C} if "alpha" in LogisticRegression().get_params() else {"C": C}
+    return LogisticRegression(**strength, **options)
+
+
+def _finish_by_newton(fit: _core.NodeFit, features: Csr, problem: Problem) -> None:
+    """Solve the same problem in the primal.
+
+    Dual ascent needs epochs in proportion to C, which is high where features are few or
+    correlated. Newton's method does not mind that, and is quick on few features.
+    """
+    kept = problem.weights > 0
+    shape = (len(features.starts) - 1, features.width)
+    X = sparse.csr_array(features[:3], shape)[problem.rows[kept]][:, fit.columns()]
+    targets, constant = problem.targets[kept], np.full((X.shape[0], 1), problem.constant)
+    if X.nnz > _NEWTON_ENTRIES or len(classes := np.unique(targets)) < 2:
+        return
+    X = sparse.hstack([X, constant], format="csr", dtype=np.float64)
+    strength = problem.strength * (2 if len(classes) == 2 else 1)
+    model = logistic(strength, fit_intercept=False, solver="newton-cg")
+    model.fit(X.toarray() if 2 * X.nnz > np.prod(X.shape) else X, targets, problem.weights[kept])
+    lines = np.zeros((X.shape[1], problem.outputs), np.float32)
+    lines[-1] = -20 / problem.constant  # For an output whose rows are all held out.
+    lines[:, classes] = model.coef_.T * ([-0.5, 0.5] if len(classes) == 2 else 1)
+    fit.set_weights(lines.ravel())
 
 
 def _for_core(X: Any) -> Csr:

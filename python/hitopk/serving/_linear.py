@@ -126,7 +126,7 @@ def linear_tensors(models: Sequence[LinearModel], feature_count: int, *, single:
 
     # Rounding to float32 moves a weight below this by less than 1e-5.
     single = single and all(np.abs(linear.weights).max(initial=0) < 256 for linear in models)
-    exact = all(_is_half(linear.weights) for linear in models)
+    exact = len(features) > 0 and all(_is_half(linear.weights) for linear in models)
     values = np.empty(bounds[-1], "<f2" if exact else "<f4" if single else "<f8")
     for linear, own in zip(models, np.split(offsets, np.cumsum(counts)[:-1]), strict=True):
         if len(own):
@@ -139,7 +139,7 @@ def linear_tensors(models: Sequence[LinearModel], feature_count: int, *, single:
         "gates.powers": f64([linear.power for linear in models]),
         "outputs.intercepts": f64(np.concatenate([linear.intercepts for linear in models])),
         "weights.starts": starts(np.bincount(features, minlength=feature_count)),
-        "weights.gates": owners.astype("<u2") if len(models) <= 2**16 else u32(owners),
+        "weights.gates": owners.astype("<u2") if exact and len(models) <= 2**16 else u32(owners),
         "weights.values": values,
     }
 

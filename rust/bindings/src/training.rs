@@ -12,14 +12,14 @@ use crate::model;
 /// Ctrl-C is heard between blocks of this many texts.
 const TEXTS: usize = 256;
 
-type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+type Array1<'py, T> = Bound<'py, PyArray1<T>>;
 
-#[pyclass(frozen, module = "hitopk._core")]
+#[pyclass(module = "hitopk._core")]
 pub struct NodeFit(training::NodeFit);
 
 /// The fields of [`NodeProblem`] that Python gives, as attributes.
 #[derive(FromPyObject)]
-struct Problem<'py> {
+struct GivenProblem<'py> {
     rows: PyReadonlyArray1<'py, u32>,
     targets: PyReadonlyArray1<'py, u32>,
     weights: PyReadonlyArray1<'py, f64>,
@@ -32,10 +32,10 @@ struct Problem<'py> {
 }
 
 /// `(data, indices, indptr, width)` of a CSR matrix.
-type Features<'py> =
+type CsrArrays<'py> =
     (PyReadonlyArray1<'py, f32>, PyReadonlyArray1<'py, i32>, PyReadonlyArray1<'py, i64>, usize);
 
-fn sparse<'a>((values, columns, starts, width): &'a Features<'_>) -> PyResult<FeatureRows<'a>> {
+fn sparse<'a>((values, columns, starts, width): &'a CsrArrays<'_>) -> PyResult<FeatureRows<'a>> {
     let (values, columns, starts) = (values.as_slice()?, columns.as_slice()?, starts.as_slice()?);
     Ok(FeatureRows { width: *width, starts, columns, values })
 }
@@ -45,8 +45,8 @@ impl NodeFit {
     /// `poll` is called now and then. What it or a signal handler raises ends the fit.
     #[new]
     fn new(
-        features: Features<'_>,
-        problem: Problem<'_>,
+        features: CsrArrays<'_>,
+        problem: GivenProblem<'_>,
         mut residuals: PyReadwriteArray2<f32>,
         poll: Bound<'_, PyAny>,
     ) -> PyResult<Self> {
@@ -74,13 +74,28 @@ impl NodeFit {
         fit.map(Self).ok_or_else(|| raised.expect("a poll has failed"))
     }
 
-    fn columns<'py>(&self, py: Python<'py>) -> Vector<'py, u32> {
+    #[getter]
+    fn epochs(&self) -> usize {
+        self.0.epochs
+    }
+
+    #[getter]
+    fn gap(&self) -> f64 {
+        self.0.gap
+    }
+
+    fn set_weights(&mut self, lines: PyReadonlyArray1<'_, f32>) -> PyResult<()> {
+        self.0.set_weights(lines.as_slice()?);
+        Ok(())
+    }
+
+    fn columns<'py>(&self, py: Python<'py>) -> Array1<'py, u32> {
         self.0.columns().into_pyarray(py)
     }
 
     fn terms<'py>(
         &self,
-        features: Features<'py>,
+        features: CsrArrays<'py>,
         rows: PyReadonlyArray1<'py, u32>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, features, rows) = (rows.py(), sparse(&features)?, rows.as_slice()?);
@@ -119,7 +134,7 @@ impl Vectorizer {
         py: Python<'py>,
         texts: Vec<PyBackedStr>,
         limits: Vec<(u32, usize)>,
-    ) -> PyResult<Vec<(Vector<'py, u8>, Vector<'py, usize>, Vector<'py, u32>)>> {
+    ) -> PyResult<Vec<(Array1<'py, u8>, Array1<'py, usize>, Array1<'py, u32>)>> {
         let mut counts = vec![];
         for block in as_values(&texts).chunks(TEXTS) {
             py.detach(|| self.0.count(block, &mut counts));
@@ -139,7 +154,7 @@ impl Vectorizer {
         &self,
         py: Python<'py>,
         texts: Vec<PyBackedStr>,
-    ) -> PyResult<(Vector<'py, f32>, Vector<'py, i32>, Vector<'py, i64>)> {
+    ) -> PyResult<(Array1<'py, f32>, Array1<'py, i32>, Array1<'py, i64>)> {
         let mut rows = training::SparseRows { starts: vec![0], columns: vec![], values: vec![] };
         for block in as_values(&texts).chunks(TEXTS) {
             py.detach(|| self.0.transform(block, &mut rows)).map_err(model::to_python)?;

@@ -57,6 +57,10 @@ pub struct NodeFit {
     columns: Vec<u32>,
     /// The number of outputs.
     pub outputs: usize,
+    /// The number of epochs,
+    pub epochs: usize,
+    /// and the last one's mean gap.
+    pub gap: f64,
     constant: f32,
     /// A line of whole chunks for the constant, and then one for each of `columns`.
     weights: Vec<Chunk>,
@@ -119,6 +123,8 @@ impl NodeFit {
         let mut fit = Self {
             columns,
             outputs,
+            epochs: 0,
+            gap: 0.0,
             constant,
             weights: vec![[0.0; WIDTH]; len],
             seen: vec![0; len],
@@ -186,10 +192,7 @@ impl NodeFit {
     /// model whose logits are [`Self::terms`] times `factors`.
     pub fn combine(&self, [logit, familiar, distinctive]: [f32; 3], out: &mut [f32]) {
         let chunks = self.outputs.div_ceil(WIDTH);
-        let mut order =
-            Vec::from_iter(self.columns.iter().copied().zip(1..).chain([(u32::MAX, 0)]));
-        order.sort_unstable();
-        for (out, (_, line)) in out.chunks_mut(self.outputs).zip(order) {
+        for (out, line) in out.chunks_mut(self.outputs).zip(self.lines()) {
             let (weights, seen) =
                 (&self.weights[line * chunks..], &self.seen[line * chunks..][..chunks]);
             let factor = if line == 0 { logit * self.constant } else { logit };
@@ -198,6 +201,21 @@ impl NodeFit {
                 *out = factor * weight + bonus * f32::from(seen[at / WIDTH] >> (at % WIDTH) & 1);
             }
         }
+    }
+
+    /// Takes another solver's weights: a line for each of [`Self::columns`], then the constant's.
+    pub fn set_weights(&mut self, given: &[f32]) {
+        let chunks = self.outputs.div_ceil(WIDTH);
+        for (given, line) in given.chunks(self.outputs).zip(self.lines()) {
+            self.weights[line * chunks..].as_flattened_mut()[..given.len()].copy_from_slice(given);
+        }
+    }
+
+    /// The line of weights of each of [`Self::columns`], and then the constant's.
+    fn lines(&self) -> Vec<usize> {
+        let mut order = Vec::from_iter(self.columns.iter().zip(1..));
+        order.sort_unstable();
+        order.into_iter().map(|(_, line)| line).chain([0]).collect()
     }
 
     fn own_rows(&self, features: &FeatureRows<'_>, rows: &[u32]) -> NodeRows {
@@ -241,7 +259,7 @@ impl NodeFit {
             residual.as_flattened_mut().iter_mut().for_each(|q| *q = q.max(0.0));
         }
 
-        let enough = f64::from(problem.tolerance) * groups.iter().map(|g| g.weight).sum::<f64>();
+        let weight = groups.iter().map(|group| group.weight).sum::<f64>().max(f64::MIN_POSITIVE);
         let (mut order, mut rng) = (Vec::from_iter(0..groups.len()), fastrand::Rng::with_seed(0));
         for _ in 0..problem.most_steps.div_ceil(groups.len().max(1)) {
             for end in (1..order.len()).rev() {
@@ -269,7 +287,8 @@ impl NodeFit {
                     return false;
                 }
             }
-            if total <= enough {
+            (self.epochs, self.gap) = (self.epochs + 1, total / weight);
+            if self.gap <= f64::from(problem.tolerance) {
                 break;
             }
         }
