@@ -153,15 +153,15 @@ impl<T: Real> Walk<'_, T> {
 
     /// Shows `see` the position and reward of each child of `group`.
     #[inline(always)]
-    fn children(&self, group: u32, mut see: impl FnMut(usize, i64)) {
+    fn children(&self, group: u32, mut see: impl FnMut(usize, T)) {
         let children = self.tree.children(group);
         for (position, (&column, &weight)) in
             children.columns.iter().zip(children.weights).enumerate()
         {
-            see(position, leaf_reward(self.scored.value(column), weight).rank());
+            see(position, leaf_reward(self.scored.value(column), weight));
         }
         for (offset, &subgroup) in children.subgroups.iter().enumerate() {
-            see(children.columns.len() + offset, self.scored.best(subgroup).rank());
+            see(children.columns.len() + offset, self.scored.best(subgroup));
         }
     }
 
@@ -170,12 +170,19 @@ impl<T: Real> Walk<'_, T> {
     fn lead(&mut self, fork: Fork) -> Lead {
         let mut lead = Lead::EMPTY;
         if fork.taken == 0 {
-            self.children(fork.group, |position, rank| lead.offer(position, rank));
+            // With no child to pass over, floats take fewer instructions than ranks.
+            let (mut first, mut second) = (-T::ONE, -T::ONE);
+            self.children(fork.group, |position, reward| {
+                lead.position = select_unpredictable(reward > first, position, lead.position);
+                (first, second) = (first.larger(reward), second.larger(reward.smaller(first)));
+            });
+            lead.first = first.rank();
+            lead.second = select_unpredictable(second < T::ZERO, NONE, second.rank());
         } else {
-            self.children(fork.group, |position, rank| {
+            self.children(fork.group, |position, reward| {
                 lead.offer(
                     position,
-                    select_unpredictable(fork.taken >> position & 1 == 1, NONE, rank),
+                    select_unpredictable(fork.taken >> position & 1 == 1, NONE, reward.rank()),
                 );
             });
         }
@@ -188,7 +195,9 @@ impl<T: Real> Walk<'_, T> {
     #[cold]
     fn untie_children(&mut self, fork: Fork, reward: i64) -> usize {
         let mut tied = 0_u64;
-        self.children(fork.group, |position, rank| tied |= u64::from(rank == reward) << position);
+        self.children(fork.group, |position, own| {
+            tied |= u64::from(own.rank() == reward) << position
+        });
         tied &= !fork.taken;
         let positions = (0..64 - tied.leading_zeros() as usize).filter(|i| tied >> i & 1 == 1);
         positions.max_by_key(|&position| self.child_key(fork.group, position)).expect("a tie")
