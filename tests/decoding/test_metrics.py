@@ -112,3 +112,41 @@ def test_a_comparison_that_kh_loses_points_to_the_calibrator(decoder):
 
     assert "Calibrator" in shown("RS > EE")
     assert "Calibrator" not in shown("PM > Server")
+
+
+def test_a_loss_or_a_sep_that_is_not_for_the_decoders_taxonomy_is_for_the_labels():
+    top = Decoder(IDS, classes=[1, 2, 3]).topk(np.eye(3), 1)
+    paths = ["a/x", "a/y", "b/z"]
+    unsplit = Decoder(Taxonomy.from_paths(paths), classes=paths).topk(np.eye(3), 1)
+
+    assert topk_hierarchical_loss([2] * 3, top, costs=[3]) == 2
+    assert topk_hierarchical_loss([2] * 3, top, weights={1: 3, 2: 3, 3: 3}) == 2
+    assert topk_hierarchical_loss([2] * 3, top, costs=[5, 1]) == 2
+    assert topk_hierarchical_loss(["a/y"] * 3, unsplit, sep="/") == 0.5
+
+
+@pytest.mark.parametrize("truth", ["A > x", "A > new"])
+def test_heights_are_those_of_the_decoders_taxonomy_whatever_was_picked(truth):
+    paths = ["A > x", "B > y", "B > z > q"]
+    top = Decoder(Taxonomy.from_paths(paths), classes=paths).topk([[0, 1, 0]], 1)
+
+    assert topk_hierarchical_loss([truth], top, weights="height") == 3
+    assert mean_lca_height([truth], top) == 3
+
+
+def test_correct_picks_get_no_warning():
+    pets = Decoder(Taxonomy.from_paths(["cat", "dog"]), classes=["cat", "dog"], costs=[5])
+    picks = [["Books", "Other"], ["Books > Other", "Other"]]
+
+    assert topk_hierarchical_loss(["cat"], pets.topk([[0, 1]], 1)) == 5
+    assert match_rates(["cat"], pets.topk([[0, 1]], 1)).tolist() == [1, 0]
+    assert topk_hierarchical_loss(["Books > Other", "Other"], picks) == 0.25
+
+
+def test_a_row_of_zeros_is_left_out_of_a_comparisons_expected_loss():
+    with pytest.warns(UserWarning, match="all zeros"):
+        found = compare_methods(
+            [1, 1], [[0.75, 0, 0.25], [0] * 3], 1, classes=[1, 2, 3], taxonomy=IDS
+        )
+
+    assert found["kh"].expected_loss == 0.25

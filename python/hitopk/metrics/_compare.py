@@ -165,10 +165,11 @@ def score_method(
     """Return how some picks did beside the plain top-K, under weights that sum to 1."""
     loss, standard_error = mean_and_error(ours.losses, shares)
     saving, saving_error = mean_and_error(plain.losses - ours.losses, shares)
+    known = np.where(np.isnan(expected), 0, shares)  # A row of zeros expects nothing.
     return MethodScore(
         loss=loss,
         standard_error=standard_error,
-        expected_loss=float(np.sum(shares * expected)),
+        expected_loss=float(np.nansum(known * expected) / known.sum()) if known.any() else np.nan,
         saving=saving,
         saving_error=saving_error,
         exact_hits=float(ours.match_rates[-1]),

@@ -12,7 +12,7 @@ from hitopk._topk import TopK
 from hitopk._weights import NodeWeights
 from hitopk.metrics._classes import warn_of_flat_labels
 from hitopk.metrics._evaluator import Evaluator
-from hitopk.metrics._numbered import as_truths, loss_for, number_rows, source_of
+from hitopk.metrics._numbered import as_truths, has_own_loss, loss_for, number_rows, source_of
 
 
 def topk_hierarchical_loss(
@@ -64,7 +64,8 @@ def topk_hierarchical_loss(
     if untold and decoder and isinstance(y_pred, TopK):
         evaluator = Evaluator(as_truths(y_true), decoder)
         losses, _ = evaluator.score(y_pred.indices, name="y_pred")
-        warn_of_flat_labels(decoder.taxonomy, sep)
+        if not has_own_loss(decoder):
+            warn_of_flat_labels(decoder.taxonomy, sep)
     else:
         listed = None if costs is None or hasattr(costs, "items") else as_list(costs, "costs")
         truths, picks, taxonomy = number_rows(y_true, y_pred, taxonomy, sep, listed, weights)

@@ -52,7 +52,7 @@ def number_rows(
 ) -> Numbered:
     """Number the rows in `taxonomy`, or else in their decoder's or the one that they make.
 
-    The loss only shows whether labels that make a flat taxonomy were meant to.
+    The loss only shows which taxonomy was meant.
     """
     truths, decoder = as_truths(y_true), source_of(y_pred)
     picks = _as_table(np.atleast_2d(y_pred.labels) if isinstance(y_pred, TopK) else y_pred)
@@ -62,21 +62,24 @@ def number_rows(
         raise ValueError(f"y_true has {len(truths)} rows, and y_pred has {len(picks)}")
 
     untold = taxonomy is None and costs is None and weights is None
-    if taxonomy is None and decoder is not None:
+    classes: Iterable[Any] = ()
+    if taxonomy is None and decoder and sep in (">", graph_of(decoder.taxonomy).sep):
         own = graph_of(decoder.taxonomy)
-        known = untold and (own.find_all(truths) >= 0).all()
-        if known or not labels_are_paths(own):
-            taxonomy = decoder.taxonomy
-        sep = own.sep if own.sep and sep == ">" else sep
+        sep = own.sep or sep
+        if _suits(decoder.taxonomy, costs, weights):
+            if (own.find_all(truths) >= 0).all() or not labels_are_paths(own):
+                taxonomy = decoder.taxonomy
+            elif costs is None and not hasattr(weights, "items"):  # A new path joins the others.
+                classes = decoder.taxonomy.classes
     if taxonomy is None:
-        labels = dict.fromkeys([*truths, *picks.flat])
+        labels = dict.fromkeys([*classes, *truths, *picks.flat])
         taxonomy = Taxonomy.from_paths([x for x in labels if not is_missing(x)], sep=sep)
         if taxonomy.depth == 1 and len(costs or ()) > 1:
             raise ValueError(
                 f"there are several costs, but no label holds sep={sep!r}. Pass the labels' "
                 "taxonomy, or the sep that splits them."
             )
-    if untold:
+    if untold and not (decoder and has_own_loss(decoder)):
         warn_of_flat_labels(taxonomy, sep)
 
     graph, flat = graph_of(taxonomy), picks.ravel().tolist()
@@ -102,7 +105,7 @@ def loss_for(
     if decoder is not None and costs is None and weights is None:
         if decoder.taxonomy == taxonomy:
             return parts_of(decoder).weights
-        if parts_of(decoder).weighting != resolve_weights(decoder.taxonomy, None, None):
+        if has_own_loss(decoder):
             costs = decoder.costs if len(decoder.costs or ()) >= taxonomy.depth else None
             if costs is None:
                 warnings.warn(
@@ -113,12 +116,26 @@ def loss_for(
     return core_weights(taxonomy, resolve_weights(taxonomy, costs, weights))
 
 
+def has_own_loss(decoder: Decoder) -> bool:
+    """Whether a decoder was given another loss than the default."""
+    return parts_of(decoder).weighting != resolve_weights(decoder.taxonomy, None, None)
+
+
+def _suits(taxonomy: Taxonomy, costs: list[float] | None, weights: NodeWeights | None) -> bool:
+    """Whether a loss can be meant for `taxonomy`, and not just for the labels at hand."""
+    try:
+        core_weights(taxonomy, resolve_weights(taxonomy, costs, weights))
+    except ValueError:
+        return False
+    return True
+
+
 def _are_levels(picks: NDArray[Any], graph: Graph) -> bool:
     """Whether rows begin with a node and then its child, as picks would hardly all do."""
     pairs = {tuple(row) for row in picks[:, :2].tolist()} if picks.shape[1] > 1 else set()
     pairs = {pair for pair in pairs if not is_missing(pair[1]) and pair[1] != ""}
-    if graph.sep is not None:  # A level's name is then no label, so one such row is enough.
-        return any(map(graph.find, pairs))
+    if graph.sep is not None:  # Levels hold bare names, where picks would hold some paths.
+        return any(map(graph.find, pairs)) and not any(graph.sep in str(x) for x in picks.flat)
     return bool(pairs and not graph.shared) and all(
         graph.find(parent) == graph.parents.get(graph.find(child) or 0, -1)
         for parent, child in pairs
