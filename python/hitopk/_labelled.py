@@ -1,5 +1,6 @@
 """Scores that come with their labels, as a search engine or a pipeline gives them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,10 +17,10 @@ _SLACK = 0.05
 
 
 def is_labelled(scores: Any) -> bool:
-    """Whether `scores` is a mapping, or a list that holds mappings or lists of them."""
-    if not isinstance(scores, list | tuple):
+    """Whether `scores` is a mapping, or a list that holds mappings or lists of none but them."""
+    if not isinstance(scores, list | tuple) or not scores:
         return isinstance(scores, Mapping)
-    first = next((row for row in scores if not isinstance(row, list | tuple) or row), None)
+    first: Any = next((row for row in scores if not isinstance(row, list | tuple) or row), {})
     return isinstance(first[0] if isinstance(first, list | tuple) else first, Mapping)
 
 
@@ -112,7 +113,8 @@ def _pairs(row: Any, where: str) -> Iterator[tuple[Any, Any]]:
 
 
 def _as_score(value: Any, label: object, where: str) -> float:
-    if not hasattr(value, "__float__") or isinstance(value, str):
+    several = math.prod(getattr(value, "shape", ())) != 1
+    if not hasattr(value, "__float__") or isinstance(value, str) or several:
         raise TypeError(f"{where} gives {label!r} the score {value!r}, which is not a number")
     if (score := float(value)) != score:
         raise ValueError(f"{where} gives {label!r} the score nan")

@@ -13,8 +13,12 @@ from hitopk._graph import Graph
 from hitopk._labelled import LabelledReader, is_labelled, is_one_row
 from hitopk._scores import Csr, as_scores, dense_rows, unpack_cells
 
-Kind: TypeAlias = Literal["proba", "logits", "scores"]
-"""A class that a row leaves out has a probability of 0, or a logit or a score of -inf."""
+Kind: TypeAlias = Literal["proba", "logits", "scores", "shares"]
+"""A class that a row leaves out has a probability of 0, or else -inf.
+
+A calibrator reads "scores", or "shares" if it was fitted on probabilities.
+"""
+_TO_CALIBRATE = ("scores", "shares")
 
 
 class ScoreReader:
@@ -29,11 +33,12 @@ class ScoreReader:
             return scores, False
         scores = unpack_cells(scores)
         if is_labelled(scores):
-            csr = self._labelled.read(scores, _name(kind), probabilities=kind == "proba")
+            probabilities = kind in ("proba", "shares")
+            csr = self._labelled.read(scores, _name(kind), probabilities=probabilities)
             rows = dense_rows(csr, np.arange(csr.shape[0])) if kind == "logits" else csr
             single = is_one_row(scores)
             return rows[0] if single and kind == "logits" else rows, single
-        if kind == "scores" and hasattr(type(scores), "tocsr"):
+        if kind in _TO_CALIBRATE and hasattr(type(scores), "tocsr"):
             scores = scores.tocsr(copy=True)
             scores.sum_duplicates()
         values = as_scores(scores, self._classes, kind == "logits", _name(kind))
@@ -72,8 +77,8 @@ class ScoreReader:
             )
         row, column, value = place
         if fault == "logit":
-            rule = f"a {'score' if kind == 'scores' else 'logit'} must be finite or -inf."
-        elif kind == "scores":
+            rule = f"a {'score' if kind in _TO_CALIBRATE else 'logit'} must be finite or -inf."
+        elif kind == "shares":
             rule = "the calibrator was fitted on probabilities, which cannot be negative."
         elif math.isfinite(value):
             rule = (
@@ -90,4 +95,4 @@ class ScoreReader:
 
 def _name(kind: Kind) -> str:
     """Return what the caller's argument is called."""
-    return "scores" if kind == "scores" else "proba"
+    return "scores" if kind in _TO_CALIBRATE else "proba"

@@ -77,6 +77,8 @@ class TopK:
             return np.float64(losses)
         # Any probability would be left as a loss, or else make the first pick's positive.
         empty = (losses == 0) & (self.probabilities[..., 0] == 0)
+        if empty.any() and getattr(decoder_of(self), "_has_free_class", False):
+            empty &= self.indices[..., 0] >= 0  # Or else it is on a class that costs nothing.
         if empty.any():
             warnings.warn(
                 f"row {empty.argmax()} of the probabilities is all zeros, so its picks are "

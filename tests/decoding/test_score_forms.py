@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import random_paths
 from scipy.special import softmax
 
-from hitopk import Decoder, Taxonomy
+from hitopk import Calibrator, Decoder, Taxonomy
 
 ROWS = np.array([[0.5, 0, 0.125, 0.25, 0], [0, 0.75, 0, 0, 0.125]])
 
@@ -84,6 +84,7 @@ def test_id2label_gives_the_classes_and_json_may_have_made_its_keys_text():
     [
         ([{"RS > CS": 1}, {"RS > Art": 1}], ValueError, r"proba\[1\] has a score for 'RS > Art'"),
         ({"RS > CS": "0.5"}, TypeError, "not a number"),
+        ({"RS > CS": np.ones(2)}, TypeError, "'RS > CS' the score array"),
         ({"RS > CS": np.nan}, ValueError, "'RS > CS' the score nan"),
         ([{"RS > CS": 1}, {"RS > EE": -1}], ValueError, r"proba\[1, 1\] .* negative"),
         ([{"RS > CS": 1}, [0.2] * 5], TypeError, r"proba\[1\] holds 0.2"),
@@ -141,3 +142,33 @@ def test_what_is_no_conditional_probability_is_named(decoder):
         decoder.class_proba([1, -1, 0, 0, 0, 0, 0])
     with pytest.raises(ValueError, match="each of the 7 nodes"):
         decoder.class_proba(ROWS)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_row_on_a_class_that_costs_nothing_is_no_row_of_zeros():
+    weights = {"Other": 0, "Nut": 1}
+    decoder = Decoder(Taxonomy.from_paths(list(weights)), classes=list(weights), weights=weights)
+
+    assert decoder.topk([1, 0], 1, min_reward=0.5).expected_loss == 0
+    with pytest.warns(UserWarning, match="all zeros"):
+        assert np.isnan(decoder.topk([0, 0], 1).expected_loss)
+
+
+def test_a_search_that_found_nothing_is_a_row_in_any_batch(decoder):
+    assert_array_equal(decoder.rewards([[]]), decoder.rewards([[], entries(decoder)[0]])[:1])
+
+
+def test_a_calibrator_of_probabilities_refuses_the_best_labels_of_several_rows(decoder):
+    calibrator = Calibrator(decoder).fit(np.eye(5), decoder.classes)
+
+    with pytest.raises(ValueError, match="top_k=None"):
+        calibrator.predict_topk([{"label": c, "score": 0.9} for c in decoder.classes], 2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_votes_that_often_miss_are_not_taken_for_distances(decoder):
+    # The one vote is right in 35% of the rows, where chance has 20%.
+    truths = np.arange(400) % 5
+    votes = np.eye(5)[np.where(np.arange(400) < 140, truths, (truths + 1) % 5)]
+
+    Calibrator(decoder, 2).fit(votes, np.take(decoder.classes, truths))

@@ -61,3 +61,10 @@ def test_what_cannot_be_done_is_refused():
         FlatClassifier(RidgeClassifier(), calibrate=True).fit(X[:3], CLASSES[:3])
     with pytest.raises(TypeError, match=r"cannot compile.*Calibrator"):
         hitopk.compile(FlatClassifier(LogisticRegression(), calibrate=True).fit(X[:99], Y[:99]))
+
+
+def test_margins_between_pairs_of_classes_are_refused():
+    svm = make_pipeline(StandardScaler(), SVC(decision_function_shape="ovo"))
+
+    with pytest.raises(ValueError, match="pairs of classes"):
+        FlatClassifier(svm, calibrate=True).fit(X[CODES < 3], Y[CODES < 3])

@@ -12,6 +12,7 @@ from hitopk import _core
 from hitopk._checks import as_count
 from hitopk._decoder import Decoder, parts_of, reader_of
 from hitopk._frozen import Versioned
+from hitopk._reader import Kind
 from hitopk._request import Method, as_threads, make_request
 from hitopk._scores import Csr
 from hitopk._topk import LabelTable, TopK
@@ -218,8 +219,9 @@ class Calibrator(Versioned):
         return Rows(values, numbers, weights * weights.sum() / (weights @ weights), numbers)
 
     def _run(self, call: Callable[..., Any], scores: Any, option: object) -> Any:
-        calibration = self._require_fitted().calibration
-        return reader_of(self.decoder).run(call, scores, "scores", calibration, option)
+        fitted = self._require_fitted()
+        kind: Kind = "shares" if fitted.model.probabilities else "scores"
+        return reader_of(self.decoder).run(call, scores, kind, fitted.calibration, option)
 
 
 def describe_gain(calibrator: Calibrator) -> str:

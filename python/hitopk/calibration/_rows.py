@@ -77,5 +77,6 @@ def run_backwards(rows: Rows) -> bool:
         scores = block.dense()
         own, listed = np.take_along_axis(scores, block.columns[:, None], 1), scores > -np.inf
         lean = (scores > own).sum(axis=1) - (listed & (scores < own)).sum(axis=1)
-        leans += np.sign(lean[own[:, 0] > -np.inf]).tolist()
-    return bool(sum(leans) > 4 * np.sqrt(len(leans)))  # Four standard deviations of a coin.
+        leans += (lean / listed.sum(axis=1).clip(1))[own[:, 0] > -np.inf].tolist()
+    # By chance a lean is 0 on average, even among ties. This is four standard deviations.
+    return bool(sum(leans) > 4 * np.linalg.norm(leans))

@@ -69,9 +69,7 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
     array([['Fruit > Pear', 'Fruit > Apple']], dtype=object)
     """
 
-    # For pickles that are older than these.
-    calibrate: bool = False
-    calibrator_: Calibrator | None = None
+    calibrator_: Calibrator | None = None  # An early pickle has none.
 
     def __init__(
         self,
@@ -129,6 +127,9 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
         return self.estimator_.feature_names_in_
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"calibrate": False} | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = inherit_input_tags(super().__sklearn_tags__(), self.estimator)

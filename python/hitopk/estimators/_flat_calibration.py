@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from hitopk._decoder import Decoder
-from hitopk._pipelines import is_frozen
+from hitopk._pipelines import is_frozen, unwrap
 from hitopk.calibration import Calibrator
 from hitopk.estimators._base import last_step, weight_arguments
 from hitopk.estimators._holdout import FOLDS, hold_out
@@ -35,9 +35,20 @@ def check_scoring(estimator: Any) -> None:
 
 def scores_of(model: Any, X: Any) -> NDArray[Any]:
     """Return a fitted model's probabilities or else its margins, in its own order of classes."""
-    method = model.predict_proba if hasattr(model, "predict_proba") else model.decision_function
+    method = model.predict_proba if hasattr(model, "predict_proba") else _margins_of(model)
     scores = np.asarray(one_per_row(method(X), X))
     return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+
+def _margins_of(model: Any) -> Any:
+    """Return `decision_function`, unless its columns are pairs of classes."""
+    _, final = unwrap(model, lambda _: False)[-1]
+    if getattr(final, "decision_function_shape", None) == "ovo" and len(model.classes_) > 2:
+        raise ValueError(
+            "decision_function_shape='ovo' scores pairs of classes, and calibrate=True needs a "
+            "score for each class. Use 'ovr'."
+        )
+    return model.decision_function
 
 
 def fit_calibrator(
