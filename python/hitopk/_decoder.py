@@ -222,12 +222,6 @@ class Decoder(Frozen):
         return f"Decoder({describe(self.taxonomy)}, classes={classes}, {name}={shown})"
 
     @cached_property
-    def _has_free_class(self) -> bool:
-        """Whether some class costs nothing even when there are no picks."""
-        nodes = self._parts.class_nodes
-        return not self._parts.weights.score(nodes, np.empty((len(nodes), 0), np.int64))[0].all()
-
-    @cached_property
     def _heads(self) -> Heads:
         require_tree(self.taxonomy, "class_proba")
         return Heads(self._parts.graph, self._parts.class_nodes)

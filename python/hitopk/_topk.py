@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import Label
+from hitopk._scores import Csr
 
 
 class LabelTable:
@@ -77,8 +78,9 @@ class TopK:
             return np.float64(losses)
         # Any probability would be left as a loss, or else make the first pick's positive.
         empty = (losses == 0) & (self.probabilities[..., 0] == 0)
-        if empty.any() and getattr(decoder_of(self), "_has_free_class", False):
-            empty &= self.indices[..., 0] >= 0  # Or else it is on a class that costs nothing.
+        picked = self.indices[..., 0] >= 0
+        if (empty & ~picked).any() and _has_free_class(decoder_of(self)):
+            empty &= picked  # A row with no picks may have had its probability on that class.
         if empty.any():
             warnings.warn(
                 f"row {empty.argmax()} of the probabilities is all zeros, so its picks are "
@@ -127,3 +129,12 @@ class TopK:
 def decoder_of(top: TopK) -> Any:
     """Return the `Decoder` whose loss the picks were made for. An early pickle has None."""
     return getattr(top._source, "decoder", top._source)
+
+
+def _has_free_class(decoder: Any) -> bool:
+    """Whether some class is worth nothing as a pick, even in a row that is sure of it."""
+    if decoder is None:
+        return False
+    width = len(decoder.classes)
+    sure = Csr(np.ones(width), np.arange(width), np.arange(width + 1), width)
+    return not decoder.topk(sure, 1).rewards.all()
