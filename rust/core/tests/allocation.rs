@@ -58,6 +58,18 @@ fn a_thread_keeps_at_most_eight_megabytes() {
 }
 
 #[test]
+fn rows_of_ties_leave_no_more_behind() {
+    let edges: Vec<_> = (1..=30_000).map(|child| (0, child)).collect();
+    let taxonomy = Taxonomy::new(30_001, &edges).unwrap();
+    let weights = Weights::from_costs(&taxonomy, &[1.0]).unwrap();
+    let decoder = Decoder::new(taxonomy.into(), &weights, &Vec::from_iter(1..=30_000)).unwrap();
+    let rows = Array2::from_shape_fn((8, 30_000), |(row, column)| f64::from(row == column));
+    let (mut picks, before) = (Picks::new(8, 100), BYTES.get());
+    decoder.topk(Scores::Proba(rows.view()), Request::new(100), picks.as_mut()).unwrap();
+    assert!(BYTES.get() - before <= 8 << 20, "{} bytes kept", BYTES.get() - before);
+}
+
+#[test]
 fn a_warm_decoder_does_not_allocate() {
     let decoder = decoder(3);
     let block = Array2::from_shape_fn((8, 1000), |(row, column)| (row * column % 17) as f32);

@@ -205,7 +205,8 @@ impl Decoder {
             let workspace = &mut *both.get::<Workspace<T>>().borrow_mut();
             // Selection's memory grows with the picks, and with a DAG's overlap.
             let items = request.k.min(width) + self.dag.as_ref().map_or(0, Dag::overlap_len);
-            if workspace.0.bytes() + items * ITEM_BYTES > KEPT_BYTES {
+            let (buffers, (selector, _)) = &*workspace;
+            if buffers.bytes() + selector.bytes() + items * ITEM_BYTES > KEPT_BYTES {
                 *workspace = Default::default();
             }
         });

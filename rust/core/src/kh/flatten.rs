@@ -316,13 +316,15 @@ impl FlatTree {
         for (number, &draft) in order.iter().enumerate() {
             let (first_leaf, first_subgroup) = (columns.len(), subgroups.len());
             for child in &drafts[draft].children {
+                // The knockout compares rewards by their bits, so a cost of -0 must become 0.
+                let weight = child.weight.abs() / scale;
                 if let Some(subgroup) = child.draft.map(|draft| numbers[draft as usize]) {
                     subgroups.push(subgroup);
-                    group_weights[subgroup as usize] = child.weight / scale;
+                    group_weights[subgroup as usize] = weight;
                     group_parent[subgroup as usize] = number as u32;
                 } else {
                     columns.push(child.lowest);
-                    leaf_weights.push(child.weight / scale);
+                    leaf_weights.push(weight);
                 }
             }
             groups.push(Group {

@@ -99,8 +99,9 @@ impl<'a, T: Real> Propagated<'a, T> {
     /// `column` as a pick, given its reward as the pass counts it.
     #[inline(always)]
     pub fn pick(&self, tree: &FlatTree, column: u32, reward: f64) -> Pick {
-        let probability = self.value(column).into() * self.unit;
-        Pick { column, probability, reward: reward * self.scale(tree) }
+        // Only some routes keep the sign of a -0.
+        let probability = self.value(column).into().abs() * self.unit;
+        Pick { column, probability, reward: reward.abs() * self.scale(tree) }
     }
 
     /// A group's probabilities and bests in the block that this row starts. A lone

@@ -30,7 +30,10 @@ fn case(rng: &mut Rng) -> Case {
     }
     let mut costs: Vec<_> = (0..taxonomy.depth()).map(|_| f64::from(rng.u8(..8))).collect();
     costs.sort_by(|a, b| b.total_cmp(a));
-    let weights = Weights::from_costs(&taxonomy, &costs).unwrap();
+    // A zero may have either sign: -ln 1 is -0.
+    let zero = if rng.bool() { 0.0 } else { -0.0 };
+    let signed: Vec<_> = costs.iter().map(|&cost| if cost == 0.0 { zero } else { cost }).collect();
+    let weights = Weights::from_costs(&taxonomy, &signed).unwrap();
     Case { decoder: Decoder::new(taxonomy.into(), &weights, &classes).unwrap(), costs }
 }
 
@@ -88,6 +91,7 @@ fn picks_and_rewards_equal_the_oracle_ties_included() {
             let picks = decode(&case.decoder, Scores::Proba(proba.view()), k);
             let single = proba.mapv(|value| value as f32);
             assert_eq!(picks, decode(&case.decoder, Scores::Proba(single.view()), k));
+            assert!(picks.rewards.iter().chain(&picks.probabilities).all(|x| x.is_sign_positive()));
             let ours: Vec<_> = picks.columns.into_iter().zip(picks.rewards).collect();
             for (row, ours) in proba.rows().into_iter().zip(ours.chunks(k)) {
                 let mut expected = oracle(&case, row.to_slice().unwrap());

@@ -37,6 +37,11 @@ pub struct Selector<T> {
 }
 
 impl<T: Real> Selector<T> {
+    /// The memory that the number of picks does not bound.
+    pub fn bytes(&self) -> usize {
+        self.sieve.bytes()
+    }
+
     /// Writes a block's picks to the rows of `out` from `first` on.
     pub fn select(
         &mut self,

@@ -22,6 +22,11 @@ pub struct Sieve<T> {
 }
 
 impl<T: Real> Sieve<T> {
+    /// Ties at the threshold all get through, so this may grow with the classes.
+    pub fn bytes(&self) -> usize {
+        (self.buckets.capacity() + 3 * self.ranked.capacity()) * size_of::<Chunk<T>>()
+    }
+
     /// Ranks the best `k` classes of each row.
     pub fn run(&mut self, finished: &Knockout<T>, block: &[Propagated<'_, T>], k: usize) {
         dispatch!(simd => self.run_with(simd, finished, block, k))
