@@ -81,15 +81,15 @@ def own_alphabet() -> Tensors:
     Every mark is part of its word. Only accents may be dropped, since a vowel sign or a
     voicing mark is as much a letter as any. The names lack the part's own before their dot.
     """
-    flags = np.zeros(sys.maxunicode + 1, np.uint8)
-    folds = {}
-    for character, category in _assigned().items():
-        if category[0] in "LMN":
-            flags[ord(character)] = _TOKEN
-        if not (character.isascii() or (category == "Lo" and is_normalized("NFKD", character))):
-            folded = normalize("NFKD", normalize("NFKD", character).casefold())
-            if folded != character:
-                folds[character] = folded
+    every, folds = _every_character(), {}
+    flags = _TOKEN * _matching(r"[^\W_]")
+    marks = np.flatnonzero(flags[:0x20000] == 0).tolist()
+    flags[[code for code in marks if category_of(every[code])[0] == "M"]] = _TOKEN
+    for start in range(128, 0x30000, 128):
+        block = every[start : start + 128]
+        if not is_normalized("NFKD", block) or block.casefold() != block:
+            folded = (normalize("NFKD", normalize("NFKD", one).casefold()) for one in block)
+            folds |= {one: other for one, other in zip(block, folded, strict=True) if one != other}
     flags |= _SPACE * _matching(r"[\s_]") | _ALONE * _matching(_IDEOGRAPHS)
     return _tensors("", flags | (_ACCENT | _TOKEN) * _matching(_ACCENTS), folds)
 
@@ -110,12 +110,11 @@ def _every_character() -> str:
 
 
 @cache
-def _assigned() -> dict[str, str]:
-    """Return the category of each character that can have a case or a decomposition."""
+def _assigned() -> str:
+    """Return the characters that can have a case or a decomposition."""
     every = _every_character()
     planes = every[:0x40000] + every[0xE0000:0xF0000]  # The rest are private or empty.
-    pairs = zip(planes, map(category_of, planes), strict=True)
-    return {character: kind for character, kind in pairs if kind not in {"Cn", "Co", "Cs"}}
+    return "".join([c for c in planes if category_of(c) not in {"Cn", "Co", "Cs"}])
 
 
 @cache
@@ -146,7 +145,7 @@ def _folds(lowercase: bool, strip: Callable[[str], str] | None) -> dict[str, str
     combining marks, and both ways of stripping accents drop those.
     """
     folds, drops = {}, drops_the_rest(strip)
-    for character in list(_assigned())[128:]:
+    for character in _assigned()[128:]:
         folded = character.lower() if lowercase else character
         folded = folded if strip is None else strip(folded)
         if folded != ("" if drops else character):

@@ -62,7 +62,9 @@ def listed(cell: str) -> list[str]:
 def unquoted(text: str) -> str:
     """Take off the quotes that CSV puts around a whole cell."""
     text = text.strip()
-    return text[1:-1].replace('""', '"').strip() if re.fullmatch(r'"([^"]|"")*"', text) else text
+    inner = text[1:-1]
+    quoted = len(text) > 1 and text[0] == text[-1] == '"' and '"' not in inner.replace('""', "")
+    return inner.replace('""', '"').strip() if quoted else text
 
 
 def count_named(cells: Iterable[str], wanted: Sequence[str]) -> int:

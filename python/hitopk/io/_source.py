@@ -64,7 +64,7 @@ def open_source(path: StrPath) -> Iterator[Source]:
     with ExitStack() as stack:
         raw: Any = sys.stdin.buffer if piped else stack.enter_context(open(path, "rb"))
         if not piped:  # By descriptor, so that it has no name for `xopen` to go by.
-            raw = stack.enter_context(open(raw.fileno(), "rb", closefd=False))
+            raw = stack.enter_context(open(raw.fileno(), "rb", _BLOCK, closefd=False))
         raw = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
         stream = xopen(raw, "rb", threads=0)
         on_disk = Path(path) if stream is raw and not piped and Path(path).is_file() else None

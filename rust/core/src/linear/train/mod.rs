@@ -268,7 +268,8 @@ impl NodeFit {
             let mut total = 0.0;
             for (turn, &row) in order.iter().enumerate() {
                 let upcoming = |ahead: usize| order.get(turn + ahead).copied().unwrap_or(row);
-                simd::prefetch(&groups[upcoming(4)]);
+                simd::prefetch(&groups[upcoming(5)]);
+                rows.prefetch_start(upcoming(5));
                 simd::prefetch(&duals[place(&groups[upcoming(2)]).start]);
                 super::prefetch(rows.get(upcoming(2)));
 

@@ -110,6 +110,11 @@ impl NodeRows {
     }
 
     #[inline(always)]
+    pub fn prefetch_start(&self, row: usize) {
+        simd::prefetch(&self.starts[row]);
+    }
+
+    #[inline(always)]
     pub fn get(&self, row: usize) -> &[Entry] {
         &self.entries[self.starts[row]..self.starts[row + 1]]
     }
