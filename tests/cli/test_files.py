@@ -137,6 +137,13 @@ def test_a_cell_with_two_labels_is_reported(run, cell):
     assert f"two labels or more: line 2, {cell!r}. A row has one class" in err
 
 
+def test_a_name_with_a_semicolon_is_one_label(run):
+    name = "Care > Aides; and Nurses, Orderlies"
+    rows = f'aide,"{name} > Aides"\nnurse,"{name} > Nurses"\npot,C > d\n'
+    Path("rows.csv").write_text("t,y\n" + rows)
+    assert "two labels" not in run("fit rows.csv --text t --label y -o out --holdout 0").err
+
+
 def test_a_wide_parquet_file_keeps_its_rows_and_numbers(run):
     columns = {f"x{i}": pyarrow.array([0.1, i, 2.5], "float32") for i in range(300)}
     table = pyarrow.table(columns | {"011": [1, 0, 1], "021": [0, 1, 0]})

@@ -43,11 +43,13 @@ def _report_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: 
             for mark in re.finditer(rf"(?!{re.escape(sep)})[;|,@\n]", cell):
                 sides = (cell[: mark.start()], cell[mark.end() :])
                 left, right = (tuple(map(fold, split_names(side, sep))) for side in sides)
-                restarts = len(left) > 1 < len(right) and (right[0] in tops or mark[0] in ";|\n")
+                # A name may hold any mark, so other rows must know one side or the other.
+                known = right[0] in tops or (left in paths and mark[0] in ";|\n")
+                restarts = known and len(left) > 1 < len(right)
                 if restarts or {left, right} <= paths or re.fullmatch(r"""\[["'].*\]""", cell):
-                    found.append((line, f"line {line}, {cell!r}"))
+                    found.append((line, f"line {line}, {cell[:100]!r}"))
                     break
-    if listed := some([text for _, text in sorted(found)]):
+    if listed := some([text for _, text in sorted(found)], 1):
         warn(
             f"{file}: a cell seems to hold two labels or more: {listed}. A row has one class, so "
             "the whole cell was read as one. Give each label a row of its own."
