@@ -128,6 +128,26 @@ TABLES = {
     "v9,12,10,tools,All tools.,1011,files,,,\n"
     "v9,13,11,toys,,,,,,\n"
     "v9,14,11,toys,,1110,kites,,,\n",
+    "codes kept for excel": lines(
+        '="{code:.2}",="{code}",{name}',
+        "01 01.01 01.0101 01.0102 01.02 03 03.01",
+        "Family,Code,Title\n",
+    ),
+    "padded with x": lines("{code}\t{name}", "00-XX 00Axx 00A05 00A06 00-01 01-XX 01-02"),
+    "a range under a code": lines("{code},{name}", "0 01-05 011 021 06 1 11", "code,title\n"),
+    "padded from zero": lines("{code},{name}", "000 010 011 012 020 100 110", "code,title\n"),
+    "indented notes in quotes": lines(
+        '{code},{name},"Has:\n  - {name}\n - more\n   - still more",,,',
+        "1 11 111 112 12 2 21",
+        "Code,Description,This has,This also has,Rulings,This lacks\n",
+    ),
+    "another classification beside": lines(
+        "{code},{name},9{code:.2}{depth}", "1 11 111 112 12 2 21", "code,title,theirs\n"
+    )
+    .replace("911\n", "9\n")
+    .replace("921\n", "8\n")
+    .replace("9112\n", "91\n")
+    .replace("9212\n", "81\n"),
     "slashes": "Node ID,Node Path\n"
     "9,tools\n"
     "14,tools/saws\n"
@@ -297,6 +317,48 @@ def test_a_footer_is_no_node(file, footer):
     assert shown(taxonomy) == TOOLS
 
 
+def test_a_footer_keeps_to_the_table_s_margin(file):
+    stair = "".join(f",{x}\n" for x in TABLES["a stair of codes and names"].splitlines()[1:])
+    with pytest.warns(UserWarning, match="notes below the table"):
+        assert shown(read_taxonomy(file(f"Our list,,,,\n{stair},© Our office,,,\n"))) == TOOLS
+
+
+def test_a_note_under_each_row_is_no_node(file):
+    rows = ["10,tools,1010,saws", ",,1020,files", "20,toys,2010,kites"]
+    text = "Sector,,Industry,\n" + "".join(f"{x}\n,,,Makers of {x[-4:]} and such.\n" for x in rows)
+    with pytest.warns(UserWarning, match="every other row from line 3"):
+        assert shown(read_taxonomy(file(text))) == SHALLOW
+
+
+def test_codes_that_cross_a_column_of_groups_are_reported(file):
+    areas = {11: "life", 12: "arts", 13: "life", 14: "law"}
+    rows = [f"{a}0{b},Field {a}{b},{x}\n" for a, x in areas.items() for b in range(6)]
+    with pytest.warns(UserWarning, match="'1100' is under '1000' by its code, but not by 'area'"):
+        read_taxonomy(file("code,title,area\n1000,Any field,all\n" + "".join(rows)))
+
+
+def test_a_level_that_may_fit_by_chance_is_not_taken_unasked(file):
+    rows = ["tools,old,saws", "tools,new,files", "tools,new,awls", "toys,odd,kites"]
+    text = "Bereich,Art,Zweig,Stand\n" + "".join(f"{x},2021-01-01\n" for x in rows)
+    with pytest.raises(ValueError, match=r"columns=\['Bereich', 'Zweig'\]"):
+        read_taxonomy(file(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "classes"),
+    [
+        ("parent,child,type\na,b,x\na,c,y\nd,e,y\nd,f,x\n", ("b", "c", "e", "f")),
+        ("parent,id,type\n1,51,x\n1,62,y\n2,75,y\n2,87,x\n", ("51", "62", "75", "87")),
+        (
+            "L1 code,L1 name,L2 code,L2 name\n10,a,,\n10,a,1010,b\n10,a,1020,c\n20,d,2010,e\n",
+            ("a", "a > b", "a > c", "d > e"),
+        ),
+    ],
+)
+def test_other_columns_do_not_change_the_labels(file, text, classes):
+    assert read_taxonomy(file(text)).classes == classes
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -308,8 +370,9 @@ def test_a_footer_is_no_node(file, footer):
         '<?xml version="1.0"?>\n<a>\n  <b>x</b>\n  <b>y</b>\n</a>\n',
         "- id: a\n  name: A\n  children:\n  - b\n- id: b\n  name: B\n",
         '{"A": {"01": "Crops", "02": "Trees"}}',
+        ",Part one\n0111,oats\n0112,rice\n0130,hay\n,Part two\n0510,coal\n0520,peat\n0610,oil\n",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_shows_no_sure_tree_is_refused(file, text):
     with pytest.raises(ValueError, match=r"no hierarchy|XML|YAML|could be its id"):

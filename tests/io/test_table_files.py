@@ -96,6 +96,14 @@ def test_windows_1252_is_noticed_however_late_it_shows(read):
         assert read(content)[-1] == ["Café €", "2"]
 
 
+def test_a_pasted_windows_1252_line_leaves_the_others_as_they_are(read):
+    start = "title,code\nCafé Ёж,1\n".encode()
+    with pytest.warns(UserWarning, match="line 3: not UTF-8"):
+        assert read(start + b"Th\xe9,2\n") == [["Café Ёж", "1"], ["Thé", "2"]]
+    with pytest.raises(ValueError, match="line 3: not UTF-8 or Windows-1252"):
+        read(start + "Café ".encode() + b"th\xe9,2\n")
+
+
 def test_another_encoding_can_be_named(read):
     assert read("title,code\nЧай,1\n".encode("cp1251"), encoding="cp1251") == [["Чай", "1"]]
 
@@ -262,8 +270,8 @@ def test_no_character_is_lost_between_blocks(read, encoding):
     assert read(text.encode(encoding)) == rows
 
 
-def test_an_option_for_another_kind_of_file_is_refused(read):
+def test_an_option_for_another_kind_of_file_is_not_ignored(read):
     with pytest.raises(ValueError, match="not a workbook"):
         read(CSV, sheet="data")
-    with pytest.raises(ValueError, match="takes no encoding"):
-        read(FORMS["xlsx"], encoding="cp1251")
+    with pytest.warns(UserWarning, match="states its own encoding"):
+        assert read(FORMS["xlsx"], encoding="cp1251") == ROWS

@@ -68,6 +68,8 @@ class Column:
         # pandas writes whole numbers with gaps among them as 1.0, 2.0.
         if all(re.fullmatch(r"-?\d+\.0", cell) for cell in cells if cell):
             cells = [cell.removesuffix(".0") for cell in cells]
+        # A CSV made for Excel keeps a code's zeros as ="0110".
+        cells = [x[2:-1] if x.startswith('="') and x.endswith('"') else x for x in cells]
         self.title, self.cells = title, cells
         self.words = None if heading is None else words(heading)
         self.filled = list(filter(None, cells))
@@ -116,6 +118,9 @@ class Cells:
             raise ValueError(f"{self.file} has no rows")
         if notes := _pop_footer(rows):
             warn(f"{self.file}: read as notes below the table, not as nodes: {some(notes)}.")
+        if len(rows) > 3 and _alternate_with_notes(rows):
+            warn(f"{self.file}: every other row from line {rows[1].line} was read as a note.")
+            rows = rows[::2]
         for row in rows if header else ():
             check_width(records, row, len(header))
         # "NA" may be a name, but not under another "NA".
@@ -192,7 +197,8 @@ def _find_start(rows: list[Row], wanted: Sequence[str], file: str) -> tuple[int,
             below = [x for row in rows[place + 1 :][-HEAD:] if (x := _at(row.cells, i))]
             if cell and looks_coded(below):
                 alike = _shape(cell) in map(_shape, below) or not re.search(r"[^\W\d]{2}", cell)
-                votes += 1 if alike else -1
+                numbered = re.fullmatch(r"[^\W\d]\d+", cell) and "".join(below).isdigit()
+                votes += 1 if alike and not numbered else -1
         return votes or any(own.intersection(row.cells) for row in rows[place + 1 :])
 
     known, likes = [], []
@@ -217,18 +223,30 @@ def _shape(cell: str) -> str:
     return re.sub(r"\d+", "9", re.sub(r"[A-Z]{1,3}", "A", re.sub(r"[a-z]+", "a", cell)))
 
 
+def _alternate_with_notes(rows: list[Row]) -> bool:
+    """Whether each row with a code and a name has a row under it with a longer text alone."""
+    entries, notes = ([list(filter(None, x.cells)) for x in rows[i::2]] for i in (0, 1))
+    if not all(len(x) > 1 for x in entries) or any(len(x) > 1 for x in notes):
+        return False
+    longer = sum(len(x[0]) for x in notes) > 2 * sum(len(x[-1]) for x in entries)
+    return longer and looks_coded([x[-2] for x in entries])
+
+
 def _pop_footer(rows: list[Row]) -> list[str]:
     """Remove the last rows that are notes: set apart, or with words where the codes should be."""
     body, notes = rows[: len(rows) // 2 + 1], list[str]()
-    coded = all(row.cells[0] for row in body) and looks_coded([row.cells[0] for row in body])
+    margin = min(next(i for i, cell in enumerate(row.cells) if cell) for row in body)
+    firsts = [_at(row.cells, margin) for row in body]
+    coded = all(firsts) and looks_coded(firsts)
     gaps = [i for i in range(1, len(rows)) if rows[i].line > rows[i - 1].line + 1]
     while len(rows) > 2:
-        line, (first, *rest) = rows[-1]
+        line, cells = rows[-1]
+        first, *rest = cells if any(cells[:margin]) else cells[margin:]
         apart = len(gaps) == 1 and len(rows) > gaps[0] >= len(body)
         alone, worded = not any(rest), first.count(" ") > 1 or not looks_coded([first])
         marked = _FOOTER.match(first) and all(re.fullmatch(r"[\d.,]*( files)?", x) for x in rest)
-        if not (marked and (apart or coded or ":" in first)) and not (
-            alone and worded and (coded or (apart and any(body[-1].cells[1:])))
+        if not (marked and (apart or coded or re.search("[:©]", first))) and not (
+            alone and worded and (coded or (apart and any(body[-1].cells[margin + 1 :])))
         ):
             break
         notes.insert(0, f"{first[:60]!r} (line {line})")

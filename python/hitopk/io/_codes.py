@@ -1,6 +1,7 @@
 """The layout in which a code holds its parent's: 11 and 111, 1.2 and 1.2.10, 7100 and 7110."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -13,8 +14,9 @@ _LONGEST_CODE = 256
 
 def propose_codes(cells: Cells) -> Iterator[Proposal]:
     """Find the columns in which most codes have a parent, and nearly all the others are tops."""
+    least = 0.75  # Codes that repeat beside ones that do not refer to another classification.
     for column in sorted(cells.columns, key=lambda x: not x.says(ID)):
-        if column.variety < 0.75 or column.says(DETAIL) or not column.is_coded:
+        if column.variety < least or column.says(DETAIL) or not column.is_coded:
             continue
         parents = code_parents(column)
         if sum(map(bool, parents.values())) >= 0.4 * len(parents):
@@ -25,7 +27,24 @@ def propose_codes(cells: Cells) -> Iterator[Proposal]:
             chance = loose and ("0" in "".join(parents) or max(map(len, parents)) < 3)
             if len(_strays(parents)) <= len(parents) / 20 and not (loose and len(lengths) > 1):
                 columns = [column, cells.name_beside(column)]
-                yield Proposal(WEAK if chance else SHOWN, "codes", columns)
+                doubt = _crossing(cells, column, parents)
+                least = least if chance else column.variety
+                yield Proposal(WEAK if chance else SHOWN, "codes", columns, doubt)
+
+
+def _crossing(cells: Cells, code: Column, parents: dict[str, str | None]) -> str:
+    """Describe a column of groups that most codes share with their parents, but some do not."""
+    links = [(own, above) for own, above in parents.items() if above]
+    for column in cells.columns:
+        if column.is_full and column.variety < 0.5 and not column.says(DETAIL):
+            group = dict(zip(code.cells, column.cells, strict=True))
+            apart = [(own, above) for own, above in links if group[own] != group[above]]
+            even = max(Counter(column.cells).values()) < 0.6 * len(column.cells)
+            if even and 0 < len(apart) < len(links) / 4:
+                return "{!r} is under {!r} by its code, but not by {!r}".format(
+                    *apart[0], column.title
+                )
+    return ""
 
 
 def read_codes(draft: Draft, code: Column, name: Column | None = None) -> None:
@@ -82,26 +101,34 @@ def _span(code: str) -> tuple[str, str] | None:
 
 def _prefixed(codes: Sequence[str]) -> dict[str, str | None]:
     """Give each code the longest other code that begins it, or else the narrowest range."""
-    owners = {**{code: code for code in codes}, **{code.rstrip(".-"): code for code in codes}}
-    places = {code: place for place, code in enumerate(codes)}
+    owners = {x: code for code in codes for x in (code, re.sub(r"(?i)(?<=.)-?xx$", "", code))}
+    owners |= {code.rstrip(".-"): code for code in codes}
+    places = {stem: place for place, stem in enumerate(owners)}
     spans = {code: ends for code in codes if (ends := _span(code))}
-    if len(spans) > 1000 or any(places.get(x[0], len(codes)) < places[c] for c, x in spans.items()):
+    if len(spans) > 1000 or any(
+        places.get(x[0], len(places)) < places[c] for c, x in spans.items()
+    ):
         spans = {}  # 01-02 after 01 is its child.
     # Where 1 goes on as 1.1, a digit after it makes another number: 10 is not under 1.
     marks = {x.start() for c in codes if c not in spans for x in re.finditer(r"[-./](?=.)", c)}
 
+    widest = max((len(low) for low, _ in spans.values()), default=0)
+
     def parent(code: str, counted: bool) -> str | None:
-        for end in range(min(len(code), _LONGEST_CODE) - 1, 0, -1) if code not in spans else ():
-            joined = (counted or end in marks) and code[end - 1 : end + 1].isdigit()
-            if not joined and owners.get(code[:end], code) != code:
-                return owners[code[:end]]
         low, high = spans.get(code, (code, code))
+        stem = ""
+        for end in range(min(len(low), _LONGEST_CODE) - 1, 0, -1):
+            joined = (counted or end in marks) and code[end - 1 : end + 1].isdigit()
+            if not joined and owners.get(code[:end], code) != code and high[:end] == low[:end]:
+                stem = code[:end]
+                break
         around = [
-            x for x, (a, b) in spans.items() if a <= low and high[: len(b)] <= b and x != code
+            x
+            for x, (a, b) in (spans.items() if len(stem) < widest else ())
+            if a <= low and high[: len(b)] <= b and x != code and len(a) > len(stem)
         ]
-        return max(
-            sorted(around, key=lambda x: spans[x][1]), key=lambda x: spans[x][0], default=None
-        )
+        around.sort(key=lambda x: spans[x][1])
+        return max(around, key=lambda x: spans[x][0], default=owners.get(stem) if stem else None)
 
     parents = {code: parent(code, False) for code in codes}
     # 1.10 may follow 1.9, as in an outline or a row number, rather than refine 1.1. The codes
@@ -128,8 +155,8 @@ def _unpadded(codes: Sequence[str], orphans: list[str]) -> dict[str, str | None]
     def fit(start: int, end: int) -> float:
         """Return the share of longer codes that have a node up to `end`, with digits of its own."""
         below = [x for x in owners if x[end:].strip("0")]
-        placed = (x[start:end].strip("0") and x[:end].ljust(width, "0") in owners for x in below)
-        return sum(map(bool, placed)) / (len(below) or 1)
+        own = (x for x in below if not start or x[start:end].strip("0"))
+        return sum(x[:end].ljust(width, "0") in owners for x in own) / (len(below) or 1)
 
     # Where the levels end: as many as fit, the best fitting, and then the latest.
     chains: list[tuple[float, tuple[int, ...]]] = [(0, (0,))]

@@ -13,6 +13,7 @@ from hitopk.io._names import Names
 from hitopk.io._nodes import Draft, split_names
 
 _MOST_COLUMNS = 64
+_FEW_REPEATS = 8
 _KIND = r"(\w+ )?(type|kind)"
 
 
@@ -145,14 +146,32 @@ def propose_levels(cells: Cells) -> Iterator[Proposal]:
     )
     for evidence, chain, doubt in _chains(list(levels)):
         # Codes that nest under a column of groups have levels that this reading would lose.
-        if evidence == WEAK and chain[-1].is_coded:
-            nested = sum(map(bool, code_parents(chain[-1]).values())) / len(chain[-1].values)
-            if nested > 0.1 and not chain[-1].holds(r"[1-9]\d*"):
-                continue
+        nesting = [x for x in columns if evidence == WEAK and x.variety > 0.75 and _nests(x)]
+        if evidence == WEAK and _nests(chain[-1]):
+            continue
         parts = [cells.find(part.title) for level in chain for part in levels[level]]
         if evidence == WEAK and not _tier(chain[0]) and len(cells.columns) > len(parts) + 1:
             doubt = doubt or f"only {chain[0].title!r} groups the rows, and it may be no level"
+        if nesting:
+            doubt = f"the codes in {nesting[0].title!r} nest too, but were not read as levels"
+        named = [x for x in parts if x.says(hint.NUMBERED + "( name)?")]
+        if len(named) == len(chain) and not any(x.is_coded for x in named):
+            parts = named  # Under "Level 1" and "Level 1 code", a node goes by its path.
         yield Proposal(evidence, "levels", parts, doubt)
+
+        # In a few rows, any column of a few values may fit between two levels by chance.
+        spare = [x for x in cells.columns if x not in parts and not x.says(hint.ID)]
+        if len(chain) > 2 and cells.is_headed and not all(x.says(hint.NOTE) for x in spare):
+            for level in chain[:-1]:
+                if not _tier(level) and len(level.filled) - len(level.values) < _FEW_REPEATS:
+                    own = [part.title for part in levels[level]]
+                    yield Proposal(evidence, "levels", [x for x in parts if x.title not in own])
+
+
+def _nests(column: Column) -> bool:
+    if not column.is_coded or column.holds(r"[1-9]\d*"):
+        return False
+    return sum(map(bool, code_parents(column).values())) > len(column.values) / 10
 
 
 def _levels(columns: list[Column]) -> dict[Column, list[Column]]:
@@ -160,6 +179,8 @@ def _levels(columns: list[Column]) -> dict[Column, list[Column]]:
     grouping = [i for i, x in enumerate(columns) if len(x.values) > 1 > x.variety or not x.is_full]
     for start in grouping[:1]:  # Merged cells at the top give each name once.
         top, *rest = columns[start:]
+        if top.is_coded and len(top.filled) > 0.75 * len(top.cells):
+            break  # These are the rows' own codes, and the rows with none are something else.
         if rest and top.cells[0] and len(top.filled) == len(top.values) <= len(rest[0].values):
             columns[start:] = _filled_down(columns[start:])
     groups: list[list[Column]] = []
@@ -236,6 +257,7 @@ def _chains(levels: list[Column]) -> Iterator[tuple[int, list[Column], str]]:
     if (
         len(told) >= len(chains[0])
         and in_order(told)
+        and [x for x in told if x in numbered] == numbered
         and (numbered or len(set(told) - {chains[0][-1]}) > 1 or told[0].words is None)
     ):
         chains = [told]
@@ -294,4 +316,6 @@ def read_levels(draft: Draft, *columns: Column) -> None:
     own = keys[-1] if len(levels[-1]) == 2 and keys[-1].variety == 1 else None
     if len(set(_rows(titles))) > 0.7 * len(cells.lines):
         own = own or cells.id_beside(*columns, anywhere=False)
+    if own and _tier(own).isdigit() and own.variety < 1:  # It is one level's code, not each row's.
+        own = None
     draft.from_paths(_rows(titles), cells.texts(own))

@@ -70,7 +70,7 @@ def _fit(cells: Cells, key: Column, column: Column) -> Iterator[tuple[float, Pro
     elif headed:  # Parents with no rows prove nothing, but each row must be a link of its own.
         plain = not (column.is_measure or column.says(r".* (type|level)"))
         if plain and pairs and len(set(zip(key.cells, column.cells, strict=True))) > 0.9 * rows:
-            yield share, Proposal(SHOWN if share else WEAK, "parents", columns)
+            yield share, Proposal(SHOWN, "parents", columns)
     elif key.says(f"{hint.TIER}|{hint.NUMBERED}") and column.says(f"{hint.TIER}|{hint.NUMBERED}"):
         return
     elif len(cells.columns) == 2 and key.is_full and column.is_full:

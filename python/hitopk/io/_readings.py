@@ -94,13 +94,18 @@ def _proposals(cells: Cells, layout: str | None, sep: str) -> list[Proposal]:
         found += [*propose_levels(cells), *propose_codes(cells), *propose_outline(cells)]
         found += propose_paths(cells, sep)
     # Of readings that agree, the first is taken, so those that find no names go last.
-    found.sort(key=lambda x: x.layout in ("parents", "codes") and x.columns[-1] is None)
+    found.sort(key=_is_nameless)
     if layout is None:
         return found
     kin = {"parents", "edges"} if layout in ("parents", "edges") else {layout}
     least, most = LAYOUTS[layout][1:3]
     plain = [Proposal(WEAK, layout, columns[: least if most < 4 else most])]
     return [x for x in found if x.layout in kin] or plain * (len(columns) >= least)
+
+
+def _is_nameless(proposal: Proposal) -> bool:
+    headed = any(x and x.says(hint.PARENT) for x in proposal.columns)
+    return proposal.layout in ("parents", "codes") and not (headed or proposal.columns[-1])
 
 
 def _only(drafts: list[tuple[Proposal, Draft]]) -> tuple[Proposal, Draft]:
@@ -111,7 +116,8 @@ def _only(drafts: list[tuple[Proposal, Draft]]) -> tuple[Proposal, Draft]:
     distinct: dict[frozenset[int], tuple[Proposal, Draft]] = {}
     for own, proposal, draft in groups:
         # One that only lacks some levels of another layout's tree is no rival to it.
-        if not any(own < other and x.layout != proposal.layout for other, x, _ in groups):
+        fuller = (x for other, x, _ in groups if own < other and not x.doubt)
+        if all(x.layout == proposal.layout for x in fuller):
             distinct.setdefault(own, (proposal, draft))
     if len(distinct) == 1:
         return next(iter(distinct.values()))

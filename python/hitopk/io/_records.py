@@ -102,7 +102,7 @@ def delimited_rows(lines: Iterable[str], separator: str, file: str) -> Iterator[
             yield line
         pending.append("")
 
-    number, width = 1, 0
+    number, width, wraps = 1, 0, False
     try:
         for cells in csv.reader(remembered(), delimiter=separator, skipinitialspace=True):
             rows = [cells]
@@ -115,7 +115,8 @@ def delimited_rows(lines: Iterable[str], separator: str, file: str) -> Iterator[
                     list(
                         csv.reader(pending, delimiter=separator, skipinitialspace=True, strict=True)
                     )
-                    if whole:
+                    wraps = wraps or not whole  # Other cells have shown that they hold line breaks.
+                    if not wraps:
                         warn(f"{file}, line {number}: quotes make one row of {len(plain)} lines.")
             for place, row in enumerate(rows):
                 row = [cell.strip() for cell in row]

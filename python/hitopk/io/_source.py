@@ -1,6 +1,5 @@
 """Opens a file, whatever its compression, and turns its bytes into lines."""
 
-import codecs
 import io
 import os
 import re
@@ -21,6 +20,8 @@ MAX_UNPACKED = 2**32
 
 _BLOCK = 2**15
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_WESTERN_UTF8 = re.compile("[\xa0-\xff\u2000-\u20ff]")
 _KINDS = {b"PK\x03\x04": "zip", b"PAR1\x15": "parquet", b"\x93NUMPY": "npy"}
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as .xlsx or CSV",
@@ -105,44 +106,45 @@ def _identify(name: str, stream: Any, path: Path | None, stack: ExitStack, zips:
 
 
 def read_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
-    """Yield a text file's lines. Windows-1252 may show late, so each block is looked at."""
+    """Yield a text file's lines. Windows-1252 may show late, or only in a few pasted lines."""
     import chardet
 
     try:
         "a".encode(encoding or "utf-8")
     except LookupError:
         raise ValueError(f"{encoding!r} is not an encoding. Try utf-8, cp1251 or gbk.") from None
-    decoders: dict[str, codecs.IncrementalDecoder] = {}
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    number, rest, block, warned = 0, "", b"\n", False
-    while block:
-        with blamed(f"{source.name} is damaged or cut short"):
-            block = source.stream.read1(_BLOCK)
-            block += source.stream.readline(_BLOCK) if block[-1:] not in b"\n" else b""
-        # Whole code units; or more line ends, lest a last "é" pass for UTF-8 that was cut off.
-        sample = block[: len(block) // 4 * 4] if b"\0" in block else block + b"\n" * 4
-        found = encoding or chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-        name = codecs.lookup(found or "utf-8").name
-        encoding = name if name.startswith(("utf-16", "utf-32")) else encoding
-        decoder = decoders.setdefault(name, codecs.getincrementaldecoder(name)())
-        try:
-            text = rest + newlines.decode(decoder.decode(block, not block), not block)
-        except UnicodeError as error:
-            number += block[: getattr(error, "start", 0)].count(b"\n")
-            raise ValueError(
-                f"{source.name}, line {number + 1}: not {encoding or 'UTF-8 or Windows-1252'} "
-                "text. Give the file's encoding, or save it as UTF-8."
-            ) from error
-        *lines, rest = text.split("\n") if block or not text else [text, ""]
-        if len(lines[0] if lines else rest) > MAX_LINE:
-            limit = f"the limit of {MAX_LINE:,} characters"
-            raise ValueError(f"{source.name}, line {number + 1}: longer than {limit}")
-        for line in lines:
+    start = source.stream.peek(_BLOCK)
+    found = chardet.detect(start[: len(start) // 4 * 4], include_encodings=_ENCODINGS)["encoding"]
+    encoding = encoding or (found if re.match("(?i)utf-(16|32)", found or "") else None)
+    text = io.TextIOWrapper(source.stream, encoding or "utf-8", "surrogateescape")
+    number, warned = 1, False
+    try:
+        while line := text.readline(MAX_LINE + 1):
+            if len(line) > MAX_LINE:
+                limit = f"the limit of {MAX_LINE:,} characters"
+                raise ValueError(f"{source.name}, line {number}: longer than {limit}")
+            line = line.lstrip("\ufeff").replace("\0", "")
+            if not line.isascii() and _STRAY_BYTE.search(line):
+                if encoding or _WESTERN_UTF8.search(line):
+                    raise UnicodeError
+                line = line.encode(errors="surrogateescape").decode("cp1252")
+                if not warned:
+                    warned = True
+                    warn(
+                        f"{source.name}, line {number}: not UTF-8, so it was read as Windows-1252: "
+                        f"{line.strip()[:60]!r}. If that looks wrong, give the file's encoding."
+                    )
+            yield line.removesuffix("\n") + "\n"
             number += 1
-            if name == "cp1252" and not (encoding or warned or line.isascii()):
-                warned = True
-                warn(
-                    f"{source.name}, line {number}: not UTF-8, so it was read as Windows-1252: "
-                    f"{line.strip()[:60]!r}. If that looks wrong, give the file's encoding."
-                )
-            yield line.lstrip("\ufeff").replace("\0", "") + "\n"
+    except UnicodeError as error:
+        raise ValueError(
+            f"{source.name}, line {number}: not {encoding or 'UTF-8 or Windows-1252'} text. "
+            "Give the file's encoding, or save it as UTF-8."
+        ) from error
+    except (ValueError, Warning):
+        raise
+    except Exception as error:  # Each decompressor has errors of its own.
+        raise ValueError(f"{source.name} is damaged or cut short: {error}") from error
+    finally:
+        if not text.closed:
+            text.detach()  # The stream is its opener's to close.

@@ -124,11 +124,11 @@ def _is_json(head: list[str]) -> bool:
 
 
 def check_reading(source: Source, reading: Reading) -> None:
-    """Refuse the options that a file of this kind would ignore."""
+    """Report the options that a file of this kind cannot obey."""
     if reading.sheet is not None and source.kind != "xlsx":
         raise ValueError(f"{source.name} is not a workbook, so it has no sheet {reading.sheet!r}")
     if reading.encoding is not None and source.kind != "text":
-        raise ValueError(f"{source.name} is not a text file, so it takes no encoding")
+        warn(f"{source.name} is not a text file and states its own encoding, which was used.")
 
 
 def check_width(records: Records, row: Row, width: int) -> None:

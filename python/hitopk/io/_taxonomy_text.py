@@ -30,6 +30,7 @@ Line: TypeAlias = tuple[int, str]
 _ID_FIRST = re.compile(r"(\S+?)(?:\s+[-–:=|]\s+|:\s+|\s*[\t,;]\s*)(.+)")
 _CODE_FIRST = re.compile(r"(\S+)\s+(?:[-–:=|]\s+)?(.+)")
 _INDENT = re.compile(r"(?:[\s│├└─]|[|+`\\]--+|\|(?=\s\s))*(?:[-*+•] +)?")
+_QUOTED = re.compile(r'(?<![^,;\t\n])"(?:[^"]++|"")*+"(?![^,;\t\n])')
 _FIELD = re.compile(r"([A-Za-z][\w-]*): +(.*?)(?:\s\s+|\t|$)")
 
 
@@ -55,13 +56,16 @@ def taxonomy_records(
         return "json", _keyed(json_records(value, file, sep), file)
     if re.match(r"\s*<[?!\w]", texts[0]) and re.search(r"(</[\w:.-]+|/)>$", texts[-1]):
         raise ValueError(f"{file} is XML or HTML, and of those only SKOS is read. Save it as CSV.")
+    # What a quoted cell holds after a line break says nothing about the syntax.
+    joined = _QUOTED.sub(lambda cell: cell[0].replace("\n", " "), "\n".join(texts))
+    texts = joined.split("\n")
     fields = [dict(_FIELD.findall(text)) for text in texts[:HEAD]]
     if all(len(x) > 1 and x.keys() == fields[0].keys() for x in fields):
         return "table", _keyed([dict(_FIELD.findall(text)) for text in texts], file)
     keys = Counter(x[1] for text in texts if (x := re.match(r"\s*(?:- )?(\w+):( |$)", text)))
     if sum(n for n in keys.values() if n > 1) > len(texts) / 4 and sep not in ":":
         raise ValueError(f"{file} looks like YAML, which is not read. Convert it to JSON.")
-    return "table", _table(lines, filled, file, layout, wanted, sep)
+    return "table", _table(lines, filled, texts, file, layout, wanted, sep)
 
 
 def _keyed(objects: list[dict[str, Any]], file: str) -> Records:
@@ -75,13 +79,13 @@ def _keyed(objects: list[dict[str, Any]], file: str) -> Records:
 def _table(
     lines: list[str],
     filled: list[Line],
+    texts: list[str],
     file: str,
     layout: str | None,
     wanted: Sequence[str],
     sep: str,
 ) -> Records:
     """Split lines into cells: at a separator, after an indentation, or after a leading id."""
-    texts = [text for _, text in filled]
     separator = find_separator(lines[:HEAD], wanted)
     head = [list(map(unquoted, text.split(separator))) for text in texts[:20]]
     headed = any(_is_header(cells) or count_named(cells, wanted) for cells in head)
