@@ -148,6 +148,12 @@ TABLES = {
     .replace("921\n", "8\n")
     .replace("9112\n", "91\n")
     .replace("9212\n", "81\n"),
+    "dashes before the names": lines(
+        "http://x.org/{i},{depth}{name}", "a b c d e f g", "URI,Title\n"
+    )
+    .replace(",1", ",")
+    .replace(",2", ",- ")
+    .replace(",3", ",- - "),
     "slashes": "Node ID,Node Path\n"
     "9,tools\n"
     "14,tools/saws\n"
@@ -330,10 +336,10 @@ def test_a_note_under_each_row_is_no_node(file):
         assert shown(read_taxonomy(file(text))) == SHALLOW
 
 
-def test_codes_that_cross_a_column_of_groups_are_reported(file):
+def test_codes_that_cross_a_column_of_groups_are_not_taken_unasked(file):
     areas = {11: "life", 12: "arts", 13: "life", 14: "law"}
     rows = [f"{a}0{b},Field {a}{b},{x}\n" for a, x in areas.items() for b in range(6)]
-    with pytest.warns(UserWarning, match="'1100' is under '1000' by its code, but not by 'area'"):
+    with pytest.raises(ValueError, match=r"2 ways(.|\n)*layout='levels', columns=\['area'"):
         read_taxonomy(file("code,title,area\n1000,Any field,all\n" + "".join(rows)))
 
 

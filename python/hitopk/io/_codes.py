@@ -29,7 +29,7 @@ def propose_codes(cells: Cells) -> Iterator[Proposal]:
                 columns = [column, cells.name_beside(column)]
                 doubt = _crossing(cells, column, parents)
                 least = least if chance else column.variety
-                yield Proposal(WEAK if chance else SHOWN, "codes", columns, doubt)
+                yield Proposal(WEAK if chance or doubt else SHOWN, "codes", columns, doubt)
 
 
 def _crossing(cells: Cells, code: Column, parents: dict[str, str | None]) -> str:
@@ -40,7 +40,7 @@ def _crossing(cells: Cells, code: Column, parents: dict[str, str | None]) -> str
             group = dict(zip(code.cells, column.cells, strict=True))
             apart = [(own, above) for own, above in links if group[own] != group[above]]
             even = max(Counter(column.cells).values()) < 0.6 * len(column.cells)
-            if even and 0 < len(apart) < len(links) / 4:
+            if even and 0 < len(apart) < 0.4 * len(links):
                 return "{!r} is under {!r} by its code, but not by {!r}".format(
                     *apart[0], column.title
                 )

@@ -38,23 +38,33 @@ def read_paths(draft: Draft, path: Column, code: Column | None = None) -> None:
 def propose_outline(cells: Cells) -> Iterator[Proposal]:
     """Find a column of depths that walks a tree, down by one level and at times up again."""
     for column in cells.columns:
-        if column.says(hint.DEPTH) and column.is_full and column.holds(r"\d{1,3}"):
-            depths, code = _ranks(list(map(int, column.cells))), cells.id_beside(column)
+        numbers = column.says(hint.DEPTH) and column.holds(r"\d{1,3}")
+        if column.is_full and (numbers or any(x.startswith(("- -", "--")) for x in column.values)):
+            depths, code = _depths(column), cells.id_beside(column)
             steps = [b - a for a, b in pairwise([-1, *depths])]
-            if max(steps) == 1 and min(steps) < 0 and (name := cells.name_beside(code) or code):
+            name = (cells.name_beside(code) or code) if numbers else column
+            if max(steps) == 1 and min(steps) < 0 and name:
                 yield Proposal(SHOWN if max(depths) > 1 else WEAK, "indented", [column, name, code])
 
 
 def read_outline(
     draft: Draft, depth: Column, name: Column | None, code: Column | None = None
 ) -> None:
-    """Read each row's depth, name and id."""
-    if not (depth.is_full and depth.holds(r"\d{1,9}")):
+    """Read each row's depth, name and id. Dashes before a name can give its depth."""
+    names = draft.cells.texts(name)
+    if name is depth:
+        names = [x.lstrip("- ") for x in names]
+    elif not (depth.is_full and depth.holds(r"\d{1,9}")):
         raise ValueError(
             f"{draft.file}: {depth.title!r} does not give each row's depth as a number"
         )
-    depths = _ranks(list(map(int, depth.cells)))
-    draft.from_outline(depths, draft.cells.texts(code), draft.cells.texts(name))
+    draft.from_outline(_depths(depth), draft.cells.texts(code), names)
+
+
+def _depths(column: Column) -> list[int]:
+    if column.is_full and column.holds(r"\d{1,9}"):
+        return _ranks(list(map(int, column.cells)))
+    return _ranks([x.removesuffix(x.lstrip("- ")).count("-") for x in column.cells])
 
 
 def _ranks(values: list[int]) -> list[int]:
@@ -163,9 +173,9 @@ def propose_levels(cells: Cells) -> Iterator[Proposal]:
         spare = [x for x in cells.columns if x not in parts and not x.says(hint.ID)]
         if len(chain) > 2 and cells.is_headed and not all(x.says(hint.NOTE) for x in spare):
             for level in chain[:-1]:
-                if not _tier(level) and len(level.filled) - len(level.values) < _FEW_REPEATS:
-                    own = [part.title for part in levels[level]]
-                    yield Proposal(evidence, "levels", [x for x in parts if x.title not in own])
+                few = len(level.filled) - len(level.values) < _FEW_REPEATS
+                if few and not _tier(level) and len(levels[level]) == 1:
+                    yield Proposal(evidence, "levels", [x for x in parts if x.title != level.title])
 
 
 def _nests(column: Column) -> bool:

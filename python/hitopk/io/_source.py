@@ -113,7 +113,8 @@ def read_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
         "a".encode(encoding or "utf-8")
     except LookupError:
         raise ValueError(f"{encoding!r} is not an encoding. Try utf-8, cp1251 or gbk.") from None
-    start = source.stream.peek(_BLOCK)
+    with blamed(f"{source.name} is damaged or cut short"):
+        start = source.stream.peek(_BLOCK)
     found = chardet.detect(start[: len(start) // 4 * 4], include_encodings=_ENCODINGS)["encoding"]
     encoding = encoding or (found if re.match("(?i)utf-(16|32)", found or "") else None)
     text = io.TextIOWrapper(source.stream, encoding or "utf-8", "surrogateescape")
