@@ -1,7 +1,7 @@
 """HierarchicalClassifier beside HiClass, and on a million rows.
 
 Each library gets a process of its own, one thread, the same word TF-IDF of the job titles and
-the same node model, and is timed once.
+the same node model, and is timed once. The default model is timed too, with its search.
 """
 
 import numpy as np
@@ -24,19 +24,23 @@ def run_hiclass(X, y, X_test, y_test):
     return fit, memory, predict, 100 * np.mean(join_levels(picks) == y_test)
 
 
-def run_hitopk(X, y, X_test, y_test):
-    model, fit, memory = measure(lambda: HierarchicalClassifier(NODE_MODEL).fit(X, y))
+def run_hitopk(X, y, X_test, y_test, node_model=NODE_MODEL):
+    model, fit, memory = measure(lambda: HierarchicalClassifier(node_model).fit(X, y))
     picks, predict, _ = measure(lambda: model.predict_topk(X_test, 5).labels)
     return fit, memory, predict, 100 * np.mean(picks[:, 0] == y_test)
 
 
+def run_default(X, y, X_test, y_test):
+    return run_hitopk(X, y, X_test, y_test, None)
+
+
 def bench_fit_and_predict(report):
     data = word_features(*labelled_texts("job-titles"))
-    ours, theirs = (in_fresh_process(run, *data) for run in (run_hitopk, run_hiclass))
+    runs = {"HiClass": run_hiclass, "hitopk, the same model": run_hitopk, "default": run_default}
     titles = ("fit, s", "memory added by fit, MB", "predict, s", "top-1 accuracy, %")
-    for title, mine, other in zip(titles, ours, theirs, strict=True):
-        ratio = f"{other / mine:.1f}×" if mine and "accuracy" not in title else ""
-        report({"": title, "hitopk": f"{mine:.3g}", "HiClass": f"{other:.3g}", "ratio": ratio})
+    for name, run in runs.items():
+        figures = zip(titles, in_fresh_process(run, *data), strict=True)
+        report({"": name} | {title: f"{figure:.3g}" for title, figure in figures})
 
 
 def run_many_rows(X, y, X_test, y_test):

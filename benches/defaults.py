@@ -5,10 +5,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from benches import funcat
-from benches.data import is_test, labelled_texts, word_features
+from benches.data import labelled_texts, word_features
 from benches.harness import sized
 from hitopk import HierarchicalClassifier, Taxonomy
-from hitopk.cli._icd import icd_phrases
 from hitopk.metrics import compare_methods
 
 FIXED = LogisticRegression(C=1, solver="newton-cg")
@@ -24,17 +23,12 @@ def load(name):
     """Return (X, y, test X, test y, taxonomy)."""
     if name == "cellcycle":
         return funcat.load(name)
-    if name == "icd":
-        *rows, taxonomy = icd_phrases()
-        texts, codes = (np.array(column[: sized(None, 60)], dtype=object) for column in rows)
-        test = np.array([is_test(text) for text in texts])
-        return *word_features(texts[~test], codes[~test], texts[test], codes[test]), taxonomy
     data = labelled_texts(name)
     return *word_features(*data), Taxonomy.from_paths([*data.y_train, *data.y_test])
 
 
 @pytest.mark.parametrize("model", sized(MODELS, ["C = 1, calibrated"]))
-@pytest.mark.parametrize("name", ["job-titles", "naics", "icd", "cellcycle"])
+@pytest.mark.parametrize("name", ["job-titles", "naics", "cellcycle"])
 def bench_loss(report, name, model):
     X, y, X_test, y_test, taxonomy = load(name)
     fitted = HierarchicalClassifier(taxonomy=taxonomy, **MODELS[model]).fit(X, y)

@@ -81,7 +81,8 @@ def own_alphabet() -> Tensors:
     Every mark is part of its word. Only accents may be dropped, since a vowel sign or a
     voicing mark is as much a letter as any. The names lack the part's own before their dot.
     """
-    every, folds = _every_character(), {}
+    every = _every_character()
+    folds: dict[str, str] = {}
     flags = _TOKEN * _matching(r"[^\W_]")
     marks = np.flatnonzero(flags[:0x20000] == 0).tolist()
     flags[[code for code in marks if category_of(every[code])[0] == "M"]] = _TOKEN

@@ -1,0 +1,89 @@
+"""Other text classifiers, each as `fit(X, codes, strength)`, which returns a scorer of rows."""
+
+import io
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax
+from sklearn.datasets import dump_svmlight_file
+from sklearn.svm import LinearSVC
+
+from hitopk import _core
+from hitopk.estimators._trainer import Problem, _for_core
+
+LISTED = 100  # The label trees score this many classes a row.
+
+
+def flat_logistic(X, codes, strength):
+    """One softmax, by hitopk's trainer: L-BFGS would need gigabytes and hours for the same."""
+    classes, rows = codes.max() + 1, np.arange(len(codes), dtype=np.uint32)
+    examples = (rows, codes.astype(np.uint32), np.ones(len(codes)))
+    problem = Problem(*examples, 30 * strength, classes, 1.0, X.shape[1], 0.003, 50 * len(codes))
+    start = np.zeros((len(codes), classes + -classes % 8), np.float32)
+    fit = _core.NodeFit(_for_core(X), problem, start, tuple)
+
+    def scores(X):
+        logits = fit.terms(_for_core(X), np.arange(X.shape[0], dtype=np.uint32))[:classes].T
+        return np.exp(log_softmax(logits, axis=1))
+
+    return scores
+
+
+def linear_svc(X, codes, strength):
+    """With liblinear's own default tolerance."""
+    model = LinearSVC(C=strength / 3, tol=0.1, dual=True, random_state=0).fit(X, codes)
+    return lambda X: model.decision_function(X).astype(np.float32)
+
+
+def napkinxc(X, codes, strength):
+    from napkinxc.models import PLT
+
+    folder = tempfile.TemporaryDirectory()
+    model = PLT(folder.name, seed=0, threads=1, liblinear_c=10 * strength)
+    model.fit(sparse.csr_matrix(X), [[code] for code in codes.tolist()])
+
+    def scores(X, folder=folder):
+        return _table(model.predict_proba(sparse.csr_matrix(X), top_k=LISTED), codes)
+
+    return scores
+
+
+def omikuji(X, codes, strength):
+    from omikuji import Model
+
+    options, lines = Model.default_hyper_param(), io.BytesIO()
+    options.linear_c = strength
+    dump_svmlight_file(X, codes, lines)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "train.txt")
+        path.write_bytes(
+            f"{len(codes)} {X.shape[1]} {codes.max() + 1}\n".encode() + lines.getvalue()
+        )
+        model = Model.train_on_data(str(path), options, n_threads=1)
+
+    def scores(X):
+        model.init_prediction_thread_pool(1)
+        rows = (slice(*ends) for ends in zip(X.indptr, X.indptr[1:], strict=False))
+        pairs = (
+            list(zip(X.indices[row].tolist(), X.data[row].tolist(), strict=True)) for row in rows
+        )
+        return _table([model.predict(row, top_k=LISTED) for row in pairs], codes)
+
+    return scores
+
+
+def _table(listed, codes):
+    scores = np.zeros((len(listed), codes.max() + 1), np.float32)
+    for row, pairs in zip(scores, listed, strict=True):
+        row[[code for code, _ in pairs]] = [score for _, score in pairs]
+    return scores
+
+
+PEERS = {
+    "flat logistic": flat_logistic,
+    "LinearSVC": linear_svc,
+    "napkinXC": napkinxc,
+    "Omikuji": omikuji,
+}
