@@ -1,5 +1,10 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
 import pytest
 
+import hitopk
 from benches.data import DATA
 
 
@@ -9,3 +14,12 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the public data sets are absent; set HITOPK_DATA to their folder")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def numpy_alone(tmp_path_factory):
+    """A folder in which `python -S` finds hitopk, numpy and no other package."""
+    folder = tmp_path_factory.mktemp("numpy_alone")
+    for package in [Path(hitopk.__file__).parent, *Path(np.__file__).parents[1].glob("numpy*")]:
+        shutil.copytree(package, folder / package.name, ignore=shutil.ignore_patterns("tests"))
+    return folder

@@ -3,12 +3,14 @@
 A page's blocks run in order, in a folder that holds examples/. A Python block must print exactly
 what the comments on its `print` lines say, and then any `text` block that directly follows it.
 A shell block runs if it calls `hitopk`, and must print the `text` block after it, if there is one.
+No block may use anything that is deprecated.
 """
 
 import os
 import re
+import shutil
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,7 @@ from scripts import api
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.DOTALL | re.MULTILINE)
+DEPRECATIONS = ["error::DeprecationWarning", "error::FutureWarning"]
 
 
 def examples(name):
@@ -32,16 +35,21 @@ def examples(name):
     ]
 
 
+@pytest.mark.filterwarnings(*DEPRECATIONS)
 @pytest.mark.parametrize("name", [name for name in PAGES if examples(name)])
 def test_examples_print_what_they_say(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONIOENCODING", "utf-8")
+    monkeypatch.setenv("PYTHONWARNINGS", ",".join(DEPRECATIONS))
     monkeypatch.setenv("MPLBACKEND", "agg")
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    shutil.copytree(ROOT / "examples", "examples")
     namespace = {}
     for language, code, shown in examples(name):
         if language == "sh":
-            printed = subprocess.check_output(["bash", "-eo", "pipefail", "-c", code], text=True)
+            # By its path, or Windows would start WSL's bash in place of Git's.
+            command = [shutil.which("bash"), "-eo", "pipefail", "-c", code]
+            printed = subprocess.check_output(command, encoding="utf-8")
             assert not shown or printed == shown, code
         else:
             exec(code, namespace)

@@ -1,9 +1,8 @@
+import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
-import numpy as np
 import pytest
 
 import hitopk
@@ -11,20 +10,20 @@ import hitopk
 
 def python(*arguments, cwd=None):
     command = [sys.executable, *arguments]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, timeout=280)
+    env = os.environ | {"PYTHONIOENCODING": "utf-8"}  # On Windows a pipe has the locale's.
+    return subprocess.run(
+        command, capture_output=True, encoding="utf-8", cwd=cwd, env=env, timeout=280
+    )
 
 
-def test_decoding_needs_numpy_alone(tmp_path):
-    libraries = Path(np.__file__).parents[1].glob("numpy*")
-    for package in [Path(hitopk.__file__).parent, *libraries]:
-        (tmp_path / package.name).symlink_to(package)
+def test_decoding_needs_numpy_alone(numpy_alone):
     script = """
 import importlib.util, hitopk
 assert importlib.util.find_spec("scipy") is None
 decoder = hitopk.Decoder(hitopk.Taxonomy.from_paths(["A > x", "B"]), classes=["A > x", "B"])
 print(hitopk.metrics.topk_hierarchical_loss("B", decoder.topk([0.75, 0.25], 1)))
 """
-    result = python("-S", "-c", script, cwd=tmp_path)
+    result = python("-S", "-c", script, cwd=numpy_alone)
     assert (result.stdout, result.stderr) == ("1.0\n", "")
 
 

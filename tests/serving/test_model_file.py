@@ -167,9 +167,7 @@ def test_a_node_used_twice_is_refused(contents, name):
             CompiledModel(pack(model, tensors | {name: changed}))
 
 
-def test_serving_needs_numpy_alone_and_no_locale(tmp_path):
-    for package in [Path(hitopk.__file__).parent, *Path(np.__file__).parents[1].glob("numpy*")]:
-        (tmp_path / package.name).symlink_to(package)
+def test_serving_needs_numpy_alone_and_no_locale(numpy_alone, tmp_path):
     expected = json.loads((HERE / "v1/per_parent.json").read_text("utf-8"))
     script = f"""
 import importlib.util, hitopk
@@ -177,7 +175,8 @@ assert importlib.util.find_spec("sklearn") is None
 hitopk.load({str(GOOD)!a}).save("copy")
 print(hitopk.load("copy").predict_topk({expected["rows"]!a}, 3).labels.tolist())
 """
-    bare = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    bare = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    bare["PYTHONPATH"] = str(numpy_alone)
     command = [sys.executable, "-S", "-c", script]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=bare)
     assert (result.stdout, result.stderr) == (f"{expected['labels']}\n", "")
@@ -194,6 +193,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatc
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"model": b"old"}
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and permissions")
 def test_a_write_follows_links_and_keeps_permissions(tmp_path):
     target, link = tmp_path / "target", tmp_path / "link"
     target.write_bytes(b"old")
@@ -208,7 +208,7 @@ def test_a_write_follows_links_and_keeps_permissions(tmp_path):
 
 
 def test_a_path_that_cannot_be_written_is_named(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"absent.model'"):
+    with pytest.raises(FileNotFoundError, match=r"absent[/\\]+model'"):
         hitopk.load(GOOD).save(tmp_path / "absent" / "model")
-    with pytest.raises(IsADirectoryError):
+    with pytest.raises(PermissionError if sys.platform == "win32" else IsADirectoryError):
         hitopk.load(GOOD).save(tmp_path)

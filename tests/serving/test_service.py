@@ -51,6 +51,7 @@ def client(model, tmp_path):
         server.wait(60)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="gunicorn does not run on Windows")
 def test_concurrent_answers_are_the_library_s(model, client):
     def ask(text):
         return client.get("/suggest", params={"text": text, "k": 3}).raise_for_status().json()
