@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from hitopk._core import VERSION as _VERSION
 from hitopk._decoder import Decoder
+from hitopk._deepest import Deepest
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
         HierarchicalClassifier,
         TextClassifier,
         join_levels,
+        predict_deepest,
         predict_topk,
     )
     from hitopk.io import read_taxonomy
@@ -29,6 +31,7 @@ __all__ = [
     "BinaryTreeClassifier",
     "Calibrator",
     "Decoder",
+    "Deepest",
     "FlatClassifier",
     "HierarchicalClassifier",
     "Taxonomy",
@@ -37,6 +40,7 @@ __all__ = [
     "compile",
     "join_levels",
     "load",
+    "predict_deepest",
     "predict_topk",
     "read_taxonomy",
 ]
@@ -60,6 +64,7 @@ _HOMES = {
     "compile": "serving",
     "join_levels": "estimators",
     "load": "serving",
+    "predict_deepest": "estimators",
     "predict_topk": "estimators",
     "read_taxonomy": "io",
 }

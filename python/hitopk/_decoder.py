@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from hitopk import _core
 from hitopk._checks import Label, abridge, as_label, as_list
+from hitopk._deepest import Deepest
 from hitopk._frozen import Frozen
 from hitopk._graph import Graph, Path
 from hitopk._heads import Heads
 from hitopk._reader import ScoreReader
-from hitopk._request import Method, as_threads, make_request
+from hitopk._request import Method, as_confidence, as_threads, make_request
+from hitopk._scope import Nodes, ScopeReader
 from hitopk._scores import Csr, as_scores
 from hitopk._taxonomy import Taxonomy, describe, graph_of, require_tree
 from hitopk._topk import LabelTable, TopK
@@ -109,7 +111,7 @@ class Decoder(Frozen):
         return self._state[0]
 
     @property
-    def classes(self) -> tuple[Label, ...]:
+    def classes(self) -> tuple[Any, ...]:
         """The label of each column."""
         return self._state[1]
 
@@ -119,7 +121,7 @@ class Decoder(Frozen):
         return self._state[2]
 
     @cached_property
-    def nodes(self) -> tuple[Label | Path, ...]:
+    def nodes(self) -> tuple[Any, ...]:
         """Every node below the root, in the order of the columns of `node_proba`.
 
         A node with no label appears as its path string, or as its path where
@@ -135,6 +137,8 @@ class Decoder(Frozen):
         method: Method = "kh",
         logits: bool = False,
         min_reward: float | None = None,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
         threads: int | None = None,
     ) -> TopK:
         """Return the best `k` classes for each row, best first.
@@ -155,17 +159,52 @@ class Decoder(Frozen):
             Whether to take each row's softmax first.
         min_reward : float, optional
             End a row before its first pick worth less than this.
+        within : collection of nodes, optional
+            The true class of every row is at or under one of these. Other classes are
+            never picked, and the probabilities of the rest are divided by their sum. A
+            row in which that is 0 gets no picks, and an expected loss of NaN.
+        exclude : collection of classes, optional
+            The true class is none of these, with the same effect.
         threads : int, optional
             The most threads for a large batch. The default is the allowed cores.
         """
         request = make_request(k, method, min_reward, threads)
         table = self._table.full if min_reward is None else self._table.padded
+        if within is not None or exclude is not None:
+            request, table = self._scopes.restrict(request, within, exclude), self._table.padded
         if type(proba) is np.ndarray and logits is False:  # One call fewer counts for one row.
             try:
                 return TopK(self._core.topk(proba, False, request), table, self)
             except (_core.Unreadable, _core.InputError):
                 pass
         return TopK(self._run(self._core.topk, proba, logits, request), table, self)
+
+    def deepest(
+        self,
+        proba: Any,
+        confidence: float,
+        *,
+        logits: bool = False,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
+        threads: int | None = None,
+    ) -> Deepest:
+        """Return each row's deepest node with a probability of at least `confidence`.
+
+        Of equally deep nodes it is the likeliest. A row that sums to more than 1 is
+        divided by its sum. It needs a tree. `hitopk.metrics.calibrate_confidence` finds
+        the confidence for a given precision, and other arguments are as in `topk`.
+
+        Examples
+        --------
+        >>> classes = ["Fruit > Apple", "Fruit > Pear", "Nut"]
+        >>> decoder = Decoder(Taxonomy.from_paths(classes), classes=classes)
+        >>> decoder.deepest([0.5, 0.375, 0.125], 0.8)
+        Deepest(labels='Fruit', probabilities=0.875, depths=1)
+        """
+        request = deepest_request(self, within, exclude, threads)
+        fields = self._run(self._core.deepest, proba, logits, request, as_confidence(confidence))
+        return Deepest(fields, self._parts.graph)
 
     def rewards(
         self, proba: Any, *, logits: bool = False, threads: int | None = None
@@ -226,16 +265,20 @@ class Decoder(Frozen):
         require_tree(self.taxonomy, "class_proba")
         return Heads(self._parts.graph, self._parts.class_nodes)
 
-    def _run(self, call: Callable[..., Any], proba: Any, logits: bool, option: object) -> Any:
+    @cached_property
+    def _scopes(self) -> ScopeReader:
+        return ScopeReader(self._parts.graph, self._parts.class_nodes)
+
+    def _run(self, call: Callable[..., Any], proba: Any, logits: bool, *options: object) -> Any:
         """Call the core on `proba` as it is, or else on a form that it can read."""
         if logits is not False:
             _check_logits(logits)
         if type(proba) is np.ndarray:
             try:
-                return call(proba, logits, option)
+                return call(proba, logits, *options)
             except (_core.Unreadable, _core.InputError):
                 pass  # The reader converts it, or says what is wrong with it.
-        return self._reader.run(call, proba, "logits" if logits else "proba", logits, option)
+        return self._reader.run(call, proba, "logits" if logits else "proba", logits, *options)
 
 
 def _check_logits(logits: object) -> None:
@@ -260,6 +303,21 @@ def list_classes(classes: Any) -> list[Any]:
 def reader_of(decoder: Decoder) -> ScoreReader:
     """Return what reads rows of scores for `decoder`."""
     return decoder._reader
+
+
+def scopes_of(decoder: Decoder) -> ScopeReader:
+    """Return what reads `within` and `exclude` for `decoder`."""
+    return decoder._scopes
+
+
+def deepest_request(decoder: Decoder, within: Any, exclude: Any, threads: Any) -> _core.Request:
+    """Check what a `deepest` asks of `decoder`, but for its confidence."""
+    if decoder._parts.graph.shared:
+        require_tree(decoder.taxonomy, "deepest")
+    request = make_request(1, threads=threads)
+    return (
+        request if within is exclude is None else decoder._scopes.restrict(request, within, exclude)
+    )
 
 
 def parts_of(decoder: object) -> DecoderParts:

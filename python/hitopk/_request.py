@@ -30,3 +30,11 @@ def make_request(
 def as_threads(threads: Any) -> int | None:
     """Return a number of threads that the core can take, or None for all that are allowed."""
     return None if threads is None else min(as_count(threads, "threads"), 2**16)
+
+
+def as_confidence(confidence: Any) -> float:
+    """Check the argument of a `deepest`."""
+    number = confidence if type(confidence) is float else as_number(confidence, "confidence")
+    if not 0 < number <= 1:
+        raise ValueError(f"confidence is {confidence}, and it must be above 0 and at most 1")
+    return number

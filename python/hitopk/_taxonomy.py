@@ -36,6 +36,7 @@ class Taxonomy(Frozen):
     └── Nut
     """
 
+    # Labels come back as `Any`: the caller knows whether they are all str, and a checker cannot.
     __module__ = "hitopk"
     _graph: Graph
 
@@ -95,12 +96,12 @@ class Taxonomy(Frozen):
         return from_state(cls, *number_edges(edges, dag, names))
 
     @cached_property
-    def classes(self) -> tuple[Label, ...]:
+    def classes(self) -> tuple[Any, ...]:
         """The labels of the classes."""
         return tuple(self._graph.labels[node] for node in self._graph.classes)
 
     @cached_property
-    def edges(self) -> tuple[tuple[Label | Path | None, Label | Path], ...]:
+    def edges(self) -> tuple[tuple[Any, Any], ...]:
         """Every (parent, child) pair, from which `from_edges` builds the same shape."""
         keys: list[Any] = [None, *map(self._graph.key, range(1, len(self._graph)))]
         return tuple((keys[parent], keys[child]) for parent, child in self._graph.edges)
@@ -115,18 +116,18 @@ class Taxonomy(Frozen):
         """Whether no node has several parents."""
         return len(self._graph.edges) == len(self._graph) - 1
 
-    def path(self, label: Label | Path) -> Path:
+    def path(self, label: Label | Path) -> tuple[Any, ...]:
         """Return the names from the top down to a node, without the root.
 
         In a DAG, this is one of the node's longest paths.
         """
         return self._graph.path(self._graph.node(label, "label"))
 
-    def name(self, node: Label | Path | None) -> Label | None:
+    def name(self, node: Label | Path | None) -> Any:
         """Return a node's own name, the last in its path. A root may have none."""
         return self._graph.names[self._number(node)]
 
-    def parent(self, node: Label | Path) -> Label | Path | None:
+    def parent(self, node: Label | Path) -> Any:
         """Return the node above `node`, which is None at the top level.
 
         Raises
@@ -142,11 +143,11 @@ class Taxonomy(Frozen):
             raise ValueError(f"{node!r} has several parents, {abridge(parents)}. Read `edges`.")
         return graph.key(graph.parents[number]) if graph.parents[number] else None
 
-    def children(self, node: Label | Path | None = None) -> tuple[Label | Path, ...]:
+    def children(self, node: Label | Path | None = None) -> tuple[Any, ...]:
         """Return the nodes directly below `node`: by default, the top level."""
         return tuple(map(self._graph.key, self._graph.children[self._number(node)]))
 
-    def leaves(self, node: Label | Path | None = None) -> tuple[Label, ...]:
+    def leaves(self, node: Label | Path | None = None) -> tuple[Any, ...]:
         """Return the leaves at or under `node`, each once, in the order that they print in.
 
         Every leaf is a class. A class at an inner node is not a leaf.

@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import Label
+from hitopk._columns import as_html, plain
 from hitopk._scores import Csr
+from hitopk._weights import resolve_weights
 
 
 class LabelTable:
@@ -39,9 +41,11 @@ class TopK:
     __module__ = "hitopk"
     __slots__ = ("_fields", "_labels", "_source", "_table")
 
-    def __init__(self, fields: tuple[Any, ...], table: NDArray[Any], source: Any = None) -> None:
+    def __init__(self, fields: tuple[Any, ...], table: Any, source: Any = None) -> None:
+        # The first four properties' arrays, and perhaps the gaps and the featureless rows.
         self._fields = fields
-        self._source = source  # The decoder, or a model whose `decoder` is made on first use.
+        # The decoder, a model whose `decoder` is made on first use, or what a pickle kept.
+        self._source = source
         self._table = table
         self._labels: NDArray[Any] | None = None
 
@@ -56,6 +60,19 @@ class TopK:
         if self._labels is None:
             self._labels = self._table[self._fields[0]]
         return self._labels
+
+    @property
+    def names(self) -> NDArray[Any]:
+        """Each pick's own name, the last in its path, or None in an unused slot."""
+        if isinstance(self._source, _Kept):
+            return self._source.names
+        decoder = decoder_of(self)
+        if decoder is None:  # An early pickle knows only labels.
+            return self.labels
+        columns, places = np.unique(self.indices, return_inverse=True)
+        name, classes = decoder.taxonomy.name, decoder.classes
+        names = [name(classes[column]) if column >= 0 else None for column in columns.tolist()]
+        return np.array(names, dtype=object)[places.reshape(self.indices.shape)]
 
     @property
     def probabilities(self) -> NDArray[np.float64]:
@@ -99,13 +116,48 @@ class TopK:
         It is 0 on a tree, where K-H is optimal, and NaN where nothing is proven:
         under the baseline methods, and from a `Calibrator` at a temperature below 1.
         """
-        known = self._fields[4:]
-        return (np.asarray(known[0]) if known else np.zeros(self.indices.shape[:-1]))[()]
+        gaps = (*self._fields, None)[4]
+        return (np.zeros(self.indices.shape[:-1]) if gaps is None else np.asarray(gaps))[()]
 
     @property
     def counts(self) -> Any:
-        """The number of picks in each row: k, unless `min_reward` stopped it."""
+        """The number of picks in each row: k, unless `min_reward` or a scope stopped it."""
         return (self.indices >= 0).sum(axis=-1)
+
+    @property
+    def no_features(self) -> Any:
+        """Whether the model knew nothing in each row, so that its picks are a blind guess.
+
+        That is a text with no known word or piece of one, or a sparse row with no entry.
+        A decoder sees only probabilities, and always says False.
+        """
+        flags = np.zeros(self.indices.shape[:-1], bool)
+        flags.reshape(-1)[(*self._fields, [], [])[5]] = True
+        return flags[()]
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """Return columns of plain values, as pandas, Polars and `json.dumps` take them.
+
+        There is an entry for each slot of each row, with None in an unused one. The columns
+        are "row" from 0, "rank" from 1, "label", "name", "probability" and "reward", and the
+        row's "expected_loss" and "no_features".
+        """
+        indices = np.atleast_2d(self.indices)
+        (rows, places), used = np.indices(indices.shape).reshape(2, -1), self.indices >= 0
+        columns = {
+            "row": rows,
+            "rank": places + 1,
+            "label": self.labels,
+            "name": self.names,
+            "probability": np.where(used, self.probabilities, np.nan),
+            "reward": np.where(used, self.rewards, np.nan),
+            "expected_loss": np.atleast_1d(self.expected_loss)[rows],
+            "no_features": np.atleast_1d(self.no_features)[rows],
+        }
+        return {name: plain(values) for name, values in columns.items()}
+
+    def _repr_html_(self) -> str:
+        return as_html(self.to_dict())
 
     def _losses(self) -> Any:
         if callable(self._fields[3]):  # It needs work that the picks did not.
@@ -114,7 +166,7 @@ class TopK:
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = (*self._fields[:3], self._losses(), *self._fields[4:])
-        return TopK, (fields, self._table, decoder_of(self))
+        return _unpickle, (fields, self.labels, self.names, own_costs(self))
 
     def __repr__(self) -> str:
         lines = []
@@ -126,9 +178,39 @@ class TopK:
         return "\n".join(["TopK(", *lines, ")"])
 
 
+class _Kept(NamedTuple):
+    """What a pickle keeps of the decoder, which would be far larger than the picks."""
+
+    names: NDArray[Any]
+    costs: tuple[float, ...] | None
+    decoder: None = None
+
+
+def _unpickle(fields: tuple[Any, ...], labels: Any, names: Any, costs: Any) -> TopK:
+    """Pickles name this function, so its arguments are a format. Early ones call `TopK`."""
+    top = TopK(fields, None, _Kept(names, costs))
+    top._labels = labels
+    return top
+
+
 def decoder_of(top: TopK) -> Any:
-    """Return the `Decoder` whose loss the picks were made for. An early pickle has None."""
+    """Return the `Decoder` whose loss the picks were made for. After a pickle, it is None."""
     return getattr(top._source, "decoder", top._source)
+
+
+def flagged_like(top: TopK, other: TopK) -> TopK:
+    """Return a decoder's picks, with the `no_features` of a model's for the same rows."""
+    return TopK((*(*top._fields, None)[:5], *other._fields[5:]), top._table, top._source)
+
+
+def own_costs(top: TopK) -> tuple[float, ...] | None:
+    """Return the costs that the picks were made for: () under weights, and None by default."""
+    if isinstance(top._source, _Kept):
+        return top._source.costs
+    decoder = decoder_of(top)
+    if decoder is None or decoder.costs == resolve_weights(decoder.taxonomy, None, None).costs:
+        return None
+    return decoder.costs or ()
 
 
 def _has_free_class(decoder: Any) -> bool:

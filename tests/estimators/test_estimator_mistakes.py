@@ -50,7 +50,7 @@ def test_texts_given_to_the_default_point_to_a_vectoriser():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (pd.DataFrame({"text": ["pear", "pecan"]}), "1 rows of probabilities for 2 rows"),
+        (pd.DataFrame({"text": ["pear", "pecan"]}), "gave 1 rows for 2 rows"),
         ({"text": ["pear", "pecan"]}, "one item per row"),
         ([], "no rows"),
     ],

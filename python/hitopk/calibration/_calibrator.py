@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from hitopk import _core
 from hitopk._checks import as_count
-from hitopk._decoder import Decoder, parts_of, reader_of
+from hitopk._decoder import Decoder, parts_of, reader_of, scopes_of
 from hitopk._frozen import Versioned
 from hitopk._reader import Kind
 from hitopk._request import Method, as_threads, make_request
+from hitopk._scope import Nodes
 from hitopk._scores import Csr
 from hitopk._topk import LabelTable, TopK
 from hitopk.calibration._likelihood import choose_scale, sample_choices
@@ -163,6 +164,8 @@ class Calibrator(Versioned):
         *,
         method: Method = "kh",
         min_reward: float | None = None,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
         threads: int | None = None,
     ) -> TopK:
         """Return the best `k` classes for one row or for each of many, best first.
@@ -177,12 +180,14 @@ class Calibrator(Versioned):
             From the same model as in `fit`, and of the same kind.
         k : int
             The number of picks. It need not be the one that was tuned for.
-        method, min_reward, threads
+        method, min_reward, within, exclude, threads
             As in `Decoder.topk`. The baseline methods rank by `predict_proba`.
         """
         request = make_request(k, method, min_reward, threads)
+        if within is not None or exclude is not None:
+            request = scopes_of(self.decoder).restrict(request, within, exclude)
         fields = self._run(self._require_fitted().core.topk, scores, request)
-        table = self._table.full if min_reward is None else self._table.padded
+        table = self._table.full if min_reward is within is exclude is None else self._table.padded
         return TopK(fields, table, self.decoder)
 
     def __repr__(self) -> str:

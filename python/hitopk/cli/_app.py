@@ -32,7 +32,11 @@ def _root(
         bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Suggest the K classes of a taxonomy with the lowest expected hierarchical loss."""
+    """Suggest the K classes of a taxonomy with the lowest expected hierarchical loss.
+
+    A plain top-K spends its slots on siblings. Algorithm K-H picks the K that are best together,
+    where a near miss costs less than a far one.
+    """
 
 
 for command in (fit, predict, evaluate, decode, info, demo):

@@ -1,17 +1,18 @@
 """`hitopk decode`: from another model's scores to picks."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hitopk._decoder import Decoder
+from hitopk._deepest import Deepest
 from hitopk._taxonomy import Taxonomy
-from hitopk._topk import TopK
 from hitopk.cli._held_out import HeldOut, in_file_terms
-from hitopk.cli._picking import Picking
+from hitopk.cli._picking import Picker, Picking
 from hitopk.io import NodeFinder, Reading, Row, ScoreFile, open_scores, read_classes, warn
 
 _SLACK = 0.05
@@ -37,24 +38,26 @@ def run(
     labels, names = listed or (None, None)
     with open_scores(path, NodeFinder(taxonomy), labels, reading) as scores:
         decoder = Decoder(taxonomy, classes=scores.classes, costs=costs)
-        topk: Callable[..., TopK] = partial(decoder.topk, logits=logits)
+        topk = partial(decoder.topk, logits=logits)
+        picker = Picker(decoder, topk, partial(decoder.deepest, logits=logits))
         if held_out:
-            topk = held_out.calibrate(decoder, picking.k, reading, listed=bool(listed)).predict_topk
-        batches = _decoded(scores, topk, picking, checking=not (logits or held_out))
+            calibrator = held_out.calibrate(decoder, picking.k, reading, listed=bool(listed))
+
+            def deepest(values: Any, confidence: float, **scope: Any) -> Deepest:
+                return decoder.deepest(calibrator.predict_proba(values), confidence, **scope)
+
+            picker = Picker(decoder, calibrator.predict_topk, deepest)
+        picker = picker._replace(blame=lambda error, rows: in_file_terms(error, scores, rows))
+        batches = _checked(scores, checking=not (logits or held_out))
         with warnings.catch_warnings():
             # Such a row is reported by its line, as one that does not sum to 1.
             warnings.filterwarnings("ignore", r"row \d+ of the probabilities is all zeros")
-            picking.write(batches, scores.columns, decoder, names=names, gap=gap)
+            picking.write(batches, picker, scores.file, scores.columns, names=names, gap=gap)
 
 
-def _decoded(
-    scores: ScoreFile, topk: Callable[..., TopK], picking: Picking, *, checking: bool
-) -> Iterator[tuple[list[Row], TopK]]:
+def _checked(scores: ScoreFile, *, checking: bool) -> Iterator[tuple[list[Row], Any]]:
     for values, rows in scores.batches:
-        try:
-            top = topk(values, picking.k, **picking.options)
-        except ValueError as error:
-            raise in_file_terms(error, scores, rows) from error
+        yield rows, values  # A score that cannot be is refused first.
         if checking:
             totals = np.ravel(values.sum(axis=1, dtype=np.float64))
             if (off := abs(totals - 1) > _SLACK).any():
@@ -64,4 +67,3 @@ def _decoded(
                     f"{totals[row]:.4g}, not 1, and were decoded as they are. If they are raw "
                     "scores, pass --logits or --held-out. Later rows like it are not reported."
                 )
-        yield rows, top

@@ -38,6 +38,11 @@ def decode(
     costs: opt.Costs = None,
     min_reward: opt.MinReward = None,
     method: opt.Methods = opt.Method.kh,
+    within: opt.Within = None,
+    exclude: opt.Exclude = None,
+    within_column: opt.WithinColumn = None,
+    exclude_column: opt.ExcludeColumns = None,
+    confidence: opt.Confidence = None,
     sep: opt.Sep = ">",
     layout: opt.Layout = None,
     layout_column: opt.LayoutColumns = None,
@@ -53,8 +58,10 @@ def decode(
         raise ValueError("true labels serve to calibrate, which needs their scores in --held-out")
     from hitopk.cli._decode import run
     from hitopk.cli._held_out import HeldOut
+    from hitopk.cli._scope import ScopeOptions
 
-    picking = opt.picking(k, method, min_reward, output, form)
+    scope = ScopeOptions(within, exclude, within_column, exclude_column)
+    picking = opt.picking(k, method, min_reward, output, form, scope, confidence)
     file = TaxonomyOptions(sep, layout, layout_column, taxonomy_sheet, taxonomy_encoding)
     tree = file.read(taxonomy, dag=dag).taxonomy
     reading = Reading(encoding, sheet, decimal)

@@ -10,6 +10,7 @@ from hitopk.io import output_format
 
 if TYPE_CHECKING:
     from hitopk.cli._picking import Picking
+    from hitopk.cli._scope import ScopeOptions
 
 
 class Method(StrEnum):
@@ -40,16 +41,26 @@ def parse_costs(text: str | None) -> list[float] | None:
 
 
 def picking(
-    k: int, method: str, min_reward: float | None, output: Path | None, form: str | None
+    k: int,
+    method: str,
+    min_reward: float | None,
+    output: Path | None,
+    form: str | None,
+    scope: "ScopeOptions",
+    confidence: float | None,
 ) -> "Picking":
     """Gather the options that say which picks to make, and where to write them."""
     from hitopk.cli._picking import Picking
 
+    if confidence is not None and not 0 < confidence <= 1:
+        raise ValueError(f"--confidence is {confidence:g}, and it must be above 0 and at most 1")
     output = None if str(output) == "-" else output
-    return Picking(k, str(method), min_reward, output, output_format(output, form))
+    return Picking(
+        k, str(method), min_reward, output, output_format(output, form), scope, confidence
+    )
 
 
-_FILES, _TAXONOMY = "Reading files", "Reading the taxonomy"
+_FILES, _TAXONOMY, _SCOPE = "Reading files", "Reading the taxonomy", "Limiting the classes"
 
 Model = Annotated[Path, Argument(help="A file that `hitopk fit` or `model.save` wrote.")]
 Columns = list[str] | None
@@ -62,7 +73,47 @@ MinReward = Annotated[
     float | None,
     Option(min=0, help="End a row before its first pick worth less than this. It may get none."),
 ]
-Methods = Annotated[Method, Option(help="K-H, or a baseline: k_only is the plain top-K.")]
+Methods = Annotated[
+    Method,
+    Option(
+        help="kh is Algorithm K-H: the K classes that together have the lowest expected loss, "
+        "where a near miss costs less than a far one. k_only is the plain top-K, and h_only the K "
+        "that would each be best alone."
+    ),
+]
+Confidence = Annotated[
+    float | None,
+    Option(help="Add the deepest node that has at least this probability, as the column `sure`."),
+]
+Within = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NODE",
+        help="Pick only at or under this. Repeat it for each.",
+        rich_help_panel=_SCOPE,
+    ),
+]
+Exclude = Annotated[
+    list[str] | None,
+    Option(metavar="CLASS", help="Never pick this. Repeat it for each.", rich_help_panel=_SCOPE),
+]
+WithinColumn = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN",
+        help="Each row's own --within, with | or ; between nodes. An empty cell allows all.",
+        rich_help_panel=_SCOPE,
+    ),
+]
+ExcludeColumns = Annotated[
+    list[str] | None,
+    Option(
+        "--exclude-column",
+        metavar="COLUMN",
+        help="Each row's own --exclude, likewise. Repeat it for each.",
+        rich_help_panel=_SCOPE,
+    ),
+]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="Where to write, in place of standard output.")
 ]

@@ -1,114 +1,107 @@
 """What `predict` and `decode` have in common: from batches of rows to written picks."""
 
-import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from hitopk._decoder import Decoder
+from hitopk._deepest import Deepest
 from hitopk._topk import TopK
 from hitopk.cli._console import progress
-from hitopk.io import Row, fold, open_output
+from hitopk.cli._pick_table import PickTable
+from hitopk.cli._scope import RowScopes, ScopeOptions
+from hitopk.io import Row, open_output, warn
+
+
+class Picker(NamedTuple):
+    """What answers for a batch of inputs, in the way of a compiled model's methods."""
+
+    decoder: Decoder
+    topk: Callable[..., TopK]
+    deepest: Callable[..., Deepest]
+    explain: Callable[..., Any] | None = None
+    blame: Callable[[ValueError, list[Row]], ValueError] | None = None
+    """Restates an error in terms of the rows' file."""
 
 
 class Picking(NamedTuple):
-    """Which picks to make, and where to write them."""
+    """Which picks to make, what to add to them, and where to write them."""
 
     k: int
     method: Any
     min_reward: float | None
     output: Path | None
     form: str
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The keywords of `topk`."""
-        return {"method": self.method, "min_reward": self.min_reward}
+    scope: ScopeOptions
+    confidence: float | None
+    flag: bool = False
+    explain: bool = False
 
     def write(
         self,
-        batches: Iterable[tuple[Sequence[Row], TopK]],
+        batches: Iterable[tuple[Sequence[Row], Any]],
+        picker: Picker,
+        file: str,
         columns: Sequence[str],
-        decoder: Decoder,
         **extras: Any,
     ) -> None:
-        """Write every batch. Progress would garble rows that go to the same terminal."""
+        """Write each batch of rows and inputs. Progress would garble rows on the same terminal."""
         shown = self.output is not None or not sys.stdout.isatty()
-        table = PickTable(columns, decoder, self.k, nested=self.form == "jsonl", **extras)
+        scopes = RowScopes(self.scope, picker.decoder, file, columns)
+        extras |= {"sure": self.confidence is not None, "flag": self.flag, "why": self.explain}
+        table = PickTable(columns, picker.decoder, self.k, nested=self.form == "jsonl", **extras)
+        warned = self.flag
         with (
             open_output(self.output, self.form, table.columns) as write,
             progress("Picking", shown=shown) as count,
         ):
-            for rows, top in batches:
-                write(table.rows(rows, top))
+            for rows, inputs in batches:
+                lines: list[Any] = [None] * len(rows)
+                blind = np.zeros(len(rows), bool)
+                for places, scope in scopes.groups(rows):
+                    some = [rows[at] for at in places]
+                    top, *more = self._ask(picker, some, _take(inputs, places, len(rows)), scope)
+                    blind[places] = top.no_features
+                    for at, cells in zip(places, table.rows(some, top, *more), strict=True):
+                        lines[at] = cells
+                if blind.any() and not warned:
+                    warned, line = True, rows[int(blind.argmax())].line
+                    warn(
+                        f"{file}, line {line}: the model knows nothing in "
+                        "this row, so its picks are a blind guess. --flag marks every row like it."
+                    )
+                write(lines)
                 count(len(rows))
+        scopes.report()
+
+    def _ask(
+        self, picker: Picker, rows: list[Row], inputs: Any, scope: dict[str, Any]
+    ) -> tuple[TopK, Any, Any]:
+        """Return the picks and, where they are wanted, the sure nodes and the explanations."""
+        try:
+            top = picker.topk(
+                inputs, self.k, method=self.method, min_reward=self.min_reward, **scope
+            )
+            sure = self.confidence and picker.deepest(inputs, self.confidence, **scope)
+        except ValueError as error:
+            raise picker.blame(error, rows) if picker.blame else error from None
+        reasons = None
+        if self.explain and picker.explain:
+            reasons, classes = [], picker.decoder.classes
+            for row, one, picks in zip(rows, inputs, top.indices.tolist(), strict=True):
+                try:
+                    reasons.append(
+                        [picker.explain(one, classes[i], **scope) for i in picks if i >= 0]
+                    )
+                except ValueError as error:
+                    raise ValueError(str(error).replace("row 0", f"line {row.line}")) from None
+        return top, sure, reasons
 
 
-class PickTable:
-    """Lays out one output row for each input row. An unused slot is empty."""
-
-    def __init__(
-        self,
-        columns: Sequence[str],
-        decoder: Decoder,
-        k: int,
-        *,
-        nested: bool,
-        names: Mapping[Any, str] | None = None,
-        gap: bool = False,
-    ) -> None:
-        self._nested, self._labels = nested, decoder.classes
-        self._names = _display_names(decoder, names or {})
-        label = int if all(isinstance(x, int) for x in self._labels) else str
-        self._slot: dict[str, type] = {"label" if nested else "pick": label}
-        self._slot |= {"name": str} if self._names else {}
-        self._slot |= {"probability": float, "reward": float}
-        self._totals = ["expected_loss", *["gap"] * gap]
-
-        ranks = range(1, min(k, len(self._labels)) + 1)
-        added = {f"{field}_{rank}": kind for rank in ranks for field, kind in self._slot.items()}
-        added = ({"picks": list} if nested else added) | dict.fromkeys(self._totals, float)
-        taken, prefix = set(map(fold, columns)), ""
-        while any(prefix + name in taken for name in added):
-            prefix += "hitopk_"
-        self.columns: dict[str, type] = {}
-        for place, name in enumerate(columns, 1):  # As keys of JSON, repeats would overwrite.
-            self.columns[f"{name} ({place})" if name in self.columns else name] = str
-        self.columns |= {prefix + name: kind for name, kind in added.items()}
-
-    def rows(self, rows: Sequence[Row], top: TopK) -> list[list[Any]]:
-        """Return each row's cells, then its picks, then its totals."""
-        arrays = (top.indices, top.probabilities, top.rewards)
-        slots = zip(*(x.tolist() for x in arrays), strict=True)
-        totals = zip(*(getattr(top, name).tolist() for name in self._totals), strict=True)
-        return [
-            [*row.cells, *self._picks(zip(*slot, strict=True)), *map(_round, total)]
-            for row, slot, total in zip(rows, slots, totals, strict=True)
-        ]
-
-    def _picks(self, slots: Iterable[tuple[int, float, float]]) -> list[Any]:
-        picks = [
-            [self._labels[i], *self._names[i : i + 1], _round(p), _round(reward)] if i >= 0 else []
-            for i, p, reward in slots
-        ]
-        if self._nested:
-            return [[dict(zip(self._slot, pick, strict=True)) for pick in picks if pick]]
-        return [cell for pick in picks for cell in pick or [None] * len(self._slot)]
-
-
-def _round(value: float) -> float | None:
-    """Keep six digits. A baseline has no gap, and JSON no NaN."""
-    return float(f"{value:.6g}") if math.isfinite(value) else None
-
-
-def _display_names(decoder: Decoder, given: Mapping[Any, str]) -> list[str]:
-    """Return each class's name, or nothing where the labels already say them."""
-    taxonomy, classes = decoder.taxonomy, decoder.classes
-    own = [str(taxonomy.name(label)) for label in classes]
-    names = [
-        given.get(label, name) if name == str(label) else name
-        for label, name in zip(classes, own, strict=True)
-    ]
-    said = all(str(x).rstrip().endswith(name) for x, name in zip(classes, names, strict=True))
-    return [] if said else names
+def _take(inputs: Any, places: list[int], count: int) -> Any:
+    if len(places) == count:
+        return inputs
+    return [inputs[at] for at in places] if isinstance(inputs, list) else inputs[places]

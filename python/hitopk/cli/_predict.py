@@ -18,8 +18,5 @@ def run(
         typed = one_text and str(path) == STDIN and sys.stdin.isatty()
         size = 1 if typed else batch_size(len(model.decoder.classes))
         features = model.reader(table, reading)
-        batches = (
-            (rows, model.topk(features, rows, picking.k, **picking.options))
-            for rows in table.batches(size)
-        )
-        picking.write(batches, table.columns, model.decoder)
+        batches = ((rows, model.inputs(features, rows)) for rows in table.batches(size))
+        picking.write(batches, model.picker(), table.file, table.columns)

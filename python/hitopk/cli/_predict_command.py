@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from hitopk.cli import _options as opt
 from hitopk.cli._console import check_output
@@ -21,13 +21,31 @@ def predict(
     costs: opt.Costs = None,
     min_reward: opt.MinReward = None,
     method: opt.Methods = opt.Method.kh,
+    within: opt.Within = None,
+    exclude: opt.Exclude = None,
+    within_column: opt.WithinColumn = None,
+    exclude_column: opt.ExcludeColumns = None,
+    confidence: opt.Confidence = None,
+    flag: Annotated[
+        bool, Option("--flag", help="Add a column for whether the model knew nothing in the row.")
+    ] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Add each pick's levels, with their words and rewards.")
+    ] = False,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
     decimal: opt.Decimal = None,
 ) -> None:
     """Write each row of a table again, with its K picks."""
     check_output(output, model, table, streams=True)
+    if explain and (costs or method != opt.Method.kh):
+        raise ValueError(
+            "--explain is of K-H under the model's own costs: drop --costs and --method"
+        )
     from hitopk.cli._predict import run
+    from hitopk.cli._scope import ScopeOptions
 
-    picking = opt.picking(k, method, min_reward, output, form)
+    scope = ScopeOptions(within, exclude, within_column, exclude_column)
+    picking = opt.picking(k, method, min_reward, output, form, scope, confidence)
+    picking = picking._replace(flag=flag, explain=explain)
     run(model, table, Reading(encoding, sheet, decimal), opt.parse_costs(costs), picking)

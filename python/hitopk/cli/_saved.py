@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hitopk._decoder import Decoder
-from hitopk._topk import TopK
+from hitopk._topk import TopK, flagged_like
 from hitopk.cli._features import FeatureReader
+from hitopk.cli._picking import Picker
 from hitopk.io import Reading, Row, Table
 from hitopk.serving import load
 
@@ -57,15 +58,22 @@ class SavedModel:
 
     def proba(self, features: FeatureReader, rows: Sequence[Row]) -> Any:
         """Return every class's probability for some rows."""
-        return self._model.predict_proba(self._inputs(features, rows))
+        return self._model.predict_proba(self.inputs(features, rows))
 
-    def topk(self, features: FeatureReader, rows: Sequence[Row], k: int, **options: Any) -> TopK:
-        """Return the picks. Under its own costs, the model evaluates few of its nodes."""
-        if self.decoder is self._model.decoder:
-            return self._model.predict_topk(self._inputs(features, rows), k, **options)
-        return self.decoder.topk(self.proba(features, rows), k, **options)
+    def picker(self) -> Picker:
+        """Return what answers for `inputs`. Under its own costs, the model evaluates few nodes."""
+        model = self._model
+        if self.decoder is model.decoder:
+            return Picker(self.decoder, model.predict_topk, model.predict_deepest, model.explain)
 
-    def _inputs(self, features: FeatureReader, rows: Sequence[Row]) -> list[Any]:
+        def topk(inputs: list[Any], k: int, **options: Any) -> TopK:
+            top = self.decoder.topk(model.predict_proba(inputs), k, **options)
+            return flagged_like(top, model.predict_topk(inputs, 1))
+
+        return Picker(self.decoder, topk, model.predict_deepest)
+
+    def inputs(self, features: FeatureReader, rows: Sequence[Row]) -> list[Any]:
+        """Return some rows as the model takes them."""
         columns = features.columns(rows)
         if self._bare:
             return columns["text"]

@@ -18,6 +18,7 @@ from sklearn.utils.validation import (
 from hitopk._checks import as_count, as_label
 from hitopk._decoder import Decoder
 from hitopk._request import Method
+from hitopk._scope import Nodes
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 from hitopk.ensembles._columns import is_frame, is_texts, keep_types
@@ -56,6 +57,8 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
         *,
         method: Method = "k_only",
         min_reward: float | None = None,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
     ) -> TopK:
         """Return the best `k` classes for each row, best first.
 
@@ -72,7 +75,9 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
                 f"method={method!r} needs a taxonomy, and this model's groups of classes overlap. "
                 "Use method='k_only', or fit BinaryTreeClassifier(split='balanced')."
             )
-        return super().predict_topk(X, k, method=method, min_reward=min_reward)
+        return super().predict_topk(
+            X, k, method=method, min_reward=min_reward, within=within, exclude=exclude
+        )
 
     def __sklearn_tags__(self) -> Tags:
         return inherit_input_tags(super().__sklearn_tags__(), self._node_estimator())

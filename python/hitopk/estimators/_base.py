@@ -1,19 +1,22 @@
 """What the classifiers share: everything after the probabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from hitopk._decoder import Decoder
+from hitopk._decoder import Decoder, parts_of
+from hitopk._deepest import Deepest, fields_of
 from hitopk._pipelines import Named, unwrap
 from hitopk._request import Method
+from hitopk._scope import Nodes, reusable
 from hitopk._topk import LabelTable, TopK
 from hitopk.estimators._rows import blocks, count_rows
 from hitopk.metrics import make_decoder
@@ -33,7 +36,7 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         X = self._check_features(X, reset=False)
         proba = np.empty((count_rows(X), len(self.classes_)))
         for rows, block in self._blocks(X):
-            proba[rows] = self._proba(block)
+            proba[rows] = self._proba(self._transform(block))
         return proba
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -52,6 +55,8 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         *,
         method: Method = "kh",
         min_reward: float | None = None,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
     ) -> TopK:
         """Return the best `k` classes for each row, best first.
 
@@ -66,24 +71,50 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
             As in `Decoder.topk`.
         min_reward : float, optional
             End a row before its first pick worth less than this.
+        within, exclude : collections of nodes and of classes, optional
+            What the true class can be, as in `Decoder.topk`.
 
         Returns
         -------
         TopK
             Its `indices` are places in `classes_`.
         """
-        check_is_fitted(self)
-        X = self._check_features(X, reset=False)
-        total = count_rows(X)
-        fields: tuple[Any, ...] = ()
-        for rows, block in self._blocks(X):
-            top = self._topk(block, k, method=method, min_reward=min_reward)
-            parts = (top.indices, top.probabilities, top.rewards, top.expected_loss, top.gap)
-            fields = fields or tuple(np.empty((total, *p.shape[1:]), p.dtype) for p in parts)
-            for field, part in zip(fields, parts, strict=True):
-                field[rows] = part
-        table = self._labels.full if min_reward is None else self._labels.padded
+        scope = {"within": reusable(within), "exclude": reusable(exclude)}
+
+        def decode(block: Any) -> tuple[Any, ...]:
+            top = self._topk(block, k, method=method, min_reward=min_reward, **scope)
+            return top.indices, top.probabilities, top.rewards, top.expected_loss, top.gap
+
+        fields = self._collect(X, decode)
+        table = (
+            self._labels.full if min_reward is within is exclude is None else self._labels.padded
+        )
         return TopK(fields, table, self.decoder_)
+
+    def predict_deepest(
+        self,
+        X: Any,
+        confidence: float,
+        *,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
+    ) -> Deepest:
+        """Return each row's deepest node with a probability of at least `confidence`.
+
+        A row in which the model knows no feature gets none: see `TopK.no_features`.
+        Arguments are as in `predict_topk` and `Decoder.deepest`.
+        """
+        within, exclude = reusable(within), reusable(exclude)
+
+        def decode(block: Any) -> tuple[Any, ...]:
+            proba = self._proba(block)
+            return fields_of(
+                self.decoder_.deepest(proba, confidence, within=within, exclude=exclude)
+            )
+
+        nodes, probabilities, depths, featureless = self._collect(X, decode)
+        nodes[featureless], probabilities[featureless], depths[featureless] = 0, 1, 0
+        return Deepest((nodes, probabilities, depths), parts_of(self.decoder_).graph)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "decoder_")
@@ -101,11 +132,30 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.taxonomy_, self.decoder_ = classes, decoder.taxonomy, decoder
         self._labels = LabelTable(classes)
 
+    def _collect(self, X: Any, decode: Callable[[Any], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """Join the arrays that `decode` gives for each block, and add the featureless rows."""
+        check_is_fitted(self)
+        X = self._check_features(X, reset=False)
+        total, featureless = count_rows(X), []
+        fields: tuple[Any, ...] = ()
+        for rows, block in self._blocks(X):
+            block = self._transform(block)
+            parts = decode(block)
+            fields = fields or tuple(np.empty((total, *p.shape[1:]), p.dtype) for p in parts)
+            for field, part in zip(fields, parts, strict=True):
+                field[rows] = part
+            featureless += (rows.start + np.flatnonzero(_is_featureless(block))).tolist()
+        return (*fields, featureless)
+
+    def _transform(self, X: Any) -> Any:
+        """Return the features of a block of checked rows, where the classifier makes them."""
+        return X
+
     def _blocks(self, X: Any) -> Iterator[tuple[slice, Any]]:
         return blocks(X, len(self.classes_), self._least_block())
 
     def _topk(self, X: Any, k: int, **options: Any) -> TopK:
-        """Return the picks for a block of checked rows."""
+        """Return the picks for a block of features."""
         return self.decoder_.topk(self._proba(X), k, **options)
 
     def _least_block(self) -> int:
@@ -117,8 +167,19 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _proba(self, X: Any) -> NDArray[Any]:
-        """Return the probabilities of a block of checked rows."""
+        """Return the probabilities of a block of features."""
         raise NotImplementedError
+
+
+def _is_featureless(X: Any) -> Any:
+    """Return which rows are sparse and empty, or blank texts. In a dense row, a zero is a value."""
+    if sparse.issparse(X):
+        return np.diff(X.tocsr().indptr) == 0
+    return (
+        [isinstance(row, str) and not row.strip() for row in X]
+        if getattr(X, "ndim", 1) == 1
+        else []
+    )
 
 
 def check_probabilistic(estimator: Any) -> None:

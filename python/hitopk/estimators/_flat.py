@@ -5,8 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from hitopk._pipelines import Named, is_frozen, transform, unwrap
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 from hitopk._weights import NodeWeights
@@ -18,7 +20,7 @@ from hitopk.estimators._base import (
     weight_arguments,
 )
 from hitopk.estimators._flat_calibration import check_scoring, fit_calibrator, scores_of
-from hitopk.estimators._rows import as_rows
+from hitopk.estimators._rows import as_rows, one_per_row
 from hitopk.estimators._targets import check_targets
 from hitopk.metrics import check_loss
 
@@ -139,6 +141,14 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         return as_rows(X)
 
+    def _transform(self, X: Any) -> Any:
+        features = transform(self._steps()[:-1], X)
+        return X if features is X else one_per_row(as_rows(features), X)
+
+    def _steps(self) -> list[Named]:
+        """Return the model's transformers and then its classifier. A subclass is kept whole."""
+        return unwrap(self.estimator_, lambda step: not (type(step) is Pipeline or is_frozen(step)))
+
     def _proba(self, X: Any) -> NDArray[Any]:
         scores = self._scores(X)
         return self.calibrator_.predict_proba(scores) if self.calibrator_ else scores
@@ -148,4 +158,4 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         return topk(self._scores(X), k, **options)
 
     def _scores(self, X: Any) -> NDArray[Any]:
-        return np.take(scores_of(self.estimator_, X), self._order, axis=1)
+        return np.take(scores_of(self._steps()[-1][1], X), self._order, axis=1)

@@ -1,9 +1,11 @@
-"""Reaching `predict_topk` through scikit-learn's wrappers, which forward no custom method."""
+"""Reaching `predict_topk` and its like through scikit-learn's wrappers, which forward none."""
 
 from typing import Any
 
+from hitopk._deepest import Deepest
 from hitopk._pipelines import has_topk, transform, unwrap
 from hitopk._request import Method
+from hitopk._scope import Nodes
 from hitopk._topk import TopK
 
 
@@ -14,6 +16,8 @@ def predict_topk(
     *,
     method: Method | None = None,
     min_reward: float | None = None,
+    within: Nodes | None = None,
+    exclude: Nodes | None = None,
 ) -> TopK:
     """Return the best `k` classes for each row, through a pipeline or a search.
 
@@ -23,7 +27,7 @@ def predict_topk(
         One that has `predict_topk`, or any nesting of `Pipeline`,
         `FrozenEstimator` and searches such as `GridSearchCV` that ends in one.
     X : features of n rows, as `model.predict` takes them
-    k, method, min_reward
+    k, method, min_reward, within, exclude
         As in `HierarchicalClassifier.predict_topk`. Without a `method`, the
         estimator uses its own default.
 
@@ -38,15 +42,32 @@ def predict_topk(
     >>> predict_topk(model, ["a pear"], 1).labels
     array([['Fruit > Pear']], dtype=object)
     """
+    options = {"method": method, "min_reward": min_reward, "within": within, "exclude": exclude}
+    return _call("predict_topk", model, X, k, options)
+
+
+def predict_deepest(
+    model: Any,
+    X: Any,
+    confidence: float,
+    *,
+    within: Nodes | None = None,
+    exclude: Nodes | None = None,
+) -> Deepest:
+    """Return each row's deepest sure node, through a pipeline or a search.
+
+    Arguments are as in `predict_topk` and `HierarchicalClassifier.predict_deepest`.
+    """
+    return _call("predict_deepest", model, X, confidence, {"within": within, "exclude": exclude})
+
+
+def _call(name: str, model: Any, X: Any, argument: float, options: dict[str, Any]) -> Any:
     *transformers, (_, final) = unwrap(model, has_topk)
-    if not hasattr(final, "predict_topk"):
+    if not hasattr(final, name):
         raise TypeError(
-            f"the final estimator is a {type(final).__name__}, which has no predict_topk. Wrap "
+            f"the final estimator is a {type(final).__name__}, which has no {name}. Wrap "
             "it in hitopk.FlatClassifier."
         )
-    X = transform(transformers, X)
     # Only what was asked for is passed on, so a plainer predict_topk(X, k) will do.
-    options: dict[str, Any] = {} if method is None else {"method": method}
-    if min_reward is not None:
-        options["min_reward"] = min_reward
-    return final.predict_topk(X, k, **options)
+    asked = {key: value for key, value in options.items() if value is not None}
+    return getattr(final, name)(transform(transformers, X), argument, **asked)

@@ -37,10 +37,10 @@ def take_rows(X: Any, rows: Any) -> Any:
 
 
 def one_per_row(proba: Any, X: Any) -> Any:
-    """Return a model's probabilities for `X`, unless it took something else for the rows."""
-    if len(proba) != count_rows(X):
+    """Return what a model made of `X`, unless it took something else for the rows."""
+    if count_rows(proba) != count_rows(X):
         raise ValueError(
-            f"the estimator gave {len(proba)} rows of probabilities for {count_rows(X)} rows of X. "
+            f"the estimator gave {count_rows(proba)} rows for {count_rows(X)} rows of X. "
             "If it reads texts, pass their column and not a data frame."
         )
     return proba

@@ -141,5 +141,8 @@ class TextClassifier(TopKClassifier):
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         return as_texts(X)
 
+    def _transform(self, X: Any) -> Any:
+        return self.pipeline_[0].transform(X)
+
     def _proba(self, X: Any) -> NDArray[Any]:
-        return self.pipeline_.predict_proba(X)
+        return self.pipeline_[1].predict_proba(X)

@@ -8,6 +8,7 @@ from hitopk.metrics._compare import (
     mean_and_error,
     score_method,
 )
+from hitopk.metrics._confidence import calibrate_confidence, score_sure_nodes
 from hitopk.metrics._conformal import calibrate_min_reward
 from hitopk.metrics._evaluator import Evaluator, labels_are_paths
 from hitopk.metrics._field import hierarchical_precision_recall_f1, mean_lca_height
@@ -19,6 +20,7 @@ from hitopk.metrics._scorer import topk_scorer
 __all__ = [
     "Comparison",
     "MethodScore",
+    "calibrate_confidence",
     "calibrate_min_reward",
     "compare_methods",
     "hierarchical_precision_recall_f1",

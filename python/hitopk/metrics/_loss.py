@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from hitopk._checks import as_list
 from hitopk._taxonomy import Taxonomy
-from hitopk._topk import TopK
+from hitopk._topk import TopK, own_costs
 from hitopk._weights import NodeWeights
 from hitopk.metrics._classes import warn_of_flat_labels
 from hitopk.metrics._evaluator import Evaluator
-from hitopk.metrics._numbered import as_truths, has_own_loss, loss_for, number_rows, source_of
+from hitopk.metrics._numbered import as_truths, loss_for, number_rows, source_of
 
 
 def topk_hierarchical_loss(
@@ -64,7 +64,7 @@ def topk_hierarchical_loss(
     if untold and decoder and isinstance(y_pred, TopK):
         evaluator = Evaluator(as_truths(y_true), decoder)
         losses, _ = evaluator.score(y_pred.indices, name="y_pred")
-        if not has_own_loss(decoder):
+        if own_costs(y_pred) is None:
             warn_of_flat_labels(decoder.taxonomy, sep)
     else:
         listed = None if costs is None or hasattr(costs, "items") else as_list(costs, "costs")

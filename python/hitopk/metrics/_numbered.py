@@ -12,7 +12,7 @@ from hitopk._checks import is_missing
 from hitopk._decoder import Decoder, parts_of
 from hitopk._graph import Graph
 from hitopk._taxonomy import Taxonomy, graph_of
-from hitopk._topk import TopK, decoder_of
+from hitopk._topk import TopK, decoder_of, own_costs
 from hitopk._weights import NodeWeights, core_weights, resolve_weights
 from hitopk.metrics._classes import warn_of_flat_labels
 from hitopk.metrics._evaluator import labels_are_paths
@@ -79,7 +79,7 @@ def number_rows(
                 f"there are several costs, but no label holds sep={sep!r}. Pass the labels' "
                 "taxonomy, or the sep that splits them."
             )
-    if untold and not (decoder and has_own_loss(decoder)):
+    if untold and not (decoder and own_costs_of(y_pred) is not None):
         warn_of_flat_labels(taxonomy, sep)
 
     graph, flat = graph_of(taxonomy), picks.ravel().tolist()
@@ -102,23 +102,24 @@ def loss_for(
 ) -> _core.Weights:
     """Return the loss that was asked for, or else the one that the picks were made for."""
     decoder = source_of(y_pred)
-    if decoder is not None and costs is None and weights is None:
-        if decoder.taxonomy == taxonomy:
+    if costs is None and weights is None:
+        if decoder is not None and decoder.taxonomy == taxonomy:
             return parts_of(decoder).weights
-        if has_own_loss(decoder):
-            costs = decoder.costs if len(decoder.costs or ()) >= taxonomy.depth else None
+        if (own := own_costs_of(y_pred)) is not None:
+            costs = own if len(own) >= taxonomy.depth else None
             if costs is None:
                 warnings.warn(
-                    "the picks were made under a loss that does not fit this taxonomy, and were "
-                    "scored under the default costs. Pass costs or weights.",
+                    "the picks were made under a loss that does not fit this taxonomy, or under "
+                    "weights that their pickle does not keep, and were scored under the default "
+                    "costs. Pass costs or weights.",
                     stacklevel=3,
                 )
     return core_weights(taxonomy, resolve_weights(taxonomy, costs, weights))
 
 
-def has_own_loss(decoder: Decoder) -> bool:
-    """Whether a decoder was given another loss than the default."""
-    return parts_of(decoder).weighting != resolve_weights(decoder.taxonomy, None, None)
+def own_costs_of(y_pred: object) -> tuple[float, ...] | None:
+    """Return `own_costs`, for picks that know them."""
+    return own_costs(y_pred) if isinstance(y_pred, TopK) else None
 
 
 def _suits(taxonomy: Taxonomy, costs: list[float] | None, weights: NodeWeights | None) -> bool:

@@ -6,9 +6,10 @@ Only `compile` imports scikit-learn. Loading and serving need numpy alone.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hitopk.serving._explanation import Explanation
 from hitopk.serving._model import CompiledModel, load
 
-__all__ = ["CompiledModel", "compile", "load"]
+__all__ = ["CompiledModel", "Explanation", "compile", "load"]
 
 
 def compile(

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Self
@@ -12,12 +12,16 @@ from numpy.typing import NDArray
 
 from hitopk import _core
 from hitopk._checks import Label, abridge
-from hitopk._decoder import Decoder
+from hitopk._decoder import Decoder, deepest_request, parts_of, scopes_of
+from hitopk._deepest import Deepest
 from hitopk._files import atomic_write
 from hitopk._frozen import from_state
-from hitopk._request import Method, as_threads, make_request
-from hitopk._taxonomy import Taxonomy, graph_of
+from hitopk._graph import Graph, Path
+from hitopk._request import Method, as_confidence, as_threads, make_request
+from hitopk._scope import Nodes, ScopeReader
+from hitopk._taxonomy import Taxonomy, graph_of, require_tree
 from hitopk._topk import LabelTable, TopK
+from hitopk.serving._explanation import Explanation, explanation_from
 from hitopk.serving._inputs import Cells, Inputs
 
 # The core reads these as they are, unless they hold something unusual.
@@ -54,7 +58,7 @@ class CompiledModel:
         self._defers_loss = self._core.defers_loss()
 
     @property
-    def classes(self) -> tuple[Label, ...]:
+    def classes(self) -> tuple[Any, ...]:
         """The label of each column, in the order of the estimator's `classes_`."""
         return self._classes
 
@@ -69,7 +73,7 @@ class CompiledModel:
         return self._decoder
 
     @property
-    def inputs(self) -> dict[Label, str]:
+    def inputs(self) -> dict[Any, str]:
         """The columns that the model reads, each "text", "category" or "number".
 
         A key is the column's name or, where it has none, its position.
@@ -89,6 +93,8 @@ class CompiledModel:
         *,
         method: Method = "kh",
         min_reward: float | None = None,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
         threads: int | None = None,
     ) -> TopK:
         """Return the best `k` classes for one row or for each of many, best first.
@@ -100,7 +106,7 @@ class CompiledModel:
             come in a list, a data frame, or a dense or sparse array.
         k : int
             The number of picks. Above the number of classes, all are returned.
-        method, min_reward, threads
+        method, min_reward, within, exclude, threads
             As in `Decoder.topk`.
 
         Returns
@@ -110,14 +116,55 @@ class CompiledModel:
         """
         request = make_request(k, method, min_reward, threads)
         table = self._table.full if min_reward is None else self._table.padded
+        if within is not None or exclude is not None:
+            request, table = self._scopes.restrict(request, within, exclude), self._table.padded
         if self._defers_loss and method == "kh":
             return TopK(self._topk_deferring_loss(X, request), table, self)
-        if type(X) in _DIRECT:
+        if type(X) in _DIRECT:  # One call fewer counts for one row.
             try:
                 return TopK(self._core.topk(X, request, False), table, self)
             except _core.Unreadable:
                 pass
         return TopK(self._core.topk(self._inputs.convert(X), request, False), table, self)
+
+    def predict_deepest(
+        self,
+        X: Any,
+        confidence: float,
+        *,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
+        threads: int | None = None,
+    ) -> Deepest:
+        """Return each row's deepest node with a probability of at least `confidence`.
+
+        A row in which the model knows no feature gets none: see `TopK.no_features`.
+        Arguments are as in `predict_topk` and `Decoder.deepest`.
+        """
+        request = deepest_request(self._decoder, within, exclude, threads)
+        fields = self._run(self._core.deepest, X, request, as_confidence(confidence))
+        return Deepest(fields, self._graph)
+
+    def explain(
+        self,
+        row: Any,
+        label: Label | Path,
+        *,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
+    ) -> Explanation:
+        """Say why the class `label` stands where it does among K-H's picks for one `row`.
+
+        It needs a tree, and a text of at most 5,000 words. Other arguments are as in
+        `predict_topk`.
+        """
+        require_tree(self.taxonomy, "explain")
+        request = self._scopes.restrict(make_request(1), within, exclude)
+        column = self._scopes.column(label, "label")
+        if column is None:
+            raise ValueError(f"label is {label!r}, which is not one of the model's classes")
+        position, levels = self._run(self._core.explain, row, request, column)
+        return explanation_from(self._decoder, list(self.inputs), column, position, levels)
 
     def predict_proba(self, X: Any, *, threads: int | None = None) -> NDArray[np.float64]:
         """Return each class's probability, of shape (C,) or (n, C), in the order of `classes`.
@@ -153,6 +200,23 @@ class CompiledModel:
         if graph_of(taxonomy).find_all(self._classes).tolist() != self._core.class_nodes():
             raise ValueError("the file is not a valid model: its labels name other nodes")
         return from_state(Decoder, taxonomy, self._classes, *self._core.loss())
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return parts_of(self._decoder).graph
+
+    @cached_property
+    def _scopes(self) -> ScopeReader:
+        return scopes_of(self._decoder)
+
+    def _run(self, call: Callable[..., Any], X: Any, *options: object) -> Any:
+        """Call the core on `X` as it is, or else on a form that it can read."""
+        if type(X) in _DIRECT:
+            try:
+                return call(X, *options)
+            except _core.Unreadable:
+                pass
+        return call(self._inputs.convert(X), *options)
 
     def _topk_deferring_loss(self, X: Any, request: _core.Request) -> tuple[Any, ...]:
         """Return the picks, with a callable for an expected loss that needs every node."""

@@ -1,6 +1,6 @@
 //! Borrows numpy arrays as the core's views, and makes arrays for its results.
 
-use hitopk_core::{Csr, Indices, PicksMut, Scores};
+use hitopk_core::{Csr, Deepest, Indices, PicksMut, Scores};
 use numpy::ndarray::{ArrayView1, ArrayView2, Axis};
 use numpy::npyffi::{PY_ARRAY_API, npy_intp};
 use numpy::prelude::*;
@@ -153,15 +153,51 @@ pub fn table<'py, T: Element>(
     Ok(table.finish())
 }
 
+/// What a call that picks may return: nothing, or the numbers of some rows.
+pub trait Flagged: Send {
+    fn rows(&self) -> &[usize] {
+        &[]
+    }
+}
+
+impl Flagged for () {}
+
+impl Flagged for Vec<usize> {
+    fn rows(&self) -> &[usize] {
+        self
+    }
+}
+
+/// Has `fill` answer for `rows` rows without the GIL. Returns `(nodes, probabilities, depths)`,
+/// which for a single row are numbers.
+pub fn deepest<'py>(
+    py: Python<'py>,
+    rows: Option<usize>,
+    fill: impl FnOnce(&mut [Deepest]) -> PyResult<()> + Send,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let Some(count) = rows else {
+        let mut one = [Deepest::ROOT];
+        py.detach(|| fill(&mut one))?;
+        return (one[0].node, one[0].probability, one[0].depth).into_pyobject(py);
+    };
+    let mut all = vec![Deepest::ROOT; count];
+    py.detach(|| fill(&mut all))?;
+    let nodes = PyArray1::from_iter(py, all.iter().map(|sure| i64::from(sure.node)));
+    let probabilities = PyArray1::from_iter(py, all.iter().map(|sure| sure.probability));
+    let depths = PyArray1::from_iter(py, all.iter().map(|sure| sure.depth as i64));
+    (nodes, probabilities, depths).into_pyobject(py)
+}
+
 /// Makes arrays for `k` picks in each of `rows` rows and has `fill` write them
 /// without the GIL. Returns `(indices, probabilities, rewards, expected_loss)`,
-/// and then the gaps unless the picks are `optimal`, which makes them all 0.
-pub fn picks<'py>(
+/// and then the gaps unless the picks are `optimal`, which makes them all 0. If `fill`
+/// returns some rows, they come last, after the gaps or `None`.
+pub fn picks<'py, R: Flagged>(
     py: Python<'py>,
     rows: Option<usize>,
     k: usize,
     optimal: bool,
-    fill: impl FnOnce(PicksMut<'_>) -> PyResult<()> + Send,
+    fill: impl FnOnce(PicksMut<'_>) -> PyResult<R> + Send,
 ) -> PyResult<Bound<'py, PyTuple>> {
     let mut columns = Fresh::zeros(py, rows, Some(k))?;
     let mut probabilities = Fresh::zeros(py, rows, Some(k))?;
@@ -176,11 +212,14 @@ pub fn picks<'py>(
         expected_loss: losses.values(),
         gaps: gaps.as_mut().map_or(&mut [], PerRow::values),
     };
-    py.detach(|| fill(out))?;
+    let flagged = py.detach(|| fill(out))?;
     let (columns, losses) = (columns.finish(), losses.finish(py));
     let (probabilities, rewards) = (probabilities.finish(), rewards.finish());
-    match gaps {
+    match gaps.map(|gaps| gaps.finish(py)) {
+        gaps if !flagged.rows().is_empty() => {
+            (columns, probabilities, rewards, losses, gaps, flagged.rows()).into_pyobject(py)
+        }
         None => PyTuple::new(py, [columns, probabilities, rewards, losses]),
-        Some(gaps) => PyTuple::new(py, [columns, probabilities, rewards, losses, gaps.finish(py)]),
+        Some(gaps) => PyTuple::new(py, [columns, probabilities, rewards, losses, gaps]),
     }
 }

@@ -88,7 +88,7 @@ impl Calibrator {
         calibration: &Calibration,
         request: &Request,
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let (calibration, request) = (&calibration.0, request.0);
+        let (calibration, request) = (&calibration.0, request.get());
         let k = request.k.min(self.0.decoder().classes().len());
         let optimal = self.0.is_optimal(calibration, request.method);
         with_scores!(rows, true, |scores, count| {

@@ -29,11 +29,28 @@ impl Decoder {
         logits: bool,
         request: &Request,
     ) -> PyResult<Bound<'py, PyTuple>> {
+        let request = request.get();
         let (k, optimal) =
-            (request.0.k.min(self.0.classes().len()), self.0.is_optimal(request.0.method));
+            (request.k.min(self.0.classes().len()), self.0.is_optimal(request.method));
         with_scores!(rows, logits, |scores, count| {
             arrays::picks(py, count, k, optimal, |out| {
-                self.0.topk(scores, request.0, out).map_err(to_python)
+                self.0.topk(scores, request, out).map_err(to_python)
+            })
+        })
+    }
+
+    fn deepest<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Matrix<'py>,
+        logits: bool,
+        request: &Request,
+        confidence: f64,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let hitopk_core::Request { scope, threads, .. } = request.get();
+        with_scores!(rows, logits, |scores, count| {
+            arrays::deepest(py, count, |out| {
+                self.0.deepest(scores, confidence, scope, threads, out).map_err(to_python)
             })
         })
     }

@@ -111,16 +111,51 @@ impl Model {
         request: &Request,
         exhaustive: bool,
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let (model, request) = (&self.model, request.0);
+        let (model, request) = (&self.model, request.get());
         let (k, optimal) =
             (request.k.min(model.classes().len()), model.decoder().is_optimal(request.method));
         with_rows!(self, input, |rows, count| {
-            let run =
-                if exhaustive { serving::Model::topk_exhaustive } else { serving::Model::topk };
             arrays::picks(input.py(), count, k, optimal, |out| {
-                run(model, rows, request, out).map_err(to_python)
+                let flagged = match exhaustive {
+                    true => model.topk_exhaustive(rows, request, out).map(|()| vec![]),
+                    false => model.topk_flagged(rows, request, out),
+                };
+                flagged.map_err(to_python)
             })
         })
+    }
+
+    fn deepest<'py>(
+        &self,
+        input: &Bound<'py, PyAny>,
+        request: &Request,
+        confidence: f64,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let hitopk_core::Request { scope, threads, .. } = request.get();
+        with_rows!(self, input, |rows, count| {
+            arrays::deepest(input.py(), count, |out| {
+                self.model.deepest(rows, confidence, scope, threads, out).map_err(to_python)
+            })
+        })
+    }
+
+    /// `(position, levels)`, with the fields of each level and of its evidence in tuples.
+    fn explain(
+        &self,
+        input: &Bound<'_, PyAny>,
+        request: &Request,
+        column: u32,
+    ) -> PyResult<Py<PyAny>> {
+        let (py, scope) = (input.py(), request.get().scope);
+        let found = with_rows!(self, input, |rows, _count| {
+            py.detach(|| self.model.explain(rows, column, scope)).map_err(to_python)
+        })?;
+        let levels = found.levels.into_iter().map(|level| {
+            let evidence = level.evidence.into_iter().map(|e| (e.input, e.word, e.weight));
+            let serving::Level { node, probability, conditional, reward, covered_by, .. } = level;
+            (node, probability, conditional, reward, covered_by, evidence.collect::<Vec<_>>())
+        });
+        (found.position, levels.collect::<Vec<_>>()).into_py_any(py)
     }
 
     fn proba<'py>(

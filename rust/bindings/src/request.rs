@@ -2,12 +2,24 @@
 
 use std::num::NonZeroUsize;
 
-use hitopk_core::Method;
+use hitopk_core::{Method, Scope};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 #[pyclass(frozen, module = "hitopk._core")]
-pub struct Request(pub hitopk_core::Request);
+pub struct Request {
+    unscoped: hitopk_core::Request<'static>,
+    within: Option<Vec<u32>>,
+    exclude: Vec<u32>,
+}
+
+impl Request {
+    pub fn get(&self) -> hitopk_core::Request<'_> {
+        let mut request = self.unscoped;
+        request.scope = Scope { within: self.within.as_deref(), exclude: &self.exclude };
+        request
+    }
+}
 
 #[pymethods]
 impl Request {
@@ -26,6 +38,10 @@ impl Request {
             _ => return Err(PyValueError::new_err(format!("there is no method {method:?}"))),
         };
         (request.min_reward, request.threads) = (min_reward, threads);
-        Ok(Self(request))
+        Ok(Self { unscoped: request, within: None, exclude: vec![] })
+    }
+
+    fn scoped(&self, within: Option<Vec<u32>>, exclude: Vec<u32>) -> Self {
+        Self { unscoped: self.unscoped, within, exclude }
     }
 }

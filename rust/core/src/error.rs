@@ -12,6 +12,12 @@ pub enum Error {
     TaxonomySize,
     #[error("node {node} is not in the taxonomy")]
     UnknownNode { node: usize },
+    #[error("there is no column {column}")]
+    UnknownColumn { column: usize },
+    #[error("{user} needs a tree, and this taxonomy is a DAG: node {node} has several parents")]
+    NotATree { user: &'static str, node: usize },
+    #[error("the confidence is {value}, and it must be above 0 and at most 1")]
+    BadConfidence { value: f64 },
     #[error("node {node} has no parent")]
     Orphan { node: usize },
     #[error("node {node} is its own ancestor")]

@@ -53,10 +53,10 @@ pub mod training {
 
 pub use calibration::{Calibration, Calibrator};
 pub use error::{Error, Result};
-pub use kh::Decoder;
+pub use kh::{Decoder, Deepest};
 pub use loss::{Outcome, Scorer};
 pub use picks::{Picks, PicksMut};
-pub use request::{Method, Options, Request};
+pub use request::{Method, Options, Request, Scope};
 pub use scores::{Csr, Indices, Scores};
 pub use simd::Float;
 pub use taxonomy::Taxonomy;

@@ -93,6 +93,18 @@ pub(crate) fn outranks<T: Real, S: Simd>(a: [Vector<T, S>; 3], b: [Vector<T, S>;
 }
 
 impl PicksMut<'_> {
+    /// The same memory, for a while.
+    pub(crate) fn reborrow(&mut self) -> PicksMut<'_> {
+        let Self { k, columns, probabilities, rewards, expected_loss, gaps } = self;
+        PicksMut { k: *k, columns, probabilities, rewards, expected_loss, gaps }
+    }
+
+    /// Fills `row` as one whose scope has no probability.
+    pub(crate) fn fill_impossible(&mut self, row: usize) {
+        self.fill(row, 0.0, &Request::new(0), || None);
+        self.expected_loss[row] = f64::NAN;
+    }
+
     /// Sets the gaps to what `method` proves on a tree.
     pub(crate) fn reset_gaps(&mut self, method: Method) {
         self.gaps.fill(if method == Method::Kh { 0.0 } else { f64::NAN });
@@ -150,6 +162,12 @@ impl Table<'_> {
 impl Split for Table<'_> {
     fn split_rows(&mut self, rows: usize) -> Self {
         Self { width: self.width, values: front(&mut self.values, rows * self.width) }
+    }
+}
+
+impl<T: Send> Split for &mut [T] {
+    fn split_rows(&mut self, rows: usize) -> Self {
+        front(self, rows)
     }
 }
 

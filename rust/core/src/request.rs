@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 
+use crate::{Error, Result};
+
 /// How to rank the classes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
@@ -14,25 +16,55 @@ pub enum Method {
     KOnly,
 }
 
+/// What the true class can be. The other classes get probability 0 and are never picked, and
+/// the rest are divided by their sum.
+///
+/// A row whose scope has no probability gets no picks, and an expected loss of NaN.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope<'a> {
+    /// The nodes that it is at or under, or `None` for anywhere.
+    pub within: Option<&'a [u32]>,
+    /// The columns that it is not.
+    pub exclude: &'a [u32],
+}
+
+impl Scope<'_> {
+    #[inline]
+    pub(crate) fn is_all(&self) -> bool {
+        self.within.is_none() && self.exclude.is_empty()
+    }
+
+    pub(crate) fn check(&self, nodes: usize, columns: usize) -> Result<()> {
+        let past = |list: &[u32], end| list.iter().map(|&at| at as usize).find(|&at| at >= end);
+        match (past(self.within.unwrap_or_default(), nodes), past(self.exclude, columns)) {
+            (Some(node), _) => Err(Error::UnknownNode { node }),
+            (_, Some(column)) => Err(Error::UnknownColumn { column }),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// The picks that a call should make, from a decoder or from a model.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Request {
+pub struct Request<'a> {
     /// The most picks for a row. Slots that no class is left for stay unused.
     pub k: usize,
     /// How to rank the classes.
     pub method: Method,
     /// A row's picks end before the first whose reward is below this.
     pub min_reward: f64,
+    /// The classes that every row of the call is limited to.
+    pub scope: Scope<'a>,
     /// The most threads to use, or `None` for all the cores allowed. A small
     /// batch stays on the calling thread.
     pub threads: Option<NonZeroUsize>,
 }
 
-impl Request {
+impl Request<'_> {
     /// The best `k` picks by K-H. Set the other fields afterwards.
     pub fn new(k: usize) -> Self {
-        Self { k, method: Method::Kh, min_reward: 0.0, threads: None }
+        Self { k, method: Method::Kh, min_reward: 0.0, scope: Scope::default(), threads: None }
     }
 
     /// This request, for no more than `k` picks.
@@ -50,8 +82,8 @@ pub struct Options {
     pub threads: Option<NonZeroUsize>,
 }
 
-impl From<Options> for Request {
+impl From<Options> for Request<'_> {
     fn from(Options { method, min_reward, threads }: Options) -> Self {
-        Self { k: usize::MAX, method, min_reward, threads }
+        Self { method, min_reward, threads, ..Self::new(usize::MAX) }
     }
 }

@@ -137,8 +137,9 @@ pub(crate) fn check<'a, T: Real>(
     if finite && low >= T::ZERO { Ok(()) } else { find_fault(values(), logits, finite, row) }
 }
 
-#[cold]
-fn find_fault<T: Real>(
+/// Looks through a row for a value that cannot be.
+#[inline(never)]
+pub(crate) fn find_fault<T: Real>(
     values: ArrayView1<'_, T>,
     logits: bool,
     sum_is_finite: bool,

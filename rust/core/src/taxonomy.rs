@@ -120,6 +120,13 @@ impl Taxonomy {
         self.parents.items.len() + 1 == self.node_count()
     }
 
+    /// Refuses a DAG on behalf of `user`.
+    pub(crate) fn require_tree(&self, user: &'static str) -> Result<()> {
+        let nodes = if self.is_tree() { 0 } else { self.node_count() };
+        let shared = (0..nodes).find(|&node| self.parents(node as u32).len() > 1);
+        shared.map_or(Ok(()), |node| Err(Error::NotATree { user, node }))
+    }
+
     /// For each node, its position in `classes`, if it has one.
     pub(crate) fn columns_of(&self, classes: &[u32]) -> Result<Vec<Option<u32>>> {
         if classes.is_empty() {

@@ -222,6 +222,18 @@ impl<'a> Block<'a> {
         Ok(())
     }
 
+    /// Leaves the probability to the `allowed` columns, which rise and are at least one.
+    pub fn restrict(&mut self, allowed: &[u32]) {
+        let mut allowed = allowed.iter().peekable();
+        self.peak = [LEFT_OUT; WIDTH];
+        for (column, logit) in (0..).zip(&mut self.logits[..self.groups.width]) {
+            if allowed.next_if_eq(&&column).is_none() {
+                *logit = [LEFT_OUT; WIDTH];
+            }
+            self.peak = by_lane(|lane| self.peak[lane].max(logit[lane]));
+        }
+    }
+
     /// The probabilities to the power of 1 over `temperature`. They sum to 1 only if that is 1.
     pub fn rows(&mut self, temperature: f64) -> ArrayView2<'_, f32> {
         if temperature == 1.0 {

@@ -22,6 +22,7 @@ use ndarray::{ArrayView2, s};
 use self::block::{Block, Groups, Odds};
 use self::leads::Reader;
 use self::restate::{Coverage, Scratch};
+use crate::kh::Scoped;
 use crate::parallel::{self, Split};
 use crate::picks::Table;
 use crate::simd::WIDTH;
@@ -154,23 +155,26 @@ impl Calibrator {
         &self,
         calibration: &Calibration,
         scores: Scores<'_, T>,
-        request: Request,
+        request: Request<'_>,
         out: PicksMut<'_>,
     ) -> Result<()> {
         let (threads, temperature) = (request.threads, calibration.temperature);
         let request = Request { threads: Some(NonZeroUsize::MIN), ..request.at_most(out.k) };
+        let scoped = Scoped::new(&self.decoder, request.scope, request.method)?;
+        let (allowed, nothing) = (scoped.allowed(), scoped.allowed() == Some(&[]));
         self.for_blocks(calibration, scores, threads, out, |work, rows, mut out| {
             let Work { reader, block, scratch } = work;
-            if request.method != Method::Kh || temperature == 1.0 {
-                self.decoder.topk(Scores::Proba(block.rows(1.0)), request, reborrow(&mut out))?;
+            allowed.filter(|_| !nothing).inspect(|allowed| block.restrict(allowed));
+            if request.method != Method::Kh || temperature == 1.0 || nothing {
+                scoped.topk(Scores::Proba(block.rows(1.0)), request, out.reborrow())?;
             } else {
                 if temperature > 0.0 {
                     let sharpened = Scores::Proba(block.rows(temperature));
                     let whole = Request { min_reward: 0.0, ..request };
-                    self.decoder.topk(sharpened, whole, reborrow(&mut out))?;
+                    scoped.topk(sharpened, whole, out.reborrow())?;
                 } else {
                     for (row, picks) in rows.zip(out.columns.chunks_mut(out.k.max(1))) {
-                        scratch.pick_highest(reader.given(row)?, picks);
+                        scratch.pick_highest(reader.given(row)?, allowed, picks);
                     }
                 }
                 self.coverage.restate(&self.decoder, block.odds(), &request, scratch, &mut out);
@@ -191,10 +195,7 @@ impl Calibrator {
         out: O,
         write: impl Fn(&mut Work<'_, '_, T>, Range<usize>, O) -> Result<()> + Sync,
     ) -> Result<()> {
-        let ((rows, width), expected) = (scores.shape(), self.decoder.classes().len());
-        if width != expected {
-            return Err(Error::ColumnCount { given: width, expected });
-        }
+        let (rows, width) = self.decoder.check_shape(scores)?;
         let sizes = (calibration.centres.len(), calibration.coefficients.len());
         if sizes != (width, self.feature_count()) {
             return Err(Error::ForeignCalibration);
@@ -212,9 +213,4 @@ impl Calibrator {
             })
         })
     }
-}
-
-fn reborrow<'a>(picks: &'a mut PicksMut<'_>) -> PicksMut<'a> {
-    let PicksMut { k, columns, probabilities, rewards, expected_loss, gaps } = picks;
-    PicksMut { k: *k, columns, probabilities, rewards, expected_loss, gaps }
 }

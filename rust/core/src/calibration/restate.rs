@@ -107,8 +107,19 @@ impl Scratch {
         }
     }
 
-    /// Writes the columns of the highest `scores`. Of equal ones, the lower column wins.
-    pub fn pick_highest<T: Real>(&mut self, scores: &[T], out: &mut [i64]) {
+    /// Writes the `allowed` columns with the highest `scores`. Of equal ones, the lower wins.
+    pub fn pick_highest<T: Real>(
+        &mut self,
+        scores: &[T],
+        allowed: Option<&[u32]>,
+        out: &mut [i64],
+    ) {
+        if let Some(allowed) = allowed {
+            let scores: Vec<_> = allowed.iter().map(|&column| scores[column as usize]).collect();
+            self.pick_highest(&scores, None, out);
+            let picked = out.iter_mut().filter(|column| **column >= 0);
+            return picked.for_each(|column| *column = allowed[*column as usize].into());
+        }
         let (k, highest) = (out.len(), &mut self.highest);
         // Adding 0 has turned -0 into 0, so the total order is the usual one.
         let prune = |highest: &mut Vec<(f64, usize)>| {

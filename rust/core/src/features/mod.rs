@@ -5,6 +5,7 @@
 
 mod alphabet;
 mod category;
+mod evidence;
 mod inputs;
 mod numbers;
 mod text;

@@ -44,6 +44,12 @@ pub enum Error {
     UnknownCategory { place: String, value: String },
     #[error("the scores of row {row} overflow: its numbers are too large for the model")]
     Overflow { row: usize },
+    #[error("an explanation is of one row, and there are {given}")]
+    NotOneRow { given: usize },
+    #[error("{place} has more than {most} words, which is the most that can be explained")]
+    TooManyWords { place: String, most: usize },
+    #[error("the class is outside the scope, or the scope has no probability")]
+    OutOfScope,
     #[error(transparent)]
     Core(#[from] crate::Error),
 }

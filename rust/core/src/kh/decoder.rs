@@ -6,20 +6,25 @@ use std::sync::Arc;
 
 use super::blocks::{self, Block, Buffers, NEVER};
 use super::dag::{Dag, Greedy};
+use super::deepest::{Deepest, Nodes};
 use super::flatten::FlatTree;
+use super::scoped::Scoped;
 use super::select::{self, Selector};
 use super::totals::Totals;
 use crate::parallel::{self, Split};
 use crate::picks::Table;
 use crate::simd::ByPrecision;
-use crate::{Error, Float, Method, PicksMut, Request, Result, Scores, Taxonomy, Weights};
+use crate::{Error, Float, Method, PicksMut, Request, Result, Scope, Scores, Taxonomy, Weights};
 
 /// Picks classes for rows of scores. Any number of threads may share one.
 #[derive(Debug)]
 pub struct Decoder {
     taxonomy: Arc<Taxonomy>,
+    weights: Weights,
     classes: Vec<u32>,
     tree: FlatTree,
+    /// On a tree, the deepest node that each group stands for.
+    group_nodes: Vec<u32>,
     totals: Totals,
     /// What the flat tree leaves out of a DAG.
     dag: Option<Dag>,
@@ -41,15 +46,32 @@ impl Decoder {
     /// A decoder for rows whose column `j` scores the node `classes[j]`.
     pub fn new(taxonomy: Arc<Taxonomy>, weights: &Weights, classes: &[u32]) -> Result<Self> {
         let columns = taxonomy.columns_of(classes)?;
+        let mut group_nodes = vec![];
         let (tree, totals, dag) = if taxonomy.is_tree() {
-            let (tree, _) =
+            let (tree, groups) =
                 FlatTree::new(&taxonomy, weights, &columns, &vec![false; columns.len()]);
+            group_nodes.resize(tree.len(), 0);
+            for &node in taxonomy.top_down() {
+                groups[node as usize].inspect(|&group| group_nodes[group as usize] = node);
+            }
             (tree, Totals::new(&taxonomy, weights, classes), None)
         } else {
             let (dag, tree, totals) = Dag::new(&taxonomy, weights, classes, &columns);
             (tree, totals, Some(dag))
         };
-        Ok(Self { taxonomy, classes: classes.to_vec(), tree, totals, dag })
+        let (weights, classes) = (weights.clone(), classes.to_vec());
+        Ok(Self { taxonomy, weights, classes, tree, group_nodes, totals, dag })
+    }
+
+    /// The decoder of some of this one's columns.
+    pub(super) fn of_columns(&self, columns: &[u32]) -> Result<Self> {
+        let classes: Vec<_> = columns.iter().map(|&at| self.classes[at as usize]).collect();
+        Self::new(self.taxonomy.clone(), &self.weights, &classes)
+    }
+
+    /// What it costs to miss each node.
+    pub fn weights(&self) -> &Weights {
+        &self.weights
     }
 
     /// The node that each column scores.
@@ -71,13 +93,61 @@ impl Decoder {
     ///
     /// # Panics
     /// If `out` is too short.
-    pub fn topk<T: Float>(
+    pub fn topk<'a, T: Float>(
         &self,
         scores: Scores<'_, T>,
-        request: impl Into<Request>,
+        request: impl Into<Request<'a>>,
+        out: PicksMut<'_>,
+    ) -> Result<()> {
+        let request = request.into();
+        if request.scope.is_all() {
+            return self.topk_of_all(scores, request, out);
+        }
+        Scoped::new(self, request.scope, request.method)?.topk(scores, request, out)
+    }
+
+    /// Writes the deepest node of each row whose probability, given the scope, is at least
+    /// `confidence`. It needs a tree. A row that sums to more than 1 is divided by its sum.
+    ///
+    /// # Panics
+    /// If `out` is too short.
+    pub fn deepest<T: Float>(
+        &self,
+        scores: Scores<'_, T>,
+        confidence: f64,
+        scope: Scope<'_>,
+        threads: Option<NonZeroUsize>,
+        out: &mut [Deepest],
+    ) -> Result<()> {
+        Deepest::check(&self.taxonomy, confidence)?;
+        Scoped::new(self, scope, Method::Kh)?.deepest(scores, confidence, threads, out)
+    }
+
+    pub(super) fn deepest_of_all<T: Float>(
+        &self,
+        scores: Scores<'_, T>,
+        confidence: f64,
+        threads: Option<NonZeroUsize>,
+        out: &mut [Deepest],
+    ) -> Result<()> {
+        let Self { taxonomy, group_nodes: of_groups, classes: of_columns, .. } = self;
+        let (nodes, tree) = (Nodes { taxonomy, of_groups, of_columns }, self.tree.weighted());
+        let request = &Request { threads, ..Request::new(0) };
+        self.for_blocks(scores, request, (100, NEVER), out, |out, first, block, _| {
+            let mut stack = vec![];
+            for (sure, &scored) in out[first..].iter_mut().zip(block.rows) {
+                *sure = nodes.deepest(tree, scored, confidence, &mut stack);
+            }
+        })
+    }
+
+    pub(super) fn topk_of_all<T: Float>(
+        &self,
+        scores: Scores<'_, T>,
+        request: Request<'_>,
         mut out: PicksMut<'_>,
     ) -> Result<()> {
-        let request = &request.into().at_most(out.k);
+        let request = &request.at_most(out.k);
         out.reset_gaps(request.method);
         let nanos = request.k * (50 + self.dag.as_ref().map_or(0, Dag::pick_nanos));
         let finish_from = match (&self.dag, scores) {
@@ -166,6 +236,12 @@ impl Decoder {
         })
     }
 
+    /// The numbers of rows and of columns, if there is one column for each class.
+    pub(crate) fn check_shape<T>(&self, scores: Scores<'_, T>) -> Result<(usize, usize)> {
+        let (shape @ (_, given), expected) = (scores.shape(), self.classes.len());
+        if given == expected { Ok(shape) } else { Err(Error::ColumnCount { given, expected }) }
+    }
+
     /// Propagates the rows, and calls `write` with a part of `out`, a block of rows
     /// and its place in that part. `write_nanos` is a rough cost of writing a row.
     fn for_blocks<T: Float, O: Split>(
@@ -176,10 +252,7 @@ impl Decoder {
         out: O,
         write: impl Fn(&mut O, usize, Block<'_, T>, &mut Selectors<T>) + Sync,
     ) -> Result<()> {
-        let (rows, width) = scores.shape();
-        if width != self.classes.len() {
-            return Err(Error::ColumnCount { given: width, expected: self.classes.len() });
-        }
+        let (rows, width) = self.check_shape(scores)?;
         let pass_nanos = match scores {
             Scores::Proba(_) => width / 3,
             Scores::Logits(_) => width,

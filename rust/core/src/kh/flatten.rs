@@ -254,14 +254,14 @@ impl FlatTree {
     /// Flattens the part of `taxonomy` that lies above a class. `columns` has
     /// each node's column, and at least one node has one.
     ///
-    /// Also returns, for each node that `is_anchor` marks, a group with just the
-    /// classes of its subtree.
+    /// Also returns, for each node, the group with just the classes of its subtree. A node
+    /// above a single class has none, unless `is_anchor` marks it.
     pub fn new(
         taxonomy: &Taxonomy,
         weights: &Weights,
         columns: &[Option<u32>],
         is_anchor: &[bool],
-    ) -> (Self, Vec<u32>) {
+    ) -> (Self, Vec<Option<u32>>) {
         let mut builder = Builder::default();
         let mut subtrees: Vec<Option<Subtree>> = vec![None; taxonomy.node_count()];
         for &node in taxonomy.top_down().iter().rev() {
@@ -290,7 +290,7 @@ impl FlatTree {
         }
         let (tree, numbers) = Self::arrange(&builder.drafts, weights.below(0));
         let drafts = subtrees.iter().map(|subtree| subtree.and_then(|subtree| subtree.draft));
-        (tree, drafts.map(|draft| draft.map_or(0, |draft| numbers[draft as usize])).collect())
+        (tree, drafts.map(|draft| draft.map(|draft| numbers[draft as usize])).collect())
     }
 
     /// Lays out the drafts, of which the last is the root, and returns their numbers.

@@ -16,16 +16,19 @@
 //! [`propagate`] keeps only each node's p_d and best reward, and selection comes back
 //! down the K winning paths. [`blocks`] feeds either pass eight rows at a time.
 //! [`lazy`] is the same algorithm for a model that gives probabilities a node at
-//! a time, and [`dag`] extends it to nodes with several parents.
+//! a time, and [`dag`] extends it to nodes with several parents. [`scoped`] conditions
+//! a row on some of its classes, and [`deepest`] reads the same p_d for a sure node.
 
 mod blocks;
 mod dag;
 mod decoder;
+mod deepest;
 mod flatten;
 mod knockout;
 #[cfg(feature = "serving")]
 pub mod lazy;
 mod propagate;
+mod scoped;
 mod select;
 mod sparse;
 #[cfg(test)]
@@ -34,3 +37,5 @@ mod tile;
 mod totals;
 
 pub use decoder::Decoder;
+pub use deepest::Deepest;
+pub use scoped::Scoped;

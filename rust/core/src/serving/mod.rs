@@ -16,9 +16,11 @@
 //! # Ok::<(), hitopk_core::serving::Error>(())
 //! ```
 
+mod explain;
 mod model;
 mod taxonomy;
 
+pub use explain::{Evidence, Explanation, Level};
 pub use model::Model;
 #[doc(hidden)]
 pub use taxonomy::LabelledTaxonomy as Outline;

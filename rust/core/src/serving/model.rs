@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ndarray::{ArrayView1, Axis};
 use serde::Deserialize;
@@ -12,12 +12,13 @@ use serde::Deserialize;
 use super::taxonomy::LabelledTaxonomy;
 use crate::features::{Feature, FeatureBuffers, Features, Inputs, PartSpec, Rows};
 use crate::format::{Error, File, Result, Value, Values, check_labels, ensure};
-use crate::kh::lazy::{LazySearch, ModelTree};
+use crate::kh::Scoped;
+use crate::kh::lazy::{LazySearch, Marks, ModelTree};
 use crate::linear::{LinearModels, Overflow};
 use crate::parallel::{self, Split};
 use crate::picks::Table;
 use crate::simd::Chunk;
-use crate::{Decoder, Float, Method, PicksMut, Request, Scores, Weights};
+use crate::{Decoder, Deepest, Float, Method, PicksMut, Request, Scope, Scores};
 
 /// Rough costs of a row, to choose the number of threads.
 const ROW_NANOS: usize = 2_000;
@@ -55,7 +56,7 @@ pub struct Model {
     classes: Values,
     label_dtype: Option<String>,
     metadata: BTreeMap<String, String>,
-    features: Features,
+    pub(super) features: Features,
     linear: LinearModels,
     /// `None` for a flat model, whose one linear model has an output for each class.
     tree: Option<ModelTree>,
@@ -71,7 +72,7 @@ struct ThreadBuffers {
 }
 
 #[derive(Default)]
-struct Dense {
+pub(super) struct Dense {
     shares: Vec<Chunk<f64>>,
     reached: Vec<f64>,
     proba: Vec<f64>,
@@ -99,11 +100,11 @@ impl Model {
         check_labels("classes.labels", classes.iter())?;
         let numbers = classes.iter().all(|label| matches!(label, Value::Int(_)));
         ensure!(numbers || label_dtype.is_none(), "its labels are not all numbers");
-        let (weights, decoder) = taxonomy.decoder(&file.sized("classes.nodes", classes.len())?)?;
+        let decoder = taxonomy.decoder(&file.sized("classes.nodes", classes.len())?)?;
         let features = Features::read(&file, width, parts)?;
         let linear = LinearModels::read(&file, features.len())?;
         let tree = match structure {
-            Structure::PerParent => Some(read_tree(&file, &linear, &decoder, &weights)?),
+            Structure::PerParent => Some(read_tree(&file, &linear, &decoder)?),
             Structure::Flat => {
                 let fits = linear.len() == 1 && linear.outputs(0).len() == classes.len();
                 ensure!(fits, "a flat model needs one linear model, with an output for each class");
@@ -175,25 +176,37 @@ impl Model {
     ///
     /// # Panics
     /// If `out` is too short.
-    pub fn topk<T: Float>(
+    pub fn topk<'a, T: Float>(
         &self,
         rows: Rows<'_, T>,
-        request: impl Into<Request>,
-        mut out: PicksMut<'_>,
+        request: impl Into<Request<'a>>,
+        out: PicksMut<'_>,
     ) -> Result<()> {
-        let request = request.into().at_most(out.k);
+        self.topk_flagged(rows, request.into(), out).map(drop)
+    }
+
+    /// Like [`Self::topk`], and returns the rows in which the model knows no feature, such as
+    /// an empty text. Their picks say only which classes were common in training.
+    pub fn topk_flagged<T: Float>(
+        &self,
+        rows: Rows<'_, T>,
+        request: Request<'_>,
+        mut out: PicksMut<'_>,
+    ) -> Result<Vec<usize>> {
+        let request = request.at_most(out.k);
         let lazy = request.method == Method::Kh && request.k <= MOST_LAZY_PICKS;
         let Some(tree) = self.tree.as_ref().filter(|_| lazy) else {
-            return self.topk_exhaustive(rows, request, out);
+            return self.decode_all(rows, request, out);
         };
+        let marks = Marks::new(tree, request.scope)?;
         out.reset_gaps(request.method);
         self.for_each(rows, ROW_NANOS, request.threads, out, |out, at, row, search, _| {
             let (models, mut outcome) = (self.linear.on(row), Ok(()));
-            search.start(tree);
+            search.start(tree, &models, &marks)?;
             out.fill(at, tree.path_weight.unwrap_or(0.0), &request, || {
                 search.next(tree, &models).map_err(|overflow| outcome = Err(overflow)).ok()?
             });
-            if tree.path_weight.is_none() {
+            if tree.path_weight.is_none() || search.mass() == 0.0 {
                 out.expected_loss[at] = f64::NAN;
             }
             outcome
@@ -201,19 +214,60 @@ impl Model {
     }
 
     /// Like [`Self::topk`], but evaluates every node.
-    pub fn topk_exhaustive<T: Float>(
+    pub fn topk_exhaustive<'a, T: Float>(
         &self,
         rows: Rows<'_, T>,
-        request: impl Into<Request>,
+        request: impl Into<Request<'a>>,
         out: PicksMut<'_>,
     ) -> Result<()> {
-        let request = request.into();
+        self.decode_all(rows, request.into(), out).map(drop)
+    }
+
+    fn decode_all<T: Float>(
+        &self,
+        rows: Rows<'_, T>,
+        request: Request<'_>,
+        out: PicksMut<'_>,
+    ) -> Result<Vec<usize>> {
+        let scoped = Scoped::new(&self.decoder, request.scope, request.method)?;
         self.for_each(rows, self.dense_nanos(), request.threads, out, |out, _, row, _, dense| {
-            let proba = ArrayView1::from(self.class_proba(row, dense)?).insert_axis(Axis(0));
             // The probabilities are sound, so only the weights can be too large.
-            let outcome = self.decoder.topk(Scores::Proba(proba), request, out.split_rows(1));
-            outcome.map_err(|_| Overflow)
+            let proba = one_row(self.class_proba(row, dense)?);
+            scoped.topk(proba, request, out.split_rows(1)).map_err(|_| Overflow)
         })
+    }
+
+    /// Writes the deepest sure node of each row, as [`Decoder::deepest`] does. A per-parent
+    /// model evaluates only the sure nodes. A row in which it knows no feature gets the root.
+    ///
+    /// # Panics
+    /// If `out` is too short.
+    pub fn deepest<T: Float>(
+        &self,
+        rows: Rows<'_, T>,
+        confidence: f64,
+        scope: Scope<'_>,
+        threads: Option<NonZeroUsize>,
+        out: &mut [Deepest],
+    ) -> Result<()> {
+        Deepest::check(self.decoder.taxonomy(), confidence)?;
+        let featureless = if let Some(tree) = &self.tree {
+            let marks = Marks::new(tree, scope)?;
+            self.for_each(rows, ROW_NANOS, threads, &mut *out, |out, at, row, search, _| {
+                let models = self.linear.on(row);
+                search.start(tree, &models, &marks)?;
+                out[at] = search.deepest(tree, &models, &self.decoder, confidence)?;
+                Ok(())
+            })
+        } else {
+            let scoped = Scoped::new(&self.decoder, scope, Method::Kh)?;
+            self.for_each(rows, self.dense_nanos(), threads, &mut *out, |out, at, row, _, dense| {
+                let proba = one_row(self.class_proba(row, dense)?);
+                scoped.deepest(proba, confidence, None, &mut out[at..]).map_err(|_| Overflow)
+            })
+        };
+        featureless?.into_iter().for_each(|row| out[row] = Deepest::ROOT);
+        Ok(())
     }
 
     /// Writes the probability of every class of each row, row after row.
@@ -231,6 +285,7 @@ impl Model {
             out.row(at).copy_from_slice(self.class_proba(row, dense)?);
             Ok(())
         })
+        .map(drop)
     }
 
     /// Writes how many node models lazy K-H evaluates for `k` picks in each row.
@@ -247,17 +302,19 @@ impl Model {
         self.for_each(rows, ROW_NANOS, None, out, |out, at, row, search, _| {
             out.row(at)[0] = 1.0;
             if let Some(tree) = &self.tree {
-                search.start(tree);
+                let models = self.linear.on(row);
+                search.start(tree, &models, &Marks::ALL)?;
                 for _ in 0..k.min(self.classes.len()) {
-                    search.next(tree, &self.linear.on(row))?;
+                    search.next(tree, &models)?;
                 }
                 out.row(at)[0] = search.opened() as f64;
             }
             Ok(())
         })
+        .map(drop)
     }
 
-    fn class_proba<'a>(
+    pub(super) fn class_proba<'a>(
         &self,
         row: &[Feature],
         dense: &'a mut Dense,
@@ -276,6 +333,7 @@ impl Model {
     }
 
     /// Calls `write` with a part of `out`, a row's place in that part, and its features.
+    /// Returns the rows in which the model knows no feature.
     fn for_each<T: Float, O: Split>(
         &self,
         rows: Rows<'_, T>,
@@ -284,19 +342,30 @@ impl Model {
         out: O,
         write: impl Fn(&mut O, usize, &[Feature], &mut LazySearch, &mut Dense) -> Result<(), Overflow>
         + Sync,
-    ) -> Result<()> {
+    ) -> Result<Vec<usize>> {
         let count = self.inputs().count_rows(rows)?;
+        let featureless = Mutex::new(vec![]);
         parallel::for_rows(count, row_nanos, threads, out, |range, mut part| {
             BUFFERS.with_borrow_mut(|ThreadBuffers { features, search, dense }| {
                 let outcome = range.enumerate().try_for_each(|(at, row)| {
                     let values = self.features.extract(rows, row, features)?;
+                    if self.features.knows_none(rows, values) {
+                        featureless.lock().expect("a push does not panic").push(row);
+                    }
                     write(&mut part, at, values, search, dense).map_err(|_| Error::Overflow { row })
                 });
                 features.trim();
                 outcome
             })
-        })
+        })?;
+        let mut featureless = featureless.into_inner().expect("a push does not panic");
+        featureless.sort_unstable();
+        Ok(featureless)
     }
+}
+
+pub(super) fn one_row(proba: &[f64]) -> Scores<'_, f64> {
+    Scores::Proba(ArrayView1::from(proba).insert_axis(Axis(0)))
 }
 
 /// Other names of three methods, which programs may use.
@@ -321,12 +390,7 @@ impl Model {
 }
 
 /// Reads which node each linear model is at, and where its outputs lead.
-fn read_tree(
-    file: &File<'_>,
-    linear: &LinearModels,
-    decoder: &Decoder,
-    weights: &Weights,
-) -> Result<ModelTree> {
+fn read_tree(file: &File<'_>, linear: &LinearModels, decoder: &Decoder) -> Result<ModelTree> {
     let homes = file.indices("gates.nodes", decoder.taxonomy().node_count())?;
     let targets = file.indices("outputs.nodes", decoder.taxonomy().node_count())?;
     ensure!(homes.len() == linear.len(), "'gates.nodes' needs one node for each linear model");
@@ -334,7 +398,7 @@ fn read_tree(
     let count = outputs.clone().next_back().map_or(0, |last| last.end);
     ensure!(targets.len() == count, "'outputs.nodes' has the wrong length");
     let models: Vec<_> = homes.into_iter().zip(outputs.map(|range| &targets[range])).collect();
-    ModelTree::new(&models, decoder, weights).map_err(Error::Invalid)
+    ModelTree::new(&models, decoder).map_err(Error::Invalid)
 }
 
 impl std::fmt::Debug for Model {

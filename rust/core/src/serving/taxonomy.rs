@@ -54,16 +54,24 @@ impl LabelledTaxonomy {
         Ok(Self { names, labels, edges, classes, sep, loss })
     }
 
-    /// The nodes' weights, and a decoder whose columns are the nodes `classes`.
-    pub(super) fn decoder(&self, classes: &[u32]) -> Result<(Weights, Decoder)> {
+    /// The node that a path of names leads to from the root, for a [`Scope`](crate::Scope).
+    /// It searches the edges, so keep what it finds.
+    pub fn find(&self, path: &[Value<'_>]) -> Option<u32> {
+        path.iter().try_fold(0, |node, name| {
+            let children = self.edges.iter().filter(|&&(parent, _)| parent == node);
+            children.map(|&(_, child)| child).find(|&child| self.names.get(child as usize) == *name)
+        })
+    }
+
+    /// A decoder whose columns are the nodes `classes`.
+    pub(super) fn decoder(&self, classes: &[u32]) -> Result<Decoder> {
         let build = || {
             let taxonomy = Taxonomy::new(self.names.len(), &self.edges)?;
             let weights = match &self.loss {
                 Loss::Costs(costs) => Weights::from_costs(&taxonomy, costs)?,
                 Loss::Weights(weights) => Weights::from_nodes(&taxonomy, weights)?,
             };
-            let decoder = Decoder::new(taxonomy.into(), &weights, classes)?;
-            Ok((weights, decoder))
+            Decoder::new(taxonomy.into(), &weights, classes)
         };
         build().map_err(|error: crate::Error| Error::Invalid(error.to_string()))
     }

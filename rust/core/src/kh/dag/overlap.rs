@@ -21,7 +21,7 @@ pub struct Dag {
 pub struct Problem<'a, T> {
     pub overlap: &'a Overlap,
     pub tree: &'a FlatTree,
-    pub request: &'a Request,
+    pub request: &'a Request<'a>,
     pub rows: &'a [Propagated<'a, T>],
 }
 
@@ -94,7 +94,7 @@ impl Dag {
             place_of[node as usize] = number;
             nodes.push(OverlapNode {
                 parent: number + 1,
-                subtree: groups[node as usize + 1],
+                subtree: groups[node as usize + 1].unwrap_or(0),
                 classes,
             });
         }
@@ -133,7 +133,7 @@ impl Dag {
     pub fn problem<'a, T>(
         &'a self,
         tree: &'a FlatTree,
-        request: &'a Request,
+        request: &'a Request<'a>,
         rows: &'a [Propagated<'a, T>],
     ) -> Problem<'a, T> {
         Problem { overlap: &self.overlap, tree, request, rows }

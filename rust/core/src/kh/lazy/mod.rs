@@ -6,17 +6,20 @@
 //! a class instead, nothing can beat that class: it is picked, and the weights on its
 //! path drop to zero.
 
+mod scope;
 #[cfg(test)]
 mod tests;
 mod tree;
 
 use std::ops::Range;
 
+pub use scope::Marks;
 pub use tree::ModelTree;
 use tree::{Edge, NONE};
 
 use crate::picks::{Pick, tie_key};
 use crate::simd::{self, Chunk, Lanes, Simd, SimdBase, WIDTH, dispatch};
+use crate::{Decoder, Deepest};
 
 /// One row's p(child | parent), a parent at a time.
 pub trait Conditionals {
@@ -61,10 +64,19 @@ pub struct LazySearch {
     rewards: Vec<Chunk<f64>>,
     /// The frame that each slot leads to, or `NONE` at a class or a closed model.
     below: Vec<Chunk<u32>>,
+    /// For each frame that a scope opened: the slot that leads to it, and whether all of it
+    /// is within the scope.
+    partial: Vec<(usize, bool)>,
 }
 
 impl LazySearch {
-    pub fn start(&mut self, tree: &ModelTree) {
+    #[inline]
+    pub fn start<C: Conditionals>(
+        &mut self,
+        tree: &ModelTree,
+        row: &C,
+        marks: &Marks,
+    ) -> Result<(), C::Error> {
         self.frames.clear();
         self.reserve(1);
         (self.probabilities[0][0], self.rewards[0][0], self.below[0][0]) =
@@ -72,12 +84,49 @@ impl LazySearch {
         let (chunks, above) = (0..1, NONE);
         self.frames.push(Frame {
             chunks,
-            first_edge: 0,
+            first_edge: tree.root_lane() as usize,
             best: 0,
             runner_up: 0.0,
             above,
             delta: 0.0,
         });
+        if marks.allow_all() { Ok(()) } else { self.restrict(tree, row, marks) }
+    }
+
+    /// The probability of the scope, which every answer is divided by.
+    #[inline(always)]
+    pub fn mass(&self) -> f64 {
+        self.probability(0)
+    }
+
+    /// The deepest node with a probability of at least `confidence`, straight after the start.
+    /// It opens only the models of such nodes.
+    pub fn deepest<C: Conditionals>(
+        &mut self,
+        tree: &ModelTree,
+        row: &C,
+        decoder: &Decoder,
+        confidence: f64,
+    ) -> Result<Deepest, C::Error> {
+        let (mut best, mass, mut frame) = (Deepest::ROOT, self.mass(), 0);
+        dispatch!(simd => {
+            while let Some(Frame { chunks, .. }) = self.frames.get(frame as usize) {
+                let slots = if frame == 0 { 0..1 } else { chunks.start * WIDTH..chunks.end * WIDTH };
+                for slot in slots {
+                    let probability = self.probability(slot) / mass;
+                    if probability >= confidence {
+                        let edge = self.edge(tree, frame, slot);
+                        let node = tree.end(edge, decoder.classes());
+                        best.offer(decoder.taxonomy(), node, probability);
+                        if edge.model != NONE && self.below.as_flattened()[slot] == NONE {
+                            self.open(simd, tree, row, frame, slot)?;
+                        }
+                    }
+                }
+                frame += 1;
+            }
+            Ok(best)
+        })
     }
 
     /// The number of models opened since the start.
@@ -98,11 +147,13 @@ impl LazySearch {
             let (frame, slot) = self.descend(0, 0);
             let edge = self.edge(tree, frame, slot);
             if edge.model == NONE {
-                let (probability, reward) = (self.probability(slot), self.rewards[0][0]);
+                let probability = self.probability(slot) / self.mass();
+                let reward = self.rewards[0][0] / self.mass();
                 self.ascend(simd, tree, frame, f64::NEG_INFINITY, true);
                 return Ok(Some(Pick { column: edge.column, probability, reward }));
             }
-            let reward = self.open(simd, tree, row, frame, slot)?;
+            let delta = self.open(simd, tree, row, frame, slot)?;
+            let reward = delta + self.rank(simd, tree, self.frames.len() as u32 - 1);
             self.ascend(simd, tree, frame, reward, false);
         })
     }
@@ -119,7 +170,7 @@ impl LazySearch {
     }
 
     /// Evaluates the model that the slot `entry` of the frame `above` leads to, and returns
-    /// that slot's new reward.
+    /// the new frame's delta.
     #[inline(always)]
     fn open<S: Simd, C: Conditionals>(
         &mut self,
@@ -149,7 +200,7 @@ impl LazySearch {
         self.below.as_flattened_mut()[entry] = frame as u32;
         let (first_edge, delta) = (own.start * WIDTH, edge.weight * probability);
         self.frames.push(Frame { chunks, first_edge, best: 0, runner_up: 0.0, above, delta });
-        Ok(delta + self.rank(simd, tree, frame as u32))
+        Ok(delta)
     }
 
     /// Sets the reward of the best slot of `frame`, and works out the best slots from

@@ -3,10 +3,9 @@
 use fastrand::Rng;
 use ndarray::{Array1, Axis};
 
-use super::{Conditionals, LazySearch, ModelTree};
-use crate::kh::tests::decode;
+use super::{Conditionals, LazySearch, Marks, ModelTree};
 use crate::simd::{Chunk, Simd, both_ways};
-use crate::{Decoder, Scores, Taxonomy, Weights};
+use crate::{Decoder, Deepest, Picks, Request, Scope, Scores, Taxonomy, Weights};
 
 struct Given(Vec<Vec<f64>>);
 
@@ -22,9 +21,9 @@ impl Conditionals for Given {
 }
 
 #[test]
-fn picks_equal_the_decoders_ties_included_until_none_is_left() {
+fn picks_and_sure_nodes_equal_the_decoders_in_any_scope_ties_included() {
     let mut rng = Rng::with_seed(6);
-    for _ in 0..300 {
+    for _ in 0..900 {
         let (nodes, parents) = (rng.u32(2..60), rng.u32(1..8));
         let edges: Vec<_> = (1..nodes).map(|v| (rng.u32(..v.min(parents)), v)).collect();
         let taxonomy = Taxonomy::new(nodes as usize, &edges).unwrap();
@@ -45,17 +44,37 @@ fn picks_equal_the_decoders_ties_included_until_none_is_left() {
         let weights: Vec<_> = (0..nodes).map(|_| f64::from(rng.u8(..4))).collect();
         let weights = Weights::from_nodes(&taxonomy, &weights).unwrap();
         let decoder = Decoder::new(taxonomy.clone().into(), &weights, &classes).unwrap();
-        let tree = ModelTree::new(&models, &decoder, &weights).unwrap();
+        let tree = ModelTree::new(&models, &decoder).unwrap();
+        let within: Vec<_> = (0..rng.usize(..4)).map(|_| rng.u32(..nodes)).collect();
+        let exclude: Vec<_> =
+            (0..rng.usize(..3)).map(|_| rng.u32(..classes.len() as u32)).collect();
+        let scope = Scope { within: rng.bool().then_some(&within), exclude: &exclude };
+        let (marks, confidence) = (Marks::new(&tree, scope).unwrap(), 0.01 + 0.99 * rng.f64());
 
-        let ours = both_ways(|| {
+        let (picks, sure, mass): (Vec<_>, _, _) = both_ways(|| {
             let mut search = LazySearch::default();
-            search.start(&tree);
+            search.start(&tree, &given, &marks).unwrap();
+            let sure = search.deepest(&tree, &given, &decoder, confidence).unwrap();
+            search.start(&tree, &given, &marks).unwrap();
             let picks = std::iter::from_fn(|| search.next(&tree, &given).unwrap());
-            picks.map(|pick| (i64::from(pick.column), pick.reward)).unzip()
+            let picks = picks.map(|pick| (i64::from(pick.column), pick.reward)).collect();
+            (picks, sure, search.mass())
         });
         let row =
             Array1::from_iter(classes.iter().map(|&v| proba[v as usize])).insert_axis(Axis(0));
-        let expected = decode(&decoder, Scores::Proba(row.view()), classes.len());
-        assert_eq!(ours, (expected.columns, expected.rewards));
+        let (row, mut all) = (Scores::Proba(row.view()), Picks::new(1, classes.len()));
+        decoder.topk(row, Request { scope, ..Request::new(all.k) }, all.as_mut()).unwrap();
+        let expected: Vec<_> =
+            all.columns.into_iter().zip(all.rewards).filter(|&(column, _)| column >= 0).collect();
+        let mut deepest = [Deepest::ROOT];
+        decoder.deepest(row, confidence, scope, None, &mut deepest).unwrap();
+
+        // Dividing by the scope's probability is exact, and so keeps ties, at a power of two.
+        if mass.log2().fract() == 0.0 {
+            assert_eq!((picks, sure), (expected, deepest[0]));
+        } else {
+            assert_eq!((picks.len(), sure.depth), (expected.len(), deepest[0].depth));
+            assert!(picks.iter().zip(&expected).all(|(a, b)| (a.1 - b.1).abs() < 1e-9));
+        }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use crate::Decoder;
 use crate::simd::{Chunk, WIDTH, by_lane};
-use crate::{Decoder, Weights};
 
 pub const NONE: u32 = u32::MAX;
 
@@ -35,6 +35,14 @@ pub struct ModelTree {
     outputs: Vec<Range<usize>>,
     /// The models of the edges, each after the one that leads to it.
     order: Vec<u32>,
+    /// Each model's node.
+    homes: Vec<u32>,
+    /// The lane that leads to each chunk's model. The root's lane comes after all the others.
+    entries: Vec<u32>,
+    /// The lane with just the classes at or under each node, or `NONE` where there are none.
+    pub(super) node_lanes: Vec<u32>,
+    /// The lane that ends in each column.
+    pub(super) class_lanes: Vec<u32>,
     /// The weight of the path to a class, if it is the same for all of them.
     pub path_weight: Option<f64>,
 }
@@ -42,12 +50,8 @@ pub struct ModelTree {
 impl ModelTree {
     /// Each of `models` is a node, and the node that each of its outputs leads to: a child,
     /// or the node itself for its own class. An error says how they break the invariant.
-    pub fn new(
-        models: &[(u32, &[u32])],
-        decoder: &Decoder,
-        weights: &Weights,
-    ) -> Result<Self, String> {
-        let taxonomy = decoder.taxonomy();
+    pub fn new(models: &[(u32, &[u32])], decoder: &Decoder) -> Result<Self, String> {
+        let (taxonomy, weights) = (decoder.taxonomy(), decoder.weights());
         if !taxonomy.is_tree() || models.first().is_none_or(|&(node, _)| node != 0) {
             return Err(
                 "a per-parent model needs a tree, and its first node model at the root".into()
@@ -111,7 +115,57 @@ impl ModelTree {
         let level = root.heaviest - lightest <= root.heaviest * 1e-14;
         let path_weight = (level || weights.is_level()).then_some(root.heaviest);
         let heaviest = edges.chunks(WIDTH).map(|part| by_lane(|i| part[i].heaviest)).collect();
-        Ok(Self { root, edges, heaviest, outputs, order, path_weight })
+        let mut tree = Self {
+            root,
+            entries: vec![NONE; edges.len() / WIDTH],
+            edges,
+            heaviest,
+            outputs,
+            order,
+            homes: models.iter().map(|&(home, _)| home).collect(),
+            node_lanes: vec![NONE; taxonomy.node_count()],
+            class_lanes: vec![NONE; decoder.classes().len()],
+            path_weight,
+        };
+        tree.find_lanes(models);
+        Ok(tree)
+    }
+
+    /// Notes the way back up, from each node, class and model to the lane that leads there.
+    fn find_lanes(&mut self, models: &[(u32, &[u32])]) {
+        self.node_lanes[0] = self.root_lane();
+        for (model, &(home, targets)) in models.iter().enumerate() {
+            let (entry, lanes) = (self.node_lanes[home as usize], self.outputs[model].clone());
+            let chunks = self.chunks(model as u32);
+            self.entries[chunks].fill(entry);
+            for (&node, at) in targets.iter().zip(lanes) {
+                let lane = if targets.len() == 1 { entry } else { at as u32 };
+                if node != home {
+                    self.node_lanes[node as usize] = lane;
+                }
+                if self.edges[at].model == NONE {
+                    self.class_lanes[self.edges[at].column as usize] = lane;
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn root_lane(&self) -> u32 {
+        self.edges.len() as u32
+    }
+
+    /// The lanes that lead to `lane`, from there up to the root's.
+    #[inline]
+    pub(super) fn lanes_above(&self, lane: u32) -> impl Iterator<Item = u32> {
+        let above = |&lane: &u32| self.entries.get(lane as usize / WIDTH).copied();
+        std::iter::successors(above(&lane), above)
+    }
+
+    /// The node at the end of `edge`.
+    #[inline(always)]
+    pub(super) fn end(&self, edge: Edge, classes: &[u32]) -> u32 {
+        *self.homes.get(edge.model as usize).unwrap_or(&classes[edge.column as usize])
     }
 
     /// The number of models with a choice to make.

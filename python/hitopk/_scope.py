@@ -1,0 +1,86 @@
+"""`within` and `exclude`, from what a caller calls nodes to their numbers."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hitopk._checks import Label, is_missing
+from hitopk._core import Request
+from hitopk._graph import Graph, Path
+
+Nodes: TypeAlias = Label | Iterable[Label | Path | None]
+"""A collection of nodes, or a single one by its label."""
+
+
+class ScopeReader:
+    """Reads the scopes of one decoder, in time that depends on their length alone."""
+
+    def __init__(self, graph: Graph, class_nodes: NDArray[np.int64]) -> None:
+        self._graph, self._class_nodes = graph, class_nodes
+        # Only a node's own label or path is remembered, so these stay as small as the taxonomy.
+        self._nodes: dict[object, int] = {}
+        self._columns: dict[object, int] = {}
+
+    def restrict(self, request: Request, within: Any, exclude: Any) -> Request:
+        """Return `request` under a scope. Either part of it may be None."""
+        nodes = None if within is None else self._read(within, "within", self._nodes)
+        columns = () if exclude is None else self._read(exclude, "exclude", self._columns)
+        return request.scoped(nodes, columns)
+
+    def column(self, key: object, where: str) -> int | None:
+        """Return the column of a node, if it has one."""
+        return self._column_of.get(self._graph.node(key, where))
+
+    def _read(self, given: Any, name: str, known: dict[object, int]) -> list[int]:
+        keys = given if type(given) is list else self._as_list(given, name)
+        try:
+            return [known[key] for key in keys]
+        except (KeyError, TypeError):
+            found = [self._number(key, name, place, known) for place, key in enumerate(keys)]
+            return [number for number in found if number is not None]
+
+    def _as_list(self, given: Any, name: str) -> list[Any]:
+        if isinstance(given, str | int | np.integer):
+            return [given]
+        if isinstance(given, bytes | Mapping) or not isinstance(given, Iterable):
+            raise TypeError(f"{name} must be a collection of nodes, not {type(given).__name__}")
+        if isinstance(given, tuple) and len(given) > 1 and self._graph.find(given):
+            advice = f"For the one node with that path, pass [{given!r}]."
+            if not all(map(self._graph.find, given)):
+                raise ValueError(f"{name} is a path, and it must hold nodes. {advice}")
+            warnings.warn(f"{name} was read as {len(given)} nodes. {advice}", stacklevel=5)
+        return given.tolist() if hasattr(given, "tolist") else list(given)
+
+    def _number(self, key: Any, name: str, place: int, known: dict[object, int]) -> int | None:
+        """Return a node of `within`, or a column of `exclude` unless there is none to drop."""
+        graph, where = self._graph, f"{name}[{place}]"
+        if isinstance(key, list | set | np.ndarray):
+            raise TypeError(
+                f"{where} is {key!r}, and a node is a label, or a path as a tuple. One scope holds "
+                "for all the rows of a call."
+            )
+        if key is None or (name == "exclude" and is_missing(key)):
+            return 0 if name == "within" else None  # The root, or an unused slot.
+        node = graph.node(key, where)
+        number = node if name == "within" else self._column_of.get(node)
+        if number is None and graph.children[node] and node not in graph.classes:
+            raise ValueError(
+                f"{where} is {key!r}, which is a branch and not a class. To drop all of it, pass "
+                f"taxonomy.leaves({key!r}), or the other branches as `within`."
+            )
+        if number is not None and key in (graph.key(node), graph.path(node)):
+            known[key] = number
+        return number
+
+    @cached_property
+    def _column_of(self) -> dict[int, int]:
+        return {node: column for column, node in enumerate(self._class_nodes.tolist())}
+
+
+def reusable(nodes: Any) -> Any:
+    """Return a part of a scope in a form that can be read again for each block of rows."""
+    return list(nodes) if isinstance(nodes, Iterator) else nodes

@@ -1,0 +1,25 @@
+//! What the features of a row say about where they came from.
+
+use super::{Feature, Features, Part, Rows};
+
+impl Features {
+    /// Whether `found`, one row's features, holds nothing that the model knows. A number
+    /// that is 0 gives no feature and is known all the same, unless a sparse row leaves it out.
+    #[inline]
+    pub fn knows_none<T>(&self, rows: Rows<'_, T>, found: &[Feature]) -> bool {
+        let has_numbers = || self.parts.iter().any(|(_, part)| matches!(part, Part::Numbers(_)));
+        found.is_empty() && (matches!(rows, Rows::Sparse(_)) || !has_numbers())
+    }
+
+    /// The input that `feature` is made of, unless that is a text.
+    pub fn whole_input(&self, feature: Feature) -> Option<usize> {
+        let place = self.parts.partition_point(|&(first, _)| first <= feature.index);
+        match &self.parts[place - 1] {
+            (_, Part::Text(_)) => None,
+            (_, Part::Category(category)) => Some(category.input),
+            (first, Part::Numbers(numbers)) => {
+                numbers.inputs().nth((feature.index - first) as usize)
+            }
+        }
+    }
+}
