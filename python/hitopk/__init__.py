@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from hitopk._core import VERSION as _VERSION
 from hitopk._decoder import Decoder
 from hitopk._deepest import Deepest
+from hitopk._dependencies import needing_dependencies as _needing_dependencies
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 
@@ -72,11 +73,11 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in _SUBMODULES:
-            return _import_module(f"hitopk.{name}")
-        if name not in _HOMES:
+        if name not in _SUBMODULES and name not in _HOMES:
             raise AttributeError(f"module 'hitopk' has no attribute {name!r}")
-        value = globals()[name] = getattr(_import_module(f"hitopk.{_HOMES[name]}"), name)
+        with _needing_dependencies(f"hitopk.{name}"):
+            module = _import_module(f"hitopk.{_HOMES.get(name, name)}")
+        value = globals()[name] = getattr(module, name) if name in _HOMES else module
         return value
 
     def __dir__() -> list[str]:

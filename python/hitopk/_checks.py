@@ -9,6 +9,9 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
+
+from hitopk._lazy import refuse_lazy
 
 Label: TypeAlias = str | int
 
@@ -26,7 +29,7 @@ def as_label(value: object, where: str) -> Label:
         return str.__str__(value)
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
         return int(value)
-    raise TypeError(f"{where} is {value!r}, and a label must be a str or an int")
+    raise TypeError(f"{where} is {quote(value)}, and a label must be a str or an int")
 
 
 def is_missing(value: Any) -> bool:
@@ -44,12 +47,37 @@ def as_list(values: Any, name: str) -> list[Any]:
     """
     kind = type(values)
     if kind is not tuple and kind is not list:
+        refuse_lazy(values, name)
         if hasattr(kind, "columns"):
             raise TypeError(f"{name} is a data frame. Pass one column, or its rows by .to_numpy().")
         misleading = isinstance(values, str | bytes | set | frozenset | Mapping)
         if misleading or not isinstance(values, Iterable):
             raise TypeError(f"{name} must be an ordered sequence, not {kind.__name__}")
     return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
+def as_cells(values: Any, name: str) -> NDArray[np.object_]:
+    """Return an array of objects, in which ragged rows are cells."""
+    refuse_lazy(values, name)
+    try:
+        return np.asarray(values, dtype=object)
+    except ValueError:  # Arrays that differ past their first axis.
+        return np.fromiter(values, object)
+
+
+def refuse_nested(cells: NDArray[Any], name: str) -> None:
+    """Refuse a cell that holds a list, an array or the like in place of one label."""
+    try:
+        set(cells.ravel().tolist())
+    except TypeError:
+        for place, cell in np.ndenumerate(cells):
+            try:
+                hash(cell)
+            except TypeError:
+                raise TypeError(
+                    f"{name}{list(place) or ''} is {quote(cell)}, where one label belongs: a str "
+                    "or an int. Join a path's names into one string, as hitopk.join_levels does."
+                ) from None
 
 
 def as_count(value: Any, name: str) -> int:
@@ -70,9 +98,15 @@ def as_number(value: object, name: str) -> float:
     return float(value)
 
 
+def quote(value: object) -> str:
+    """Return the `repr` of a value, without its middle if it is longer than any real label."""
+    text = repr(value)
+    return text if len(text) <= 1000 else f"{text[:100]}...{text[-100:]}"
+
+
 def abridge(items: Sequence[object], most: int = 4) -> str:
     """Show the first few items as a list."""
-    shown = [repr(item) for item in items[:most]]
+    shown = [quote(item) for item in items[:most]]
     return f"[{', '.join(shown + ['...'] * (len(items) > most))}]"
 
 

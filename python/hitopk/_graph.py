@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._checks import Label, as_label
+from hitopk._checks import Label, as_label, quote
+from hitopk._spelling import did_you_mean
 
 Path: TypeAlias = tuple[Label, ...]
 
@@ -154,9 +155,5 @@ class Graph:
 
     def refuse(self, key: object, where: str) -> NoReturn:
         """Raise the error for a key that names no node."""
-        from difflib import get_close_matches
-
-        spellings = {str(label): label for label in self.by_label}
-        close = get_close_matches(str(key), spellings, n=1, cutoff=0.8)
-        hint = f" Did you mean {spellings[close[0]]!r}?" if close else ""
-        raise ValueError(f"{where} is {key!r}, which is not in the taxonomy.{hint}")
+        hint = did_you_mean(key, self.by_label, cutoff=0.8)
+        raise ValueError(f"{where} is {quote(key)}, which is not in the taxonomy.{hint}")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import Label, abridge
+from hitopk._lazy import refuse_lazy
 
 
 class Csr(NamedTuple):
@@ -58,6 +59,7 @@ def as_scores(
     kind = type(proba)  # A frame answers to its columns' names, so ask its type.
     if hasattr(kind, "tocsr"):
         return _from_sparse(proba, logits, name)
+    refuse_lazy(proba, name)
     if isinstance(proba, np.ma.MaskedArray) and np.ma.is_masked(proba):
         place = np.argwhere(proba.mask)[0].tolist()
         raise ValueError(f"{name}{place} is masked. Fill it first, as with {name}.filled(0).")

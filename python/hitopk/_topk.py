@@ -30,6 +30,9 @@ class LabelTable:
         elif all(type(label) is int and abs(label) < 2**63 for label in self.full):
             self.full = self.full.astype(np.int64)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LabelTable, (self.full,)  # skops cannot store slots.
+
 
 class TopK:
     """The picks for a batch of rows, best first.

@@ -27,6 +27,30 @@ print(hitopk.metrics.topk_hierarchical_loss("B", decoder.topk([0.75, 0.25], 1)))
     assert (result.stdout, result.stderr) == ("1.0\n", "")
 
 
+@pytest.mark.parametrize("arguments", [[], ["--version"], ["info", "model.hitopk"]])
+def test_with_numpy_alone_the_command_says_what_it_lacks(numpy_alone, arguments):
+    result = python("-S", "-m", "hitopk", *arguments, cwd=numpy_alone)
+    assert result.returncode == 1
+    assert re.fullmatch(r"Error: .* needs the typer package.*--no-deps\.\n", result.stderr)
+
+
+def test_with_numpy_alone_every_name_works_or_says_what_it_lacks(numpy_alone):
+    script = """
+import hitopk
+uses = [f"hitopk.{name}" for name in dir(hitopk)]
+for use in [*uses, "hitopk.compile(0)", "hitopk.metrics.calibrate_confidence(0, 0, decoder=0)"]:
+    try:
+        eval(use)
+    except ModuleNotFoundError as error:
+        print(use, error)
+"""
+    result = python("-S", "-c", script, cwd=numpy_alone)
+    errors = dict(line.split(" ", 1) for line in result.stdout.splitlines())
+    assert result.stderr == ""
+    assert {"hitopk.TextClassifier", "hitopk.ensembles"} <= set(errors)
+    assert [use for use, error in errors.items() if "without --no-deps" not in error] == []
+
+
 def test_every_exported_name_exists():
     assert [getattr(hitopk, name).__name__ for name in hitopk.__all__] == hitopk.__all__
 

@@ -1,5 +1,17 @@
 """The `hitopk` command."""
 
-from hitopk.cli._app import main
+import sys
+
+from hitopk._dependencies import needing_dependencies
 
 __all__ = ["main"]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command line. A fault in the input ends it with one message and the status 1."""
+    try:
+        with needing_dependencies("the hitopk command"):
+            from hitopk.cli._app import run
+    except ModuleNotFoundError as error:
+        sys.exit(f"Error: {error}")
+    run(arguments)

@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 import hitopk
+from hitopk._dependencies import needing_dependencies
 from hitopk.cli._console import say
 from hitopk.cli._decode_command import decode
 from hitopk.cli._demo_command import demo
@@ -43,14 +44,14 @@ for command in (fit, predict, evaluate, decode, info, demo):
     app.command()(command)
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """Run the command line. A fault in the input ends it with one message and the status 1."""
+def run(arguments: list[str] | None) -> None:
+    """Do the work of `main`."""
     # As an exception, a request to stop unwinds, and so removes a half-written file.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), needing_dependencies("this command"):
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: say("Warning", message)
             app(arguments, prog_name="hitopk")

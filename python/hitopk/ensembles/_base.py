@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 
 from hitopk._checks import as_count, as_label
 from hitopk._decoder import Decoder
+from hitopk._lazy import in_memory
 from hitopk._request import Method
 from hitopk._scope import Nodes
 from hitopk._taxonomy import Taxonomy
@@ -112,7 +113,7 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         """Check `X` here as far as the estimator's tags allow, since a row may reach no model."""
-        estimator = self._node_estimator()
+        X, estimator = in_memory(X, "X"), self._node_estimator()
         tags = get_tags(estimator).input_tags
         # A pipeline's tags do not say whether it fills gaps or encodes text.
         parts = [estimator, *estimator.get_params().values()]

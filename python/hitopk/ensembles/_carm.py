@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from hitopk._checks import as_count
+from hitopk._lazy import in_memory
 from hitopk.ensembles._columns import as_floats, categorical_columns, find_categories, keep_types
 from hitopk.ensembles._mining import Items, mine, select
 from hitopk.ensembles._options import as_fraction
-from hitopk.estimators import check_targets, encode
+from hitopk.estimators import LabelClassifier, check_targets, encode
 
 _MAX_SPARSE_CELLS = 2**25
 _BLOCK_CELLS = 2**20
@@ -37,7 +37,7 @@ class Rule:
         )
 
 
-class CARMClassifier(ClassifierMixin, BaseEstimator):
+class CARMClassifier(LabelClassifier):
     """Classifies by an ordered list of class association rules.
 
     Rules are ranked by confidence, then support, then brevity, and one is kept
@@ -183,7 +183,7 @@ class CARMClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _table(self, X: Any, *, reset: bool) -> NDArray[Any]:
-        X = keep_types(X)
+        X = keep_types(in_memory(X, "X"))
         if hasattr(X, "iloc") and any(dtype.kind not in "biuf" for dtype in np.ravel(X.dtypes)):
             X = X.astype(object)
         X = validate_data(

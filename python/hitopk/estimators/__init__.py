@@ -1,6 +1,6 @@
 """Probability models over a given taxonomy, as scikit-learn estimators."""
 
-from hitopk.estimators._base import TopKClassifier, inherit_input_tags
+from hitopk.estimators._base import LabelClassifier, TopKClassifier, inherit_input_tags
 from hitopk.estimators._conditional import ConditionalLogitClassifier
 from hitopk.estimators._flat import FlatClassifier
 from hitopk.estimators._hierarchical import HierarchicalClassifier, fit_with_seeds

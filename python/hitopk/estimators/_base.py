@@ -19,10 +19,19 @@ from hitopk._request import Method
 from hitopk._scope import Nodes, reusable
 from hitopk._topk import LabelTable, TopK
 from hitopk.estimators._rows import blocks, count_rows
-from hitopk.metrics import make_decoder
+from hitopk.metrics import as_truths, make_decoder
 
 
-class TopKClassifier(ClassifierMixin, BaseEstimator):
+class LabelClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier whose `score` says what is wrong with its labels."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows whose label `predict` gives."""
+        as_truths(y, "y")
+        return super().score(X, y, sample_weight)
+
+
+class TopKClassifier(LabelClassifier):
     """A classifier that decodes its own probabilities, a block of rows at a time.
 
     A subclass has the parameters `taxonomy`, `costs`, `weights` and `sep`. Its
@@ -115,6 +124,20 @@ class TopKClassifier(ClassifierMixin, BaseEstimator):
         nodes, probabilities, depths, featureless = self._collect(X, decode)
         nodes[featureless], probabilities[featureless], depths[featureless] = 0, 1, 0
         return Deepest((nodes, probabilities, depths), parts_of(self.decoder_).graph)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # skops writes a dict as JSON, where no key can be a path, so such a dict goes as pairs.
+        state = super().__getstate__()
+        pairs = {
+            name: list(value.items())
+            for name, value in state.items()
+            if type(value) is dict and not all(isinstance(key, str) for key in value)
+        }
+        return state | pairs | ({"_paired": list(pairs)} if pairs else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        dicts = {name: dict(state[name]) for name in state.get("_paired", ())}
+        super().__setstate__({name: state[name] for name in state if name != "_paired"} | dicts)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "decoder_")

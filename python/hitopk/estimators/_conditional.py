@@ -9,6 +9,7 @@ from scipy.special import softmax
 from sklearn.utils.validation import check_array, check_consistent_length
 
 from hitopk._checks import Label, as_list, as_number
+from hitopk._lazy import refuse_lazy
 from hitopk._logit import fit_logit
 from hitopk._taxonomy import Taxonomy
 from hitopk._weights import NodeWeights
@@ -116,6 +117,7 @@ class ConditionalLogitClassifier(TopKClassifier):
         return tags
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
+        refuse_lazy(X, "X")
         X = check_array(X, allow_nd=True, ensure_2d=False, ensure_all_finite=False, input_name="X")
         wanted = (len(self.classes), "scores" if reset else len(self.coef_))
         if X.ndim != 3 or X.shape[1:] != (wanted[0], X.shape[2] if reset else wanted[1]):

@@ -8,6 +8,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from hitopk._lazy import refuse_lazy
 from hitopk._pipelines import Named, is_frozen, transform, unwrap
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
@@ -105,6 +106,7 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
             raise TypeError(f"calibrate must be True or False, not {self.calibrate!r}")
         (check_scoring if self.calibrate else check_probabilistic)(self.estimator)
         check_loss(self.taxonomy, self.costs, self.weights)
+        refuse_lazy(X, "X")
         y = check_targets(y, self.taxonomy, sep=self.sep)
         model = clone(self.estimator).fit(X, y, **weight_arguments(self.estimator, sample_weight))
         classes = np.asarray(model.classes_)

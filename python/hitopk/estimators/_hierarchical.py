@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from hitopk._decoder import parts_of
+from hitopk._lazy import refuse_lazy
 from hitopk._taxonomy import Taxonomy, require_tree
 from hitopk._weights import NodeWeights
 from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
@@ -180,6 +181,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
             model.temperature = temperatures.get(len(model.path), 1.0)
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
+        refuse_lazy(X, "X")
         if self.estimator is None or type(self.estimator) in LINEAR:
             floats = [np.float64, np.float32]
             try:

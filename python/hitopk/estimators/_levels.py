@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import as_list, is_missing
+from hitopk._checks import as_cells, as_list, is_missing
 from hitopk._graph import JOINER
 from hitopk._numbering import check_sep
 
@@ -33,7 +33,7 @@ def join_levels(table: Any, *, sep: str = ">") -> NDArray[np.object_]:
     """
     check_sep(sep)
     # Through objects, so that a column of floats does not round its integer neighbours.
-    rows = np.asarray(table.astype(object) if hasattr(table, "iloc") else table, dtype=object)
+    rows = as_cells(table.astype(object) if hasattr(table, "iloc") else table, "table")
     if rows.ndim == 0:
         raise TypeError(f"table must hold rows of names, not be a {type(table).__name__}")
     joiner = JOINER if sep == ">" else sep

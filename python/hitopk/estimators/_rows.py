@@ -7,12 +7,15 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from hitopk._lazy import in_memory
+
 # The most probabilities that exist at once while predicting: 4 MB, which stays in cache.
 _BLOCK_CELLS = 2**19
 
 
 def as_rows(X: Any) -> Any:
     """Return `X` in a form whose rows can be taken, without reading its values."""
+    X = in_memory(X, "X")
     if sparse.issparse(X):
         return X.tocsr()
     if isinstance(X, str | bytes):

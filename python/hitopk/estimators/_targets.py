@@ -9,7 +9,8 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from hitopk._checks import Label, as_label, is_missing
+from hitopk._checks import Label, as_cells, as_label, is_missing, refuse_nested
+from hitopk._lazy import refuse_lazy
 from hitopk._numbering import split_path
 from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk.metrics import plain_labels
@@ -26,8 +27,9 @@ def check_targets(
         raise ValueError("fit requires y to be passed, but the target y is None")
     if sparse.issparse(y):
         raise ValueError(f"{name} is a sparse matrix, and it must hold one label per row")
+    refuse_lazy(y, name)
     # Objects keep a NaN among strings from turning into "nan", and long paths from being padded.
-    cells = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    cells = as_cells(y, name) if isinstance(y, list | tuple) else np.asarray(y)
     if (cells.ndim == 2 and cells.shape[1] > 1) or (
         cells.ndim == 1 and cells.size and isinstance(cells[0], list | tuple | np.ndarray)
     ):
@@ -39,6 +41,7 @@ def check_targets(
     if labels.size and isinstance(labels[0], bytes | set | dict):
         as_label(labels.item(0), f"{name}[0]")
     if labels.dtype.kind in "OUT":
+        refuse_nested(labels, name)
         labels = _from_objects(labels, name)
     if labels.dtype.kind == "f":
         for row in np.flatnonzero(np.isnan(labels)).tolist():

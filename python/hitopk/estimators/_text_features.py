@@ -10,6 +10,7 @@ from hitopk import _core
 from hitopk._alphabet import own_alphabet
 from hitopk._checks import as_list, is_missing, without_surrogates
 from hitopk._format import Tensors, f64, pack, starts, strings, u8, u32
+from hitopk._lazy import in_memory
 
 _SHARED = {"lowercase": True, "ascii_only": False, "min_length": 1, "tf": "log", "norm": "l2"}
 # A word counts both with its accents and without, so "cafe" finds "café" and "dừa" is not "dưa".
@@ -67,6 +68,7 @@ def as_texts(X: Any) -> list[str]:
     """Return a sequence of texts, or a table's only column, as a list."""
     if isinstance(X, str):
         raise TypeError("X must hold one text per row. For a single text, pass [text].")
+    X = in_memory(X, "X")
     if len(shape := getattr(X, "shape", ())) > 1:
         if shape[1:] != (1,) or sparse.issparse(X):
             raise ValueError(
@@ -77,7 +79,11 @@ def as_texts(X: Any) -> list[str]:
     texts = as_list(X.to_pylist() if hasattr(X, "to_pylist") else X, "X")
     for row, text in enumerate(texts):
         if not isinstance(text, str):
-            hint = ' Put "" for a missing one.' if np.ndim(text) == 0 and is_missing(text) else ""
+            hint = (
+                ' Put "" for a missing one.'
+                if not hasattr(text, "__len__") and is_missing(text)
+                else ""
+            )
             raise TypeError(f"X[{row}] is {text!r:.60}, and a text must be a str.{hint}")
     return list(map(without_surrogates, texts))
 

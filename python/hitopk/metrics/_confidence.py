@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from hitopk._checks import as_number
 from hitopk._decoder import Decoder, parts_of, reader_of
 from hitopk._deepest import Deepest, fields_of
+from hitopk._dependencies import needing_dependencies
 from hitopk._scores import Csr
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.metrics._numbered import as_truths
@@ -57,7 +58,8 @@ def calibrate_confidence(
     >>> decoder.deepest(proba[0], confidence).labels
     'Fruit'
     """
-    from scipy.special import betaincinv, expit
+    with needing_dependencies("calibrate_confidence"):
+        from scipy.special import betaincinv, expit
 
     if not 0 < as_number(precision, "precision") < 1:
         raise ValueError(f"precision is {precision}, and it must be above 0 and below 1")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hitopk._checks import as_list
+from hitopk._lazy import refuse_lazy
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK, own_costs
 from hitopk._weights import NodeWeights
@@ -114,7 +115,11 @@ def row_weights(
     """Return weights under which `rows` rows have a mean."""
     if rows == 0:
         raise ValueError(f"{name} is empty, so there is no mean to take")
-    weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    refuse_lazy(sample_weight, "sample_weight")
+    try:
+        weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    except ValueError as error:
+        raise ValueError(f"sample_weight must hold one number per row: {error}") from None
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, and there are {rows} rows")
     for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))):

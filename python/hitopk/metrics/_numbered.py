@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hitopk import _core
-from hitopk._checks import is_missing
+from hitopk._checks import as_cells, is_missing, refuse_nested
 from hitopk._decoder import Decoder, parts_of
 from hitopk._graph import Graph
 from hitopk._taxonomy import Taxonomy, graph_of
@@ -28,12 +28,13 @@ class Numbered(NamedTuple):
 
 def as_truths(y_true: ArrayLike, name: str = "y_true") -> list[Any]:
     """Return one label for each row."""
-    truths = np.asarray(y_true, dtype=object)
+    truths = as_cells(y_true, name)
     if truths.shape[1:] not in ((), (1,)):
         raise ValueError(
             f"{name} has shape {truths.shape}, and it must hold one label per row. For one "
             f"column per level, pass hitopk.join_levels({name})."
         )
+    refuse_nested(truths, name)
     return truths.ravel().tolist()
 
 
@@ -145,12 +146,13 @@ def _are_levels(picks: NDArray[Any], graph: Graph) -> bool:
 
 def _as_table(y_pred: Any) -> NDArray[Any]:
     """Return picks as an (n, k) array, filling short rows with None."""
-    picks = np.asarray(y_pred, dtype=object)
+    picks = as_cells(y_pred, "y_pred")
     if picks.ndim > 2:
         raise ValueError(f"y_pred has shape {picks.shape}, and it must be (n, k)")
-    if picks.ndim == 2:
-        return picks
-    if picks.size and all(isinstance(row, list | tuple | set | np.ndarray) for row in picks.flat):
-        width = max(map(len, picks))
-        return np.array([[*row, *[None] * (width - len(row))] for row in picks], dtype=object)
-    return picks.reshape(-1, 1)
+    rows = picks.ravel() if picks.ndim < 2 else ()
+    if len(rows) and all(isinstance(row, list | tuple | set | np.ndarray) for row in rows):
+        width = max(map(len, rows))
+        padded = (cell for row in rows for cell in [*row, *[None] * (width - len(row))])
+        picks = np.fromiter(padded, object).reshape(len(rows), width)
+    refuse_nested(picks, "y_pred")
+    return picks if picks.ndim == 2 else picks.reshape(-1, 1)

@@ -6,6 +6,7 @@ Only `compile` imports scikit-learn. Loading and serving need numpy alone.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hitopk._dependencies import needing_dependencies
 from hitopk.serving._explanation import Explanation
 from hitopk.serving._model import CompiledModel, load
 
@@ -49,6 +50,7 @@ def compile(
     >>> hitopk.compile(pipeline).predict_topk("a pear", k=1).labels
     array(['Fruit > Pear'], dtype=object)
     """
-    from hitopk.serving._compile import compile_to_bytes
+    with needing_dependencies("hitopk.compile"):
+        from hitopk.serving._compile import compile_to_bytes
 
     return CompiledModel(compile_to_bytes(fitted, columns, metadata))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import Label, abridge, without_surrogates
+from hitopk._lazy import in_memory
 from hitopk._scores import Csr, as_scores, from_tensor
 
 
@@ -36,15 +37,13 @@ class Inputs(NamedTuple):
         """Return `X` for the core, which checks the values."""
         if isinstance(X, tuple) and hasattr(X, "_asdict") and self.names:
             X = X._asdict()
-        X = from_tensor(X)
+        X = from_tensor(in_memory(X, "X"))
         kind = type(X)  # A frame answers to its columns' names, so ask its type.
         if hasattr(kind, "tocsr"):
             csr = X.tocsr()
             if csr.ndim == 1:
                 return self.convert(csr.toarray())
             return as_scores(self._real(csr), (), logits=False)
-        if hasattr(kind, "collect") and not hasattr(kind, "__len__"):
-            raise TypeError(f"X is a {kind.__name__}. Pass X.collect().")
         if hasattr(kind, "column_names") or hasattr(kind, "columns"):
             return self._from_frame(X)
         if hasattr(kind, "to_pylist"):  # An Arrow array.
