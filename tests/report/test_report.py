@@ -171,16 +171,23 @@ def test_the_page_is_self_contained_and_names_stay_text(tmp_path):
     sources = [attributes["src"] for _, attributes in tags if "src" in attributes]
     prefix = "data:image/svg+xml;base64,"
     pictures = [ElementTree.fromstring(base64.b64decode(x.removeprefix(prefix))) for x in sources]
-    assert len(pictures) == 5
+    assert len(pictures) == 6
     assert "<script>alert(1)</script> $\\x$" in "".join(pictures[-1].itertext())
 
 
 def test_what_cannot_be_evaluated_is_refused(ax):
     dag = Taxonomy.from_edges([("r", "a"), ("r", "b"), ("a", "c"), ("b", "c")], dag=True)
     decoder = Decoder(dag, classes=["c"])
-    with pytest.raises(ValueError, match="needs a tree"):
-        Evaluation(["c"], [[1.0]], 1, decoder=decoder)
+    for plot in (report.plot_costliest_branches, report.plot_precision_coverage):
+        with pytest.raises(ValueError, match=f"{plot.__name__} needs a tree"):
+            plot(Evaluation(["c"], [[1.0]], 1, decoder=decoder), ax=ax)
     with pytest.raises(ValueError, match="needs a tree"):
         report.plot_picks([1.0], 1, decoder=decoder, ax=ax)
     with pytest.raises(ValueError, match="y_true has 400 rows, and proba has 5"):
         Evaluation(Y, PROBA[:5], 1, decoder=DECODER)
+    with pytest.raises(ValueError, match="y_true has 5 rows, and proba has 400"):
+        Evaluation(Y[:5], iter(np.array_split(PROBA, 100)), 1, decoder=DECODER)
+    with pytest.raises(ValueError, match=r"400 rows, and no_features has shape \(1,\)"):
+        Evaluation(Y, PROBA, 1, decoder=DECODER, no_features=[True])
+    with pytest.raises(TypeError, match="no_features must hold True or False"):
+        Evaluation(Y, PROBA, 1, decoder=DECODER, no_features=range(400))

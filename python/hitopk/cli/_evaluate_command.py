@@ -15,6 +15,16 @@ def evaluate(
     table: Annotated[Path, Argument(help="Labelled rows that the model was not trained on.")],
     k: opt.K = 5,
     report: Annotated[Path | None, Option(help="Where to write a report, as HTML.")] = None,
+    precision: Annotated[
+        float | None,
+        Option(
+            help="Find the threshold for `predict --confidence` at which this share of the "
+            "answered rows is right, as in 0.9."
+        ),
+    ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print all the figures as one JSON object.")
+    ] = False,
     label: Annotated[
         opt.Columns,
         Option(
@@ -28,9 +38,16 @@ def evaluate(
     sheet: opt.Sheet = None,
     decimal: opt.Decimal = None,
 ) -> None:
-    """Score K-H and its baselines on labelled rows."""
-    check_output(report, model, table)
-    from hitopk.cli._evaluate import run
+    """Diagnose a model on labelled rows, and score K-H against its baselines.
 
-    reading = Reading(encoding, sheet, decimal)
-    run(model, table, reading, label or [], opt.parse_costs(costs), k, min_reward, report)
+    Algorithm K-H picks the K classes that together have the lowest expected
+    loss, where a near miss costs less than a far one. The plain top-K takes the
+    most probable, and H-only the K that would each be best alone.
+    """
+    check_output(report, model, table)
+    if precision is not None and not 0 < precision < 1:
+        raise ValueError(f"--precision is {precision:g}, and it must be above 0 and below 1")
+    from hitopk.cli._evaluate import Asked, run
+
+    asked = Asked(k, min_reward, precision, report, as_json)
+    run(model, table, Reading(encoding, sheet, decimal), label or [], opt.parse_costs(costs), asked)

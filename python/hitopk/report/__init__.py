@@ -1,6 +1,9 @@
-"""Plots, and a page of them, that show whether K-H is worth it on your data."""
+"""Plots, and a page of them, that diagnose a model and show whether K-H is worth it."""
 
+from hitopk.report._coverage import Coverage
+from hitopk.report._diagnosis import Listing, diagnose
 from hitopk.report._evaluation import Evaluation
+from hitopk.report._figures import figures
 from hitopk.report._page import template_engine, write_report
 from hitopk.report._picks import plot_picks
 from hitopk.report._plots import (
@@ -9,6 +12,7 @@ from hitopk.report._plots import (
     plot_expected_loss,
     plot_loss_by_k,
     plot_matches_by_depth,
+    plot_precision_coverage,
 )
 from hitopk.report._summary import summarize
 
@@ -21,5 +25,6 @@ __all__ = [
     "plot_loss_by_k",
     "plot_matches_by_depth",
     "plot_picks",
+    "plot_precision_coverage",
     "write_report",
 ]

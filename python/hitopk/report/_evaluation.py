@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hitopk._checks import as_count, as_list
-from hitopk._decoder import Decoder, reader_of
-from hitopk._taxonomy import require_tree
+from hitopk._decoder import Decoder, parts_of, reader_of
+from hitopk._graph import Path
 from hitopk.metrics import Evaluator
+from hitopk.report._coverage import Coverage
 
 TITLES: dict[Any, str] = {"kh": "K-H", "h_only": "H-only", "k_only": "Plain top-K"}
 RATIOS = (1.0, 0.8, 0.6, 0.4, 0.2)
@@ -38,7 +39,7 @@ def bootstrap(values: NDArray[Any]) -> Estimate:
 
 
 class Evaluation:
-    """How K-H and its two baselines did on rows whose classes are known.
+    """How a model did, under K-H and its two baselines, on rows whose classes are known.
 
     Parameters
     ----------
@@ -51,11 +52,15 @@ class Evaluation:
     k : int
         The number of picks.
     decoder : Decoder
-        Gives the columns' classes, the costs and the taxonomy, which must be a tree.
+        Gives the columns' classes, the costs and the taxonomy. On a DAG, the report
+        skips precision against coverage and the costliest branches.
     min_reward : float, optional
         As in `Decoder.topk`. In each row, the baselines get as many picks as K-H made.
     texts : sequence of str, optional
         What the report shows for each row, in place of its number.
+    no_features : array-like of bool, of shape (n,), optional
+        The model's `TopK.no_features`. As in `predict_deepest`, such a row is never
+        answered, and it makes no confused pair.
 
     Attributes
     ----------
@@ -82,18 +87,25 @@ class Evaluation:
         decoder: Decoder,
         min_reward: float | None = None,
         texts: Sequence[str] | None = None,
+        no_features: ArrayLike | None = None,
     ) -> None:
         if not isinstance(decoder, Decoder):
             raise TypeError(f"decoder must be a Decoder, not {type(decoder).__name__}")
-        require_tree(decoder.taxonomy, "an evaluation")
         truths = as_list(y_true, "y_true")
         shown = None if texts is None else list(map(str, as_list(texts, "texts")))
         if not truths:
             raise ValueError("y_true is empty, so there is nothing to evaluate")
         if shown is not None and len(shown) != len(truths):
             raise ValueError(f"y_true has {len(truths)} rows, and texts has {len(shown)}")
+        blind = np.zeros(len(truths), bool) if no_features is None else np.array(no_features)
+        if blind.dtype != bool:
+            raise TypeError(f"no_features must hold True or False for each row, not {blind.dtype}")
+        if blind.shape != (len(truths),):
+            raise ValueError(
+                f"y_true has {len(truths)} rows, and no_features has shape {blind.shape}"
+            )
         self.k = min(as_count(k, "k"), len(decoder.classes))
-        self._results = Results(truths, proba, self.k, decoder, min_reward)
+        self._results = Results(truths, proba, self.k, decoder, min_reward, blind)
         self._results.texts = shown
         self.losses = {method: each.losses for method, each in self._results.outcomes.items()}
 
@@ -113,14 +125,24 @@ class Results:
     texts: list[str] | None = None
 
     def __init__(
-        self, truths: list[Any], proba: Any, k: int, decoder: Decoder, min_reward: float | None
+        self,
+        truths: list[Any],
+        proba: Any,
+        k: int,
+        decoder: Decoder,
+        min_reward: float | None,
+        no_features: NDArray[np.bool_],
     ) -> None:
-        self.decoder, self.min_reward = decoder, min_reward
+        self.decoder, self.min_reward, self.no_features = decoder, min_reward, no_features
         self.evaluator = evaluator = Evaluator(truths, decoder)
+        self.reachable = np.isin(evaluator.nodes, parts_of(decoder).class_nodes)
+        self.reachable[list(evaluator.unseen)] = False
+        self.coverage = Coverage(decoder) if decoder.taxonomy.is_tree else None
         sweep = [[ratio**level for level in range(evaluator.depth)] for ratio in RATIOS]
         others = [Decoder(decoder.taxonomy, classes=decoder.classes, costs=c) for c in sweep]
         most = min(max(10, k), len(decoder.classes))
         picks, swept, expected = [], [], []
+        rows = slice(0, 0)
         for given in proba if isinstance(proba, Iterator) else [proba]:
             batch, single = reader_of(decoder).read(given, "proba")
             if single:
@@ -129,20 +151,39 @@ class Results:
             counts = decoder.topk(batch, most, min_reward=min_reward).counts
             picks.append(_pick(decoder, batch, most, counts))
             swept.append(np.array([_pick(other, batch, k, counts) for other in others]))
-        if not picks:
-            raise ValueError(f"y_true has {len(truths)} rows, and proba has 0")
+            rows = slice(rows.stop, rows.stop + len(counts))
+            if self.coverage and rows.stop <= len(truths):
+                self.coverage.add(batch, evaluator.nodes[rows], no_features[rows])
+        if rows.stop != len(truths):
+            raise ValueError(f"y_true has {len(truths)} rows, and proba has {rows.stop}")
 
         self.expected = np.concatenate(expected)
         self._picks = np.concatenate(picks, axis=1)  # (methods, rows, most)
         self.picks = dict(zip(TITLES, self._picks[..., :k], strict=True))
         self.outcomes = {method: evaluator.score(own) for method, own in self.picks.items()}
         evaluators = (Evaluator(truths, other) for other in others)
-        self.sweep = np.array(
+        self._sweep = np.array(
             [
                 [each.score(own).losses for own in by_method]
                 for each, by_method in zip(evaluators, np.concatenate(swept, axis=2), strict=True)
             ]
         ).T  # (rows, methods, ratios)
+
+    def true_path(self, row: int) -> Path:
+        """Return the path of a row's true class, which the taxonomy may lack."""
+        evaluator = self.evaluator
+        return evaluator.unseen.get(row) or evaluator.graph.path(evaluator.nodes[row])
+
+    @cached_property
+    def means(self) -> Estimate:
+        """The loss for each method, and then the plain top-K's less K-H's."""
+        losses = {method: each.losses for method, each in self.outcomes.items()}
+        return bootstrap(np.array([*losses.values(), losses["k_only"] - losses["kh"]]).T)
+
+    @cached_property
+    def by_ratio(self) -> Estimate:
+        """The loss for each method and each of `RATIOS`."""
+        return bootstrap(self._sweep)
 
     @cached_property
     def by_k(self) -> Estimate:

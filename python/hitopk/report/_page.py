@@ -15,6 +15,7 @@ from hitopk._checks import import_extra
 from hitopk._files import atomic_write
 from hitopk._graph import JOINER, Path
 from hitopk.report import _plots
+from hitopk.report._diagnosis import diagnose
 from hitopk.report._evaluation import Evaluation, results_of
 from hitopk.report._style import matplotlib, shorten
 from hitopk.report._summary import summarize
@@ -23,7 +24,7 @@ _EXAMPLES = 6
 
 
 def write_report(
-    evaluation: Evaluation, path: str | os.PathLike[str], *, title: str = "Is K-H worth it?"
+    evaluation: Evaluation, path: str | os.PathLike[str], *, title: str = "How good is the model?"
 ) -> None:
     """Write an evaluation as one self-contained HTML page, with no script in it.
 
@@ -32,9 +33,10 @@ def write_report(
     evaluation : Evaluation
     path : str or path-like
         A file that is already there is replaced only once the new one is whole.
-    title : str, default="Is K-H worth it?"
+    title : str, default="How good is the model?"
     """
     decoder = results_of(evaluation).decoder
+    tree = decoder.taxonomy.is_tree
     template = files("hitopk.report").joinpath("page.html").read_text("utf-8")
     engine = template_engine().Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     page = engine.from_string(template).render(
@@ -44,12 +46,14 @@ def write_report(
         k=evaluation.k,
         classes=len(decoder.classes),
         costs=[f"{cost:.3g}" for cost in decoder.costs or ()],
+        diagnosis=diagnose(evaluation),
+        coverage=tree and _picture(_plots.plot_precision_coverage, evaluation),
         summary=summarize(evaluation),
         by_k=_picture(_plots.plot_loss_by_k, evaluation),
         sweep=_picture(_plots.plot_cost_sweep, evaluation),
         depths=_picture(_plots.plot_matches_by_depth, evaluation),
         expected=_picture(_plots.plot_expected_loss, evaluation),
-        branches=_picture(_plots.plot_costliest_branches, evaluation, width=10.6),
+        branches=tree and _picture(_plots.plot_costliest_branches, evaluation, width=10.6),
         **_differences(evaluation),
     )
     with atomic_write(path) as file:
@@ -90,7 +94,7 @@ def _differences(evaluation: Evaluation) -> dict[str, Any]:
     def example(row: int) -> dict[str, Any]:
         return {
             "text": shorten(results.texts[row], 300) if results.texts else f"Row {row + 1}",
-            "truth": named(evaluator.unseen.get(row) or path(evaluator.nodes[row])),
+            "truth": named(results.true_path(row)),
             "own": [named(path(node)) for node in own[row] if node not in plain[row]],
             "plain": [named(path(node)) for node in plain[row] if node not in own[row]],
             "losses": [f"{evaluation.losses[method][row]:.3g}" for method in ("kh", "k_only")],

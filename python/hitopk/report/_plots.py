@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._graph import Path
-from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation, bootstrap, results_of
+from hitopk._taxonomy import require_tree
+from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation, results_of
+from hitopk.report._figures import costliest_branches, loss_by_expected
 from hitopk.report._style import COLOURS, MARKERS, axes, matplotlib, shorten
-
-_BRANCHES = 10
 
 
 def plot_loss_by_k(evaluation: Evaluation, *, ax: Any = None) -> Any:
@@ -38,7 +37,7 @@ def plot_cost_sweep(evaluation: Evaluation, *, ax: Any = None) -> Any:
     The cost at depth d is r ** (d - 1). At r = 1 every miss costs the same, and
     K-H is the plain top-K. Arguments are as in `plot_loss_by_k`.
     """
-    ax, estimate = axes(ax), bootstrap(results_of(evaluation).sweep)
+    ax, estimate = axes(ax), results_of(evaluation).by_ratio
     _curves(ax, RATIOS, estimate)
     for ratio, (own, _, plain) in zip(RATIOS, estimate.mean.T, strict=True):
         if plain and own != plain:
@@ -78,17 +77,11 @@ def plot_expected_loss(evaluation: Evaluation, *, ax: Any = None) -> Any:
     Points above the diagonal mean that the model is too sure of itself.
     Arguments are as in `plot_loss_by_k`.
     """
-    ax, promised = axes(ax), results_of(evaluation).expected
-    known = ~np.isnan(promised)  # A row of zeros expects nothing.
-    promised, actual = promised[known], evaluation.losses["kh"][known]
-    if not known.any():
+    ax, groups = axes(ax), loss_by_expected(evaluation)
+    if not groups:
         return ax
-    # Equal rows stay in one group. Split by their order, a table sorted by class would mislead.
-    parts = np.array_split(np.sort(promised), np.clip(len(promised) // 20, 1, 10))
-    places = np.searchsorted([part[-1] for part in parts], promised)
-    groups = [places == place for place in np.unique(places)]
-    expected = [promised[rows].mean() for rows in groups]
-    mean, low, high = np.array([bootstrap(actual[rows]) for rows in groups]).T
+    expected = [group["expected"] for group in groups]
+    mean, low, high = ([group["actual"][end] for group in groups] for end in Estimate._fields)
     ax.axline((0, 0), slope=1, color="0.75", linestyle="--", label="As expected")
     ax.vlines(expected, low, high, color=COLOURS["kh"])
     ax.plot(expected, mean, "o", markersize=5, color=COLOURS["kh"], label="K-H")
@@ -101,35 +94,42 @@ def plot_expected_loss(evaluation: Evaluation, *, ax: Any = None) -> Any:
 def plot_costliest_branches(evaluation: Evaluation, *, ax: Any = None) -> Any:
     """Plot the ten top branches whose rows add most to K-H's mean loss.
 
-    Arguments are as in `plot_loss_by_k`.
+    It needs a tree. Arguments are as in `plot_loss_by_k`.
     """
-    ax, evaluator = axes(ax), results_of(evaluation).evaluator
-    graph, node, depth = evaluator.graph, 0, 1
-    # Levels with a single node tell no rows apart, so the branches begin below them.
-    while len(below := graph.children[node]) == 1 and graph.children[below[0]]:
-        node, depth = below[0], depth + 1
-    tops = list(range(len(graph)))
-    for node in graph.top_down:
-        if graph.depths[node] > depth:
-            tops[node] = tops[graph.parents[node]]
-    truths, new = np.array(tops)[evaluator.nodes], dict[Path, int]()
-    for row, path in evaluator.unseen.items():
-        if (known := graph.depths[truths[row]]) < depth:
-            truths[row] = new.setdefault(path[: known + 1], len(graph) + len(new))
-    titles = [*graph.names, *(path[-1] for path in new)]
-    branches, places = np.unique(truths, return_inverse=True)
-    shares = {m: np.bincount(places, evaluation.losses[m]) / len(places) for m in ("kh", "k_only")}
-    worst = np.argsort(-shares["kh"], kind="stable")[:_BRANCHES]
-
-    for offset, (method, share) in zip((-0.19, 0.19), shares.items(), strict=True):
-        rows = np.arange(len(worst)) + offset
-        ax.barh(rows, share[worst], height=0.38, color=COLOURS[method], label=TITLES[method])
-    sizes = np.bincount(places)
-    names = [f"{shorten(titles[branches[i]], 44)} ({sizes[i]:,})" for i in worst]
+    worst = costliest_branches(evaluation)
+    ax = axes(ax)
+    for offset, method in [(-0.19, "kh"), (0.19, "k_only")]:
+        rows, parts = np.arange(len(worst)) + offset, [branch[method] for branch in worst]
+        ax.barh(rows, parts, height=0.38, color=COLOURS[method], label=TITLES[method])
+    names = [f"{shorten(branch['name'], 44)} ({branch['rows']:,})" for branch in worst]
     ax.set_yticks(range(len(worst)), names, parse_math=False)
     ax.invert_yaxis()
     ax.set_xlabel("Part of the mean loss")
     ax.legend(frameon=False)
+    return ax
+
+
+def plot_precision_coverage(evaluation: Evaluation, *, ax: Any = None) -> Any:
+    """Plot the precision of `Decoder.deepest` against its coverage, as the confidence varies.
+
+    It needs a tree. Arguments are as in `plot_loss_by_k`.
+    """
+    results = results_of(evaluation)
+    require_tree(results.decoder.taxonomy, "plot_precision_coverage")
+    assert results.coverage is not None
+    ax, points = axes(ax), [point for point in results.coverage.points() if point["answered"]]
+    coverage, precision = ([point[key] for point in points] for key in ("coverage", "precision"))
+    ax.plot(coverage, precision, "o-", markersize=4, color=COLOURS["kh"], clip_on=False)
+    last = -1.0
+    for point, x, y in reversed([*zip(points, coverage, precision, strict=True)]):
+        if x - last > 0.09:  # Nearer figures would overlap.
+            place = {"xytext": (2, 5), "textcoords": "offset points", "color": "0.35"}
+            ax.annotate(f"{point['confidence']:g}", (x, y), fontsize=8.5, **place)
+            last = x
+    ax.set(xlim=(0, 1), ylim=(max(0, min(precision, default=0) - 0.05), 1))
+    ax.set(xlabel="Coverage, with the confidence by each point", ylabel="Precision")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(matplotlib("ticker").PercentFormatter(1, decimals=0))
     return ax
 
 

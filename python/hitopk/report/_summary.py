@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hitopk._decoder import parts_of
-from hitopk.report._evaluation import TITLES, Evaluation, bootstrap, results_of
+from hitopk.report._evaluation import TITLES, Evaluation, results_of
+from hitopk.report._figures import expected_loss
 
 
 class Summary(NamedTuple):
@@ -20,7 +20,7 @@ class Summary(NamedTuple):
 def summarize(evaluation: Evaluation) -> Summary:
     """Compare the methods. A difference counts only if its paired interval leaves out 0."""
     losses, k, results = evaluation.losses, evaluation.k, results_of(evaluation)
-    mean, low, high = bootstrap(np.array([*losses.values(), losses["k_only"] - losses["kh"]]).T)
+    mean, low, high = results.means
     rates = {method: results.outcomes[method].match_rates for method in losses}
     rows: list[tuple[str, ...]] = [
         (
@@ -48,8 +48,7 @@ def summarize(evaluation: Evaluation) -> Summary:
         )
 
     notes, empty = [], np.isnan(results.expected)
-    if not empty.all():
-        expected = round(results.expected[~empty].mean(), 12)  # Rounding leaves 1e-17 for 0.
+    if (expected := expected_loss(evaluation)) is not None:
         notes.append(f"The model expected a loss of {expected:#.4g} for K-H.")
     if empty.any():
         notes.append(f"The probabilities are all zeros in {empty.sum():,} of the rows.")
@@ -65,9 +64,7 @@ def summarize(evaluation: Evaluation) -> Summary:
             f"picks on average, and {np.mean(counts == 0):.1%} got none. In each row, the "
             "baselines got as many picks as K-H."
         )
-    known = np.isin(results.evaluator.nodes, parts_of(results.decoder).class_nodes)
-    known[list(results.evaluator.unseen)] = False
-    if unseen := int((~known).sum()):
+    if unseen := int((~results.reachable).sum()):
         notes.append(
             f"The model never saw the class of {unseen:,} of the rows, so it can only come near."
         )

@@ -1,0 +1,43 @@
+"""Counts how often the deepest sure node is given, and how often it is right."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hitopk._decoder import Decoder
+from hitopk.metrics import score_sure_nodes
+
+CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 0.999)
+
+
+class Coverage:
+    """Totals for `Decoder.deepest` at several confidences, taken a batch at a time."""
+
+    def __init__(self, decoder: Decoder, confidences: Sequence[float] = CONFIDENCES) -> None:
+        self._decoder, self._confidences, self._rows = decoder, confidences, 0
+        self._totals = np.zeros((len(confidences), 3), np.int64)
+
+    def add(self, proba: Any, truths: NDArray[np.int64], no_features: NDArray[np.bool_]) -> None:
+        """Count some rows. As in `predict_deepest`, one with no known feature is not answered."""
+        self._rows += len(truths)
+        for totals, confidence in zip(self._totals, self._confidences, strict=True):
+            sure = self._decoder.deepest(proba, confidence)
+            scores = (*score_sure_nodes(truths, sure, self._decoder), sure.depths)
+            totals += [values[~no_features].sum() for values in scores]
+
+    def points(self) -> list[dict[str, Any]]:
+        """Return the figures at each confidence. Those over no answered row are None."""
+        return [
+            {
+                "confidence": confidence,
+                "answered": answered,
+                "coverage": answered / self._rows,
+                "precision": right / answered if answered else None,
+                "mean_depth": depths / answered if answered else None,
+            }
+            for confidence, (answered, right, depths) in zip(
+                self._confidences, self._totals.tolist(), strict=True
+            )
+        ]

@@ -1,0 +1,106 @@
+"""What is right and wrong with the model, in words, for the terminal and for the page."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hitopk._decoder import parts_of
+from hitopk._graph import JOINER, Path
+from hitopk.report import _figures
+from hitopk.report._evaluation import Evaluation, results_of
+
+_TABULATED = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+
+
+class Headline(NamedTuple):
+    """A figure, what it is, and a remark."""
+
+    value: str
+    title: str
+    remark: str
+
+
+class Listing(NamedTuple):
+    """A table whose first `names` columns hold names, and the rest numbers."""
+
+    title: str
+    caption: str
+    header: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
+    names: int
+
+
+class Diagnosis(NamedTuple):
+    """The headlines and the tables. A table with no rows has only its caption to show."""
+
+    headlines: list[Headline]
+    confused: Listing
+    unreachable: Listing
+    coverage: Listing
+
+
+def diagnose(evaluation: Evaluation) -> Diagnosis:
+    """Say how often the model is right, what it gets wrong, and when it can be trusted."""
+    results, k = results_of(evaluation), evaluation.k
+    methods, lost = _figures.methods(evaluation), _figures.unreachable(evaluation)
+    own, plain, rows = methods["kh"], methods["k_only"], len(results.reachable)
+    hits = {k: ("top_k_hits", f"the true class is among the {k} picks")}
+    hits[1] = ("top_1_hits", "the first pick is the true class")
+    headlines = [
+        Headline(f"{own[key]:.1%}", f"Top-{n} hits", f"{what} (plain top-{n}: {plain[key]:.1%})")
+        for n, (key, what) in sorted(hits.items())
+    ]
+    remark = f"the model lacks the true class of {lost['rows']:,} of {rows:,} rows"
+    headlines.append(Headline(f"{lost['share']:.1%}", "Out of reach", remark))
+    if blind := results.no_features.sum():
+        remark = f"the model knows nothing in {blind:,} of {rows:,} rows"
+        headlines.append(Headline(f"{blind / rows:.1%}", "Blind guesses", remark))
+
+    missing = [(JOINER.join(map(str, x["path"])), f"{x['rows']:,}") for x in lost["commonest"]]
+    caption = "The model has no such class, so no pick can be right. Train it on rows of these."
+    unreachable = Listing("Classes out of reach", caption, ("True class", "Rows"), missing, 1)
+    return Diagnosis(headlines, _confused(evaluation), unreachable, _coverage(evaluation))
+
+
+def _confused(evaluation: Evaluation) -> Listing:
+    graph, class_nodes, *_ = parts_of(results_of(evaluation).decoder)
+    paths = list(map(graph.path, class_nodes.tolist()))
+    rows = [
+        (
+            *(_shortest_name(pair[side]["path"], paths) for side in ("true", "picked")),
+            f"{pair['rows']:,} of {pair['of']:,}",
+        )
+        for pair in _figures.confused(evaluation)
+    ]
+    caption = "Wrong first picks, out of the true class's rows." if rows else "There are none."
+    return Listing("Most confused pairs", caption, ("True class", "First pick", "Rows"), rows, 2)
+
+
+def _shortest_name(path: Path, paths: list[Path]) -> str:
+    """Name a class by the end of its path that no other shares: many may be called "Other"."""
+    length = 1
+    while length < len(path) and sum(other[-length:] == path[-length:] for other in paths) > 1:
+        length += 1
+    return JOINER.join(map(str, path[-length:]))
+
+
+def _coverage(evaluation: Evaluation) -> Listing:
+    coverage = results_of(evaluation).coverage
+    rows = [
+        (
+            f"{point['confidence']:g}",
+            f"{point['coverage']:.1%}",
+            f"{point['precision']:.1%}" if point["answered"] else "-",
+            f"{point['mean_depth']:.2f}" if point["answered"] else "-",
+        )
+        for point in (coverage.points() if coverage else ())
+        if point["confidence"] in _TABULATED
+    ]
+    caption = (
+        "A row is answered with the deepest node that reaches the confidence, if there is one. "
+        "Coverage is the share of rows answered, and precision the share of those whose true "
+        "class is at or under their node."
+        if coverage
+        else "Skipped: it needs a tree, and this taxonomy is a DAG."
+    )
+    header = ("Confidence", "Coverage", "Precision", "Mean depth")
+    return Listing("Precision against coverage", caption, header, rows, 0)
