@@ -244,11 +244,23 @@ def test_a_workbooks_escapes_are_undone(read):
     assert read(workbook(data=[HEADER, ["a_x000D_\nb", 1]])) == [["a\nb", "1"]]
 
 
-def test_strict_open_xml_is_named(read):
-    usual = b"http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-    strict = b"http://purl.oclc.org/ooxml/officeDocument/relationships"
-    with pytest.raises(ValueError, match="Strict Open XML"):
-        read(edited(FORMS["xlsx"], lambda x: x.replace(usual, strict)))
+def test_strict_open_xml_is_read(read):
+    def strict(part):
+        usual = rb"schemas\.openxmlformats\.org/(officeDocument|spreadsheetml|drawingml)/2006"
+        part = re.sub(usual, rb"purl.oclc.org/ooxml/\1", part)
+        return part.replace(b"<workbook ", b'<workbook conformance="strict" ')
+
+    assert read(edited(FORMS["xlsx"], strict)) == ROWS
+
+
+def test_wide_parquet_keeps_each_cell_in_its_row_and_column(read):
+    names = [f"c{i}" for i in range(300)]
+    columns = [[row * 1000 + i + 0.5 for row in range(500)] for i in range(300)]
+    columns[140][7], columns[299] = None, [f"row {row}" for row in range(500)]
+    stream = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table(columns, names), stream, row_group_size=450)
+    expected = [[str(x or "") for x in row] for row in zip(*columns, strict=True)]
+    assert read(stream.getvalue(), names) == expected
 
 
 def test_parquet_keeps_float32_short_and_nanoseconds_whole(read):

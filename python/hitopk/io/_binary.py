@@ -1,7 +1,10 @@
 """Reads workbooks and Parquet as numbered rows of text."""
 
+import pickle
 import re
+import tempfile
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain, count, groupby, islice
@@ -14,7 +17,8 @@ from hitopk.io._names import fold, nearest
 from hitopk.io._records import HEAD, Row, as_cell, count_named
 from hitopk.io._source import Source, blamed, warn
 
-_BATCH_CELLS = 2**17
+_BATCH_CELLS = 2**16
+_OPEN_COLUMNS = 128
 
 
 class Heading(str):
@@ -33,39 +37,50 @@ def parquet_rows(source: Source) -> Iterator[Row]:
         for heading, field in zip(header, fields, strict=True):
             heading.type = field.type
         yield Row(0, [*header])
-        rows = chain.from_iterable(map(_batch_rows, _batches(file, [x.name for x in fields])))
-        yield from map(Row, count(1), rows)
+        names = [field.name for field in fields]
+        groups = (_group_rows(file, group, names) for group in range(file.num_row_groups))
+        yield from map(Row, count(1), chain.from_iterable(groups))
 
 
-def _batches(file: Any, names: list[str]) -> Iterator[list[Any]]:
-    """Yield some rows of every column. An open column costs more than a small one's values."""
+def _group_rows(file: Any, group: int, names: list[str]) -> Iterator[list[str]]:
+    """Yield a row group's rows. Thousands of open columns are dear, so most wait on disk."""
     size = min(1024, 1 + _BATCH_CELLS // len(names))
-    for group in range(file.num_row_groups):
-        rows = file.metadata.row_group(group).num_rows
-        if len(names) < 256 or rows > 2**13:
-            batches = file.iter_batches(size, [group], names, use_threads=False)
-            yield from (batch.columns for batch in batches)
-            continue
-        parts = (names[i : i + 64] for i in range(0, len(names), 64))
-        tables = (file.read_row_group(group, part, use_threads=False) for part in parts)
-        columns = [column.combine_chunks() for table in tables for column in table.columns]
-        yield from ([x.slice(start, size) for x in columns] for start in range(0, rows, size))
+
+    def batches(start: int) -> Iterator[list[list[str]]]:
+        part = names[start : start + _OPEN_COLUMNS]
+        return map(_batch_rows, file.iter_batches(size, [group], part, use_threads=False))
+
+    def load(place: int) -> list[list[str]]:
+        spool.seek(place)
+        return pickle.load(spool)
+
+    if len(names) <= _OPEN_COLUMNS:
+        yield from chain.from_iterable(batches(0))
+        return
+    with tempfile.TemporaryFile() as spool:
+        places = defaultdict(list)
+        for start in range(0, len(names), _OPEN_COLUMNS):
+            for number, rows in enumerate(batches(start)):
+                places[number].append(spool.tell())
+                pickle.dump(rows, spool)
+        for parts in places.values():
+            yield from (list(chain(*row)) for row in zip(*map(load, parts), strict=True))
 
 
-def _batch_rows(columns: list[Any]) -> Iterator[list[str]]:
+def _batch_rows(batch: Any) -> list[list[str]]:
     """Convert neighbours of one type together, since there may be thousands."""
     import pyarrow as arrow
 
     cells: list[str] = []
-    for kind, alike in groupby(columns, lambda column: column.type):
+    for kind, alike in groupby(batch.columns, lambda column: column.type):
         joined = arrow.concat_arrays(list(alike))
         # `Typed` cells cost more than decoding does, and the headings of these give their type.
-        scores = len(joined) >= 256 * len(columns[0]) and kind in ("float32", "float64")
-        if scores and not joined.null_count and np.isfinite(joined).all():
+        scores = len(joined) >= _OPEN_COLUMNS * len(batch) and kind in ("float32", "float64")
+        if scores and not joined.null_count and np.isfinite(np.from_dlpack(joined)).all():
             cells += joined.cast("string").to_pylist()
         else:
             cells += map(as_cell, _values(joined))
-    return (cells[row :: len(columns[0])] for row in range(len(columns[0])))
+    return [cells[row :: len(batch)] for row in range(len(batch))]
 
 
 def _values(column: Any) -> list[Any]:
@@ -111,11 +126,6 @@ def sheet_rows(source: Source, wanted: Sequence[str], sheet: str | None) -> Iter
 
     with blamed(f"{source.name} is not a readable workbook"):
         pages = {page.title: page.sheet_state for page in book(False).worksheets}
-    if not pages:
-        raise ValueError(
-            f"{source.name} has no sheet that can be read, as when it is saved as Strict Open XML. "
-            "Save it as an ordinary Excel workbook, or as CSV."
-        )
     fits = {}
     for title, state in pages.items():
         if state == "visible" if sheet is None else fold(title) == fold(sheet):

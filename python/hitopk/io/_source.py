@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shutil
 import sys
 import tempfile
 import warnings
@@ -22,6 +23,7 @@ _BLOCK = 2**15
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _WESTERN_UTF8 = re.compile("[\xa0-\xff\u2000-\u20ff]")
+_STRICT = re.compile(rb'(=")http://purl\.oclc\.org/ooxml/(\w+)/')
 _KINDS = {b"PK\x03\x04": "zip", b"PAR1\x15": "parquet", b"\x93NUMPY": "npy"}
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as .xlsx or CSV",
@@ -97,12 +99,27 @@ def _identify(name: str, stream: Any, path: Path | None, stack: ExitStack, zips:
     members = [x for x in archive.namelist() if not re.search("/$|^__MACOSX/", x)]
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
         raise ValueError(too_large)
-    if "xl/workbook.xml" in members or "format.npy" in members:
-        return Source(name, "sparse" if "format.npy" in members else "xlsx", stream, path)
+    if "xl/workbook.xml" in members:
+        if _STRICT.search(archive.open("xl/workbook.xml").read(_BLOCK)):
+            stream = _transitional(archive, stack.enter_context(tempfile.TemporaryFile()))
+        return Source(name, "xlsx", stream, path)
+    if "format.npy" in members:
+        return Source(name, "sparse", stream, path)
     if len(members) != 1 or zips:
         held = "archives" if zips else f"{len(members)} files"
         raise ValueError(f"it is an archive of {held}. Unpack it, or save the table as CSV.")
     return _identify(name, stack.enter_context(archive.open(members[0])), None, stack, 1)
+
+
+def _transitional(book: zipfile.ZipFile, copy: Any) -> Any:
+    """Copy a Strict Open XML workbook with the usual namespaces, which alone openpyxl knows."""
+    with zipfile.ZipFile(copy, "w") as new:
+        for name in book.namelist():
+            with book.open(name) as part, new.open(name, "w", force_zip64=True) as out:
+                start = part.read(MAX_LINE)
+                out.write(_STRICT.sub(rb"\1http://schemas.openxmlformats.org/\2/2006/", start))
+                shutil.copyfileobj(part, out)
+    return copy
 
 
 def read_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
