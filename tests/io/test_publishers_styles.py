@@ -154,6 +154,10 @@ TABLES = {
     .replace(",1", ",")
     .replace(",2", ",- ")
     .replace(",3", ",- - "),
+    "letters": lines("{code},{name}", "A AB ABA ABC AC B BA", "Code,Heading\n"),
+    "numbers with a last dot": lines("{code} {name}", "1. 1.1. 1.1.9. 1.1.10. 1.2. 2. 2.1."),
+    "a first slash": "/tools\n/tools/saws\n/tools/saws/hacksaws\n/tools/saws/jigsaws\n"
+    "/tools/files\n/toys\n/toys/kites\n",
     "slashes": "Node ID,Node Path\n"
     "9,tools\n"
     "14,tools/saws\n"
@@ -255,6 +259,33 @@ DOCUMENTS = {
         },
         "toys": {"id": 6, "children": {"kites": {"id": 7}}},
     },
+    "a response": {
+        "meta": {"code": 200},
+        "response": {
+            "categories": nested(lambda i, name, below: {"name": name, "categories": below})
+        },
+    },
+    "keyed, in languages": dict(
+        records(
+            lambda i, name, up, below: (
+                f"en:{i}x",
+                {"name": {"en": name, "fr": f"le {name}"}}
+                | ({} if up is None else {"parents": [f"en:{up}x"]})
+                | ({"children": [f"en:{x}x" for x in below]} if below else {}),
+            )
+        )
+    ),
+    "a key for each level": [
+        {
+            "sector": "tools",
+            "trades": [{"trade": "saws", "subs": ["hacksaws", "jigsaws"]}, {"trade": "files"}],
+        },
+        {"sector": "toys", "trades": [{"trade": "kites"}]},
+    ],
+    "lists of names": [
+        {"id": 70 + i, "group": "ab"[i % 2], "hierarchy": path.split("/")}
+        for i, path in enumerate(re.findall(r"\d,(.*)", TABLES["slashes"]))
+    ],
     "json-ld": [
         {"@id": f"http://x/{name}", SKOS + "prefLabel": name}
         | ({} if up is None else {SKOS + "broader": {"@id": f"http://x/{NODES[up][0]}"}})
@@ -376,12 +407,15 @@ def test_other_columns_do_not_change_the_labels(file, text, classes):
         '<?xml version="1.0"?>\n<a>\n  <b>x</b>\n  <b>y</b>\n</a>\n',
         "- id: a\n  name: A\n  children:\n  - b\n- id: b\n  name: B\n",
         '{"A": {"01": "Crops", "02": "Trees"}}',
+        "id,name,colour,price\n4,a,red,1.5\n7,b,blue,2.5\n8,c,red,3.5\n9,d,blue,1.5\n",
+        '{"images": [{"id": 7, "file": "a"}], "labels": [{"id": 1, "name": "b"}]}',
+        '{"graphs": [{"id": "g", "nodes": [{"id": "a"}, {"id": "b"}], "edges": [{"sub": "a"}]}]}',
         ",Part one\n0111,oats\n0112,rice\n0130,hay\n,Part two\n0510,coal\n0520,peat\n0610,oil\n",
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_what_shows_no_sure_tree_is_refused(file, text):
-    with pytest.raises(ValueError, match=r"no hierarchy|XML|YAML|could be its id"):
+    with pytest.raises(ValueError, match=r"no (sure )?hierarchy|XML|YAML|its id|unlike|edges"):
         read_taxonomy(file(text))
 
 
@@ -412,8 +446,11 @@ def test_a_separator_is_advised_only_if_it_gives_a_tree(file):
     with pytest.raises(ValueError, match=r"pass sep='\.'"):
         read_taxonomy(path := file("sci.med\nsci.space\nrec.autos\nrec.sport.hockey\n"))
     assert read_taxonomy(path, sep=".").depth == 3
-    with pytest.raises(ValueError, match="--classes"):
-        read_taxonomy(file("a.b\nc.d\ne.f\n"))
+    places = "/a/abbey\n/a/alley\n/a/arena/hockey\n/b/bar\n/b/barn\n/b/bay\n"
+    numbered = "".join(f"{x} {i}\n" for i, x in enumerate(places.split()))
+    for text in ("a.b\nc.d\ne.f\n", places, numbered, "http://x/a\nhttp://x/b\n"):
+        with pytest.raises(ValueError, match="--classes"):
+            read_taxonomy(file(text))
 
 
 @pytest.mark.parametrize(
@@ -542,8 +579,66 @@ def test_two_ids_with_one_path_are_reported(file):
 
 def test_a_padded_code_whose_parent_is_missing_is_reported(file):
     codes = [f"{a}{b}{c}0" for a in (11, 25, 37) for b in range(4) for c in range(4) if b or not c]
-    with pytest.warns(UserWarning, match="nearest that has: 11710"):
+    with pytest.warns(UserWarning, match="no row, so 11710 is under 11000"):
         taxonomy = read_taxonomy(
             file("code,title\n" + "".join(f"{x},A {x}\n" for x in [*codes, 11710]))
         )
     assert (taxonomy.parent("11710"), taxonomy.parent("11310")) == ("11000", "11300")
+
+
+def test_padded_codes_may_skip_a_level_or_run_past_nine(data, file):
+    whole = read_taxonomy(data / "taxonomies" / "soc-2018.csv")
+    codes = sorted(child for _, child in whole.edges)
+    with pytest.warns(UserWarning, match="no row"):
+        taxonomy = read_taxonomy(file("code\n" + "\n".join(codes)))
+    assert set(taxonomy.edges) == set(whole.edges)
+
+
+@pytest.mark.parametrize(
+    "codes", ["1 11 111 2 21 211 0 1 11 110", "1 101 102 2 201 9 901 10 1001 11 1101"]
+)
+def test_codes_that_lost_their_zeros_are_refused(file, codes):
+    rows = [f"{code},Kind {chr(97 + i)}\n" for i, code in enumerate(codes.split())]
+    with pytest.raises(ValueError, match="lost their leading zeros"):
+        read_taxonomy(file("code,title\n" + "".join(rows)))
+
+
+def test_codes_nest_under_a_group_that_has_no_row(file):
+    rows = ["2654,saws,2654.1", "2654,jigsaws,2654.1.7", "2654,files,2654.2", "0110,kites,0110.1"]
+    taxonomy = read_taxonomy(file("iscoGroup,preferredLabel,code\n" + "\n".join(rows)))
+    assert shown(taxonomy) == "2654 > saws > jigsaws; 2654 > files; 0110 > kites"
+
+
+def test_a_level_that_many_rows_lack_is_optional(file):
+    groups = [("Old", "North", ""), ("Old", "South", "Coast"), ("Old", "South", "Hills")]
+    groups += [("New", "East", ""), ("New", "West", "")]
+    rows = [(*x, f"Land {a}{b}") for a, x in zip("abcde", groups, strict=True) for b in "uvwxyz"]
+    rows.append(("", "", "", "Ice"))
+    text = "Region Name;Sub-region Name;Intermediate Region Name;Country or Area\n"
+    taxonomy = read_taxonomy(file(text + "\n".join(map(";".join, rows))))
+    assert set(map(taxonomy.path, taxonomy.classes)) == {tuple(filter(None, x)) for x in rows}
+
+
+def test_the_order_of_the_rows_tells_a_level_from_an_attribute(file):
+    goods = [
+        (a, f"{a} {b}", f"{a} {b} {c}") for a in ("hats", "bags") for b in "xy" for c in "pqrs"
+    ]
+    rows = [(who, *x) for who in ("men", "women") for x in goods]
+    text = "gender,masterCategory,subCategory,article\n" + "\n".join(map(",".join, rows))
+    taxonomy = read_taxonomy(file(text))
+    assert set(map(taxonomy.path, taxonomy.classes)) == set(rows)
+
+    rows = [(("wild", "tame")[i % 2], *x[:2], f"{x[2]} {i}") for x in goods for i in range(2)]
+    with pytest.warns(UserWarning, match=r"\['category'\] divide the rows too"):
+        taxonomy = read_taxonomy(
+            file("category,order,family,name\n" + "\n".join(map(",".join, rows)))
+        )
+    assert set(map(taxonomy.path, taxonomy.classes)) == {x[1:] for x in rows}
+
+
+def test_a_mere_guess_is_offered_and_its_options_give_it(file):
+    path = file("id,name,skillType,reuse\n4,a,know,1.5\n7,b,know,2.5\n8,c,do,3.5\n9,d,do,1.5\n")
+    with pytest.raises(ValueError, match="If 'do > d' is a path") as refusal:
+        read_taxonomy(path)
+    columns = ast.literal_eval(str(refusal.value).partition("layout='levels', columns=")[2])
+    assert read_taxonomy(path, layout="levels", columns=columns).path("9") == ("do", "d")

@@ -25,7 +25,8 @@ NUMBERED = (
 )
 TIER = (
     r"(\w+ )?(sub ?|super ?)*(category|class|group|sector|topic|section|division|segment|family)"
-    r"|kingdom|phylum|order|genus|species|department|(sub )?major|minor|industry|chapter|domain"
+    r"|(\w+ )?region|kingdom|phylum|order|genus|species|department|(sub )?major|minor|industry"
+    r"|chapter|domain"
 )
 _HEADINGS = [
     PARENT,
@@ -40,8 +41,9 @@ _HEADINGS += ["breadcrumbs?|source|target|from|to"]
 _FILLERS = {"NA", "na", "N/A", "n/a", "NULL", "null", "None", "nan", "NaN", "-", "\\N"}
 _FOOTER = re.compile(r"(sources?|notes?)\s*:|total\b|copyright|[©*]|\d+ directories", re.IGNORECASE)
 
-SURE, STATED, SHOWN, WEAK = 4, 3, 2, 1
-"""Evidence for a layout: a column of parents that is headed so, paths, values, or a mere fit."""
+SURE, STATED, SHOWN, WEAK, GUESS = 4, 3, 2, 1, 0
+"""Evidence for a reading: a column of parents that is headed so, paths, values, or a mere fit.
+A guess is only offered."""
 
 
 def words(heading: str) -> str:
@@ -74,7 +76,8 @@ class Column:
         self.words = None if heading is None else words(heading)
         self.filled = list(filter(None, cells))
         self.values = set(self.filled)
-        self.is_full, self.is_coded = len(self.filled) == len(cells), looks_coded(self.filled)
+        self.is_full = len(self.filled) == len(cells)
+        self.is_coded = looks_coded(self.filled) or self.holds(r"(?-i:[A-Z]{1,4})")
         self.variety = len(self.values) / len(cells)
 
     def says(self, pattern: str) -> bool:
@@ -89,7 +92,9 @@ class Column:
     def is_measure(self) -> bool:
         """Whether the values are dates, flags, lists or a frame's index, which name no node."""
         dates = r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[./]\d\d?[./]\d{4}( .*)?"
-        flags = self.holds(r"true|false|yes|no|y|n|\[.*\]") or self.values <= {"0", "1"}
+        flags = self.holds(r"true|false|yes|no|y|n|\[.*\]") or {
+            *self.filled[len(self.filled) > 20 :]
+        } <= {"0", "1"}
         return flags or self.holds(dates) or (self.says(INDEX) and self.holds(r"\d+"))
 
 
@@ -128,6 +133,7 @@ class Cells:
         if fillers := {x for x, _ in pairs} & _FILLERS:
             rows = [Row(n, ["" if x in fillers else x for x in cells]) for n, cells in rows]
         self.lines, self.is_headed = [row.line for row in rows], headed
+        self.is_delimited = bool(records.separator or records.keyed)
         self.columns, self._all = [], []
         for i in range(max(len(header), *(len(row.cells) for row in rows))):
             heading = _at(header, i)
@@ -189,6 +195,7 @@ def _find_start(rows: list[Row], wanted: Sequence[str], file: str) -> tuple[int,
         return (1 + named.index(max(named)), True) if any(named) else (0, False)
     filled = [sum(map(bool, cells)) for cells in head]
     usual = sorted(filled)[len(filled) // 2]
+    used = len({i for cells in head for i, cell in enumerate(cells) if cell})
 
     def likeness(place: int) -> int:
         """Above 0 for a row like the data below it, and below 0 for words above codes."""
@@ -209,7 +216,7 @@ def _find_start(rows: list[Row], wanted: Sequence[str], file: str) -> tuple[int,
             break
         known.append(count if count >= filled[place] / 2 >= min(usual, 2) / 2 else 0)
     top = max(range(len(known)), key=lambda i: (known[i], filled[i]), default=0)
-    if not known or not (known[top] or filled[top] >= max(2, usual - 1)):
+    if not known or not (known[top] or filled[top] >= max(2, usual - 1, used / 2)):
         return next(i for i in range(len(head)) if filled[i] >= usual or i == len(known)), False
     if not known[top] and not likes[top]:
         warn(

@@ -15,14 +15,15 @@ _LONGEST_CODE = 256
 def propose_codes(cells: Cells) -> Iterator[Proposal]:
     """Find the columns in which most codes have a parent, and nearly all the others are tops."""
     least = 0.75  # Codes that repeat beside ones that do not refer to another classification.
-    for column in sorted(cells.columns, key=lambda x: not x.says(ID)):
-        if column.variety < least or column.says(DETAIL) or not column.is_coded:
+    coded = [x for x in cells.columns if x.is_coded]
+    for column in sorted(coded, key=lambda x: (x.holds(".*://.*"), not x.says(ID))):
+        if column.variety < least or column.says(DETAIL) or column.holds("[/[].*"):
             continue
-        parents = code_parents(column)
+        parents = _parents(cells, column, [])
         if sum(map(bool, parents.values())) >= 0.4 * len(parents):
             # Ids that were merely handed out in turn can begin one another by chance.
-            counted = column.holds(r"[1-9]\d{0,8}") and len(set(map(len, parents))) > 1
-            loose = counted and list(parents) != sorted(parents)
+            counted = column.holds(r"\D*[1-9]\d{0,8}") and len(set(map(len, parents))) > 1
+            loose = counted and list(parents) != sorted(parents) and not _restart(column)
             lengths = {len(code) for code, parent in parents.items() if not parent}
             chance = loose and ("0" in "".join(parents) or max(map(len, parents)) < 3)
             if len(_strays(parents)) <= len(parents) / 20 and not (loose and len(lengths) > 1):
@@ -32,9 +33,18 @@ def propose_codes(cells: Cells) -> Iterator[Proposal]:
                 yield Proposal(WEAK if chance or doubt else SHOWN, "codes", columns, doubt)
 
 
+def _restart(column: Column) -> str:
+    """Describe where sorted codes start again, as 01 to 09 and then 10 do without their zeros."""
+    numbers = [x for x in column.cells if x.isdigit()]
+    falls = [(a, b) for a, b in pairwise(numbers[:-1]) if a > b]
+    if len(falls) > 2 or any(x != str(int(x)) for x in numbers):
+        return ""
+    return next((f"{b} follows {a}" for a, b in falls if b in ("0", "1", "10") and a[1:]), "")
+
+
 def _crossing(cells: Cells, code: Column, parents: dict[str, str | None]) -> str:
     """Describe a column of groups that most codes share with their parents, but some do not."""
-    links = [(own, above) for own, above in parents.items() if above]
+    links = [(own, above) for own, above in parents.items() if above in code.values]
     for column in cells.columns:
         if column.is_full and column.variety < 0.5 and not column.says(DETAIL):
             group = dict(zip(code.cells, column.cells, strict=True))
@@ -50,24 +60,28 @@ def _crossing(cells: Cells, code: Column, parents: dict[str, str | None]) -> str
 def read_codes(draft: Draft, code: Column, name: Column | None = None) -> None:
     """Read codes, with their names."""
     orphans: list[str] = []
-    parents, cells = code_parents(code, orphans), draft.cells
-    if orphans:
-        draft.notes.append(
-            f"{draft.file}: codes whose parent has no row are under the nearest that has: "
-            f"{some(orphans)}."
+    parents, cells = _parents(draft.cells, code, orphans), draft.cells
+    if restart := _restart(code):
+        raise ValueError(
+            f"{draft.file}: the codes in {code.title!r} seem to have lost their leading zeros, "
+            f"since {restart}. Save them as text."
         )
+    if guesses := [f"{x} is under {parents[x] or 'the root'}" for x in orphans]:
+        draft.notes.append(f"{draft.file}: some codes' parents have no row, so {some(guesses)}.")
     if strays := _strays(parents):
         draft.notes.append(f"{draft.file}: codes with no parent are at the top: {some(strays)}.")
-    links = zip(
-        cells.lines, map(parents.get, code.cells), code.cells, cells.texts(name), strict=True
-    )
-    draft.from_links(links)
+    above = map(parents.get, code.cells)
+    draft.from_links(zip(cells.lines, above, code.cells, cells.texts(name), strict=True))
 
 
-def code_parents(column: Column, orphans: list[str] | None = None) -> dict[str, str | None]:
+def _parents(cells: Cells, column: Column, orphans: list[str]) -> dict[str, str | None]:
     """Return each code's parent, in the order of the rows. Guessed ones are added to `orphans`."""
     codes = list(dict.fromkeys(column.filled))
-    parents = _unpadded(codes, [] if orphans is None else orphans) or _prefixed(codes)
+    parents = _unpadded(codes, orphans) or _prefixed(codes)
+    # ESCO's 2654.1 is under the group 2654, which has no row but stands in another column.
+    stems = {x: x.rpartition(".")[0] for x in codes if not parents[x]}
+    if len(stems) < len(codes) and set(stems.values()) in (x.values for x in cells.columns):
+        return parents | stems
     # NACE and ISIC put each lettered section on the row above its first numbered division.
     used = set(parents.values())
     tops = [code for code in codes if not parents[code]]
@@ -133,12 +147,15 @@ def _prefixed(codes: Sequence[str]) -> dict[str, str | None]:
     parents = {code: parent(code, False) for code in codes}
     # 1.10 may follow 1.9, as in an outline or a row number, rather than refine 1.1. The codes
     # 11 to 19 under 1 follow one another too, but they never pass through 10 or 20.
-    longer = [x.rstrip(".") for x, up in parents.items() if up and x[len(up) - 1 :][:2].isdigit()]
+    links = ((x.rstrip("."), len(up.rstrip("."))) for x, up in parents.items() if up)
+    longer = [x for x, end in links if x[end - 1 : end + 1].isdigit()]
     numbers = [re.fullmatch(r"(.*\D|)([1-9]\d{1,8})", code) for code in longer]
     following = sum(f"{x[1]}{int(x[2]) - 1}" in owners for x in numbers if x) / (len(longer) or 1)
     passes_nine = any(x and x[2][-1] == "0" and f"{x[1]}{int(x[2]) - 1}" in owners for x in numbers)
     padded = any(re.search(r"(?<!\d)0\d", code) for code in longer)
     counted = passes_nine and following > (0.8 if padded else 0.5)
+    # Ids that are joined into a path, as 1/32/3237, come in many widths.
+    counted |= len({len(x[-1]) for c in codes if len(x := re.split(r"[./]", c)) > 2}) > 3
     return {code: parent(code, True) for code in codes} if counted else parents
 
 
@@ -165,10 +182,16 @@ def _unpadded(codes: Sequence[str], orphans: list[str]) -> dict[str, str | None]
         longer = [(score + share, (*x, end)) for share, score, x in fits if share >= 0.93]
         chains += [max(longer)] if longer else []
     ends = max(chains)[1][:0:-1]
-    parents = {}
-    for digits, code in owners.items():
+    parents: dict[str, str | None] = {}
+    for (digits, code), before in zip(owners.items(), ["", *owners], strict=False):
         end = next((x for x in ends if digits[x:].strip("0")), 0)
-        stems = [digits[:x].ljust(width, "0") for x in range(end, min(ends, default=1) - 1, -1)]
+        cuts = [end, *range(width - 1, min(ends, default=1) - 1, -1)] * bool(end)
+        stems = [x for cut in cuts if (x := digits[:cut].ljust(width, "0")) != digits]
         parents[code] = next((owners[x] for x in stems if x in owners), None)
-        orphans += [code] if stems and stems[0] not in owners else []
+        if stems and stems[0] not in owners:
+            orphans.append(code)
+            # SOC's 29-1221 is a tenth child of 29-1210: it follows 29-1218, or such another.
+            full = owners.get(before) in orphans and before[:end] == digits[:end]
+            if end == width - 1 and (full or (before[-1:] > "6" and int(digits) - int(before) < 5)):
+                parents[code] = parents[owners[before]]
     return parents if ends else None

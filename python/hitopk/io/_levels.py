@@ -4,16 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from hitopk.io import _cells as hint
-from hitopk.io._cells import SHOWN, STATED, WEAK, Cells, Column, Proposal, best_name
-from hitopk.io._codes import code_parents
+from hitopk.io._cells import GUESS, SHOWN, STATED, WEAK, Cells, Column, Proposal, best_name
 from hitopk.io._names import Names
 from hitopk.io._nodes import Draft, split_names
+from hitopk.io._records import listed
 
 _MOST_COLUMNS = 64
 _FEW_REPEATS = 8
+_OTHER_SEPS = ("::", "/", "|", ".", "\\", "»", "›", ",")
 _KIND = r"(\w+ )?(type|kind)"
 
 
@@ -23,16 +24,25 @@ def propose_paths(cells: Cells, sep: str) -> Iterator[Proposal]:
         columns = [column, cells.id_beside(column)]
         if sum(len(split_names(x, sep)) > 1 for x in column.filled) >= len(column.cells) / 3:
             yield Proposal(WEAK if column.says(hint.NOTE) else STATED, "paths", columns)
-        elif sep == ">" and column.variety == 1 and not column.is_coded:
-            for other in ("::", "/", "|", ".", "\\", "»", "›"):
-                above = [x.rpartition(other)[0].strip() for x in column.cells if other in x[1:]]
-                if len(above) >= len(column.cells) / 2 and column.values.issuperset(above):
+        elif sep == ">" and column.variety == 1 and (column.holds("[/[].*") or not column.is_coded):
+            text = "".join(column.cells)
+            for other in (x for x in _OTHER_SEPS if text.count(x) >= len(column.cells) / 2):
+                paths = {_path(x, other) for x in column.cells}
+                above = [x[:-1] for x in paths if x[1:]]
+                if len(above) >= len(paths) / 2 and paths.issuperset(above):
                     yield Proposal(SHOWN, "paths", columns, sep=other)
+
+
+def _path(cell: str, sep: str) -> Names:
+    """Split a path. One with commas may be a list, in JSON or with bare names."""
+    if sep == "," and cell[:1] + cell[-1:] == "[]":
+        return tuple(listed(cell)) if cell[1] == '"' else split_names(cell[1:-1], sep)
+    return split_names(cell, sep)
 
 
 def read_paths(draft: Draft, path: Column, code: Column | None = None) -> None:
     """Read a column of paths, with their ids."""
-    draft.from_paths((split_names(x, draft.sep) for x in path.cells), draft.cells.texts(code))
+    draft.from_paths((_path(x, draft.sep) for x in path.cells), draft.cells.texts(code))
 
 
 def propose_outline(cells: Cells) -> Iterator[Proposal]:
@@ -76,7 +86,7 @@ def _rows(columns: Sequence[Column]) -> Iterator[Names]:
     return zip(*(column.cells for column in columns), strict=True)
 
 
-def _steps(columns: Sequence[Column]) -> list[tuple[int, Names]] | None:
+def _steps(columns: Sequence[Column]) -> tuple[list[int], list[Names]] | None:
     """Return each row's depth and cells, if it has one cell, or a code and a name, in a stair."""
     steps = []
     for row in _rows(columns):
@@ -86,15 +96,14 @@ def _steps(columns: Sequence[Column]) -> list[tuple[int, Names]] | None:
             return None
     depths = _ranks([start for start, _ in steps])
     paired = len(steps[0][1]) == 1 or hint.looks_coded([own[0] for _, own in steps])
-    return (
-        list(zip(depths, (own for _, own in steps), strict=True))
-        if paired and max(depths)
-        else None
-    )
+    return (depths, [own for _, own in steps]) if paired and max(depths) else None
 
 
 def _filled_down(columns: Sequence[Column]) -> list[Column]:
     """Merged cells, and cells left empty to mean "as above", are empty on the left."""
+    top = columns[0]
+    if len(top.cells) > len(top.filled) > len(top.values) + max(0.75 * len(top.cells), 8):
+        return list(columns)  # It repeats its names row after row, so an empty cell means none.
     rows: list[Names] = []
     for row in _rows(columns):
         start = next((i for i, cell in enumerate(row) if cell), 0)
@@ -104,7 +113,7 @@ def _filled_down(columns: Sequence[Column]) -> list[Column]:
 
 
 def _is_code(column: Column) -> bool:
-    return column.is_coded or (column.says(hint.ID) or column.holds(r"(?-i:[A-Z]{1,4})"))
+    return column.is_coded or column.says(hint.ID)
 
 
 def _tier(column: Column) -> str:
@@ -118,18 +127,19 @@ def _tier(column: Column) -> str:
 
 def _are_twins(a: Column, b: Column) -> bool:
     """Whether two columns say one thing twice: as a code and a name, or in two languages."""
-    if _tier(a) and _tier(b) and _tier(a) != _tier(b):
-        return False
     a, b = sorted((a, b), key=lambda x: (-len(x.values), not _is_code(x)))
-    coded = _is_code(a) and not _is_code(b)  # Several codes may have one name, such as "Other".
-    least = 0 if _tier(a) and _tier(b) else 0.8 if coded else 0.95
-    if (
-        len(b.values) < least * len(a.values)
-        or abs(len(a.filled) - len(b.filled)) > len(a.filled) / 50
-    ):
-        return False
-    plain = a.words is None and not (_is_code(a) or _is_code(b)) and len(a.values) < 5
-    return not plain and len({x for x in _rows([a, b]) if all(x)}) <= 1.02 * len(a.values)
+    if _tier(a) and _tier(b):
+        alike = _tier(a) == _tier(b) and (len(b.values) > len(a.values) / 2 or not _is_code(a))
+    elif _is_code(a) and not _is_code(b):  # Several codes may have one name, such as "Other".
+        alike = len(b.values) >= 0.8 * len(a.values)
+    else:  # A few names are one to one by chance, where each node has one child.
+        few = len(a.values) < 5 and a.variety < 1 and not _is_code(b)
+        alike = len(b.values) >= 0.95 * len(a.values) and not few
+    return (
+        alike
+        and abs(len(a.filled) - len(b.filled)) <= len(a.filled) / 20
+        and len({x for x in _rows([a, b]) if all(x)}) <= 1.02 * len(a.values)
+    )
 
 
 def _is_under(a: Column, b: Column) -> bool:
@@ -144,8 +154,11 @@ def _is_under(a: Column, b: Column) -> bool:
 
 
 def propose_levels(cells: Cells) -> Iterator[Proposal]:
-    """Find a stair of columns, or else the longest chain in which each divides the one before."""
-    columns = [x for x in cells.columns[:_MOST_COLUMNS] if _tier(x) or not x.is_measure]
+    """Find a stair of columns, or else a chain of them in which each divides the one before."""
+    tiered = any(_tier(x) and not x.is_measure for x in cells.columns)
+    columns = [
+        x for x in cells.columns[:_MOST_COLUMNS] if not x.is_measure or (tiered and _tier(x))
+    ]
     for start, top in enumerate(columns):
         for end in range(start + 2, len(columns) + 1) if top.cells[0] and not top.is_full else ():
             if not columns[end - 1].is_full and _steps(columns[start:end]):
@@ -154,34 +167,34 @@ def propose_levels(cells: Cells) -> Iterator[Proposal]:
     levels = _levels(
         [x for x in columns if _tier(x) or x.says(hint.NOTE) or not x.says(hint.DETAIL)]
     )
-    for evidence, chain, doubt in _chains(list(levels)):
-        # Codes that nest under a column of groups have levels that this reading would lose.
-        nesting = [x for x in columns if evidence == WEAK and x.variety > 0.75 and _nests(x)]
-        if evidence == WEAK and _nests(chain[-1]):
+    chains = _chains(list(levels))
+    for chain in chains:
+        tiers = all(map(_tier, chain))
+        if len(chain) < 2 or (_size(chain[0]) == _size(*chain) and not tiers):
             continue
         parts = [cells.find(part.title) for level in chain for part in levels[level]]
-        if evidence == WEAK and not _tier(chain[0]) and len(cells.columns) > len(parts) + 1:
-            doubt = doubt or f"only {chain[0].title!r} groups the rows, and it may be no level"
-        if nesting:
-            doubt = f"the codes in {nesting[0].title!r} nest too, but were not read as levels"
         named = [x for x in parts if x.says(hint.NUMBERED + "( name)?")]
         if len(named) == len(chain) and not any(x.is_coded for x in named):
             parts = named  # Under "Level 1" and "Level 1 code", a node goes by its path.
+        spare = [x for x in cells.columns if x not in parts and not x.says(hint.ID)]
+        left = [x.title for x in levels if _divides(x, chain)]
+        doubt = f"{left} divide the rows too, but were not read as levels" * bool(left)
+        evidence, top = SHOWN, chain[0]
+        if len(chains[0]) == 2 and chain[1].is_full and not tiers:
+            # Among other columns, one that groups the rows may be any attribute of them.
+            together = _is_sorted(chain, 0) and not top.says(_KIND)
+            likely = together or _tier(top) or len(levels[top]) > 1 or len(chains) > 1
+            evidence = WEAK if likely or all(x.says(hint.NOTE) for x in spare) else GUESS
+            if len(spare) > 1 and not _tier(top):
+                doubt = doubt or f"only {top.title!r} groups the rows, and it may be no level"
         yield Proposal(evidence, "levels", parts, doubt)
 
         # In a few rows, any column of a few values may fit between two levels by chance.
-        spare = [x for x in cells.columns if x not in parts and not x.says(hint.ID)]
         if len(chain) > 2 and cells.is_headed and not all(x.says(hint.NOTE) for x in spare):
             for level in chain[:-1]:
                 few = len(level.filled) - len(level.values) < _FEW_REPEATS
                 if few and not _tier(level) and len(levels[level]) == 1:
                     yield Proposal(evidence, "levels", [x for x in parts if x.title != level.title])
-
-
-def _nests(column: Column) -> bool:
-    if not column.is_coded or column.holds(r"[1-9]\d*"):
-        return False
-    return sum(map(bool, code_parents(column).values())) > len(column.values) / 10
 
 
 def _levels(columns: list[Column]) -> dict[Column, list[Column]]:
@@ -222,29 +235,48 @@ def _is_level(parts: list[Column], columns: list[Column]) -> bool:
         return False
     if len(key.values) == 1 and key.is_full:
         return key.words is None and key is columns[0] and not key.is_coded
-    if not key.holds(r"-?[\d.,]+") or (key.variety == 1 and key.says(hint.ID)):
+    if not key.holds(r"-?[\d.,]+") or (
+        key.says(hint.ID) and (key.variety == 1 or not key.says("id"))
+    ):
         return True
     first = key.words is None and key is columns[0] and not key.holds(r"\d")
     pairs = (pair for x in columns if x is not key for pair in ((key, x), (x, key)))
     return first or any(all(y.startswith(x) for x, y in _rows(pair) if y) for pair in pairs)
 
 
-def _chains(levels: list[Column]) -> Iterator[tuple[int, list[Column], str]]:
-    """Yield the ways to order some columns from the top, with the evidence and any doubt."""
-    size = cache(lambda *chain: len(set(_rows(chain))))
-    is_under = cache(_is_under)
+def _size(*columns: Column) -> int:
+    """Return how many groups of rows some columns tell apart."""
+    return len(set(_rows(columns)))
 
-    def in_order(chain: list[Column]) -> bool:
-        """Whether each column divides those before it, or is one to one with the last."""
-        return all(
-            size(a) == size(b) == size(a, b)
-            or (
-                size(*chain[:i], b) > size(*chain[:i])
-                and len(a.filled) >= len(b.filled)
-                and not is_under(b, a)
-            )
-            for i, (a, b) in enumerate(pairwise(chain), 1)
+
+def _divides(column: Column, chain: list[Column]) -> bool:
+    """Whether a column that is not in a chain would give it more groups."""
+    groups = chain[:-1] if column.variety < 0.75 else chain
+    return column not in chain and _size(*groups) < _size(*groups, column)
+
+
+def _is_sorted(chain: list[Column], repeats: int = 2 * _FEW_REPEATS) -> bool:
+    """Whether the rows of each group lie together, with too many repeats to do so by chance."""
+    runs = [len(list(run)) for _, run in groupby(_rows(chain[:-1]))]
+    return len(runs) == _size(*chain[:-1]) <= sum(runs) - repeats
+
+
+def _in_order(chain: list[Column]) -> bool:
+    """Whether each column divides those before it, or is one to one with the last."""
+    return all(
+        _size(a) == _size(b) == _size(a, b)
+        or (
+            _size(*chain[:i], b) > _size(*chain[:i])
+            and (len(a.filled) >= len(b.filled) or _tier(a))
+            and not _is_under(b, a)
         )
+        for i, (a, b) in enumerate(pairwise(chain), 1)
+    )
+
+
+def _longest(levels: list[Column]) -> list[list[Column]]:
+    """Return the longest chains that the values prove. Headings break ties."""
+    size, is_under = cache(_size), cache(_is_under)
 
     def merit(chain: list[Column]) -> tuple[int, ...]:
         hints = sum(bool(_tier(x)) - x.says(_KIND) for x in chain if x.variety < 1)
@@ -256,53 +288,50 @@ def _chains(levels: list[Column]) -> Iterator[tuple[int, list[Column], str]]:
         found = [x for x in found if size(*x) > size(*x[:-1])] or [[b]] * b.is_full
         ending[b] = sorted(found, key=merit, reverse=True)[:3]
     chains = sorted((x for found in ending.values() for x in found), key=merit, reverse=True)
-    if not (chains := [x for x in chains if merit(x) == merit(chains[0])]):
-        return
+    return [x for x in chains if merit(x) == merit(chains[0])]
 
-    # A name may recur under many parents, and then only headings or the columns' order can tell.
+
+def _chains(levels: list[Column]) -> list[list[Column]]:
+    """Return the ways to order some columns from the top.
+
+    Values prove no level whose names recur under many parents, as "Shoes" does under "Men" and
+    "Women". Columns are then taken from left to right, if headings or the order of the rows say so.
+    """
     told = [x for x in levels if _tier(x) or x.words is None]
-    numbered = sorted((x for x in told if _tier(x).isdigit()), key=_tier)
-    if told and size(*told) < 0.9 * size(*levels) and not numbered:
-        told += [x for x in chains[0][-1:] if x not in told]
-    if (
-        len(told) >= len(chains[0])
-        and in_order(told)
-        and [x for x in told if x in numbered] == numbered
-        and (numbered or len(set(told) - {chains[0][-1]}) > 1 or told[0].words is None)
-    ):
-        chains = [told]
-    elif len(numbered) > 1:
-        chains = [numbered]
-    elif len(told) > 1 and in_order(told) and chains[0] != [x for x in levels if x in chains[0]]:
-        chains.append(told)
-    for chain in chains:
-        if len(chain) < 2 or (size(chain[0]) == size(*chain) and not all(map(_tier, chain))):
-            continue
-        left = [x for x in levels if x not in chain and size(*chain[:-1]) < size(*chain[:-1], x)]
-        left = [x for x in left if x.variety < 0.75 or size(*chain, x) > size(*chain)]
-        doubt = f"{[x.title for x in left]} divide the rows too, but were not read as levels"
-        shown = all(map(_tier, chain)) or len(chain) > 2 or not chain[-1].is_full
-        yield (SHOWN if shown else WEAK), chain, doubt * bool(left)
-        wider = [x for x in levels if x in chain or (x in left and not x.says(_KIND))]
-        if (
-            len(wider) > len(chain)
-            and wider[-1] is chain[-1]
-            and in_order(wider)
-            and not all(map(_tier, chain[:-1]))
-        ):
-            yield (SHOWN if shown else WEAK), wider, ""
+    numbered = [x for x in told if _tier(x).isdigit()]
+    if len(numbered) > 1:
+        ranked = sorted(numbered, key=_tier)
+        return [told if ranked == numbered and _in_order(told) else ranked]
+    if not (chains := _longest(levels)):
+        return []
+    proven, leaf = chains[0], chains[0][-1]
+    if told and leaf not in told and _size(*told) < 0.9 * _size(*levels):
+        told.append(leaf)
+    more = [x for x in levels if _divides(x, proven) or _size(x) == _size(x, proven[0]) < 5]
+    wide = [x for x in levels if x in proven or (x in more and x.is_full and not x.says(_KIND))]
+    wide = wide[::-1] if wide[0] is leaf else wide
+    rivals = [x for x in (wide, told) if set(x) - set(proven) and x[-1] is leaf and _in_order(x)]
+    if wide in rivals and (_is_sorted(wide) or _size(*wide[:-1]) == _size(*proven[:-1])):
+        return [wide]
+    if _is_sorted(proven) and not _is_sorted(told, 0):
+        return chains
+    headed = len(told) > 2 or all(map(_tier, told)) or told[0].words is None
+    if headed and len(told) >= len(proven) and _in_order(told):
+        return [told]
+    return chains if all(map(_tier, proven[:-1])) else chains + rivals
 
 
 def read_levels(draft: Draft, *columns: Column) -> None:
     """Read a column for each level from the top, or two: a code, then its name."""
     cells = draft.cells
     if steps := _steps(columns):
-        ids, names = ([own[i] for _, own in steps] for i in (0, -1))
-        if len(steps[0][1]) == 1 and hint.looks_coded(ids) and len(set(ids)) > 0.9 * len(ids):
+        depths, entries = steps
+        ids, names = ([own[i] for own in entries] for i in (0, -1))
+        if ids == names and hint.looks_coded(ids) and len(set(ids)) > 0.9 * len(ids):
             names = cells.texts(cells.name_beside(*columns))
-        elif len(steps[0][1]) == 1:
+        elif ids == names:
             ids = cells.texts(cells.id_beside(*columns, anywhere=False))
-        return draft.from_outline([depth for depth, _ in steps], ids, names)
+        return draft.from_outline(depths, ids, names)
 
     levels: list[list[Column]] = []
     for column in _filled_down(columns):
@@ -313,9 +342,9 @@ def read_levels(draft: Draft, *columns: Column) -> None:
         else:
             levels.append([column])
     keys, titles = ([level[i] for level in levels] for i in (0, -1))
-    if all(len(level) == 2 for level in levels):
+    if all(len(x) == 2 and all(a or not b for a, b in _rows(x)) for x in levels):
         links = [
-            (line, path[i - 1] if i else None, path[i], called[i])
+            (line, next(filter(None, path[:i][::-1]), None), path[i], called[i])
             for line, path, called in zip(cells.lines, _rows(keys), _rows(titles), strict=True)
             for i in range(len(path))
             if path[i] and (not i or path[i] != path[i - 1])
@@ -328,4 +357,8 @@ def read_levels(draft: Draft, *columns: Column) -> None:
         own = own or cells.id_beside(*columns, anywhere=False)
     if own and _tier(own).isdigit() and own.variety < 1:  # It is one level's code, not each row's.
         own = None
-    draft.from_paths(_rows(titles), cells.texts(own))
+    paths = list(_rows(titles))
+    # A level that many rows pass over is optional. In one row, it is a mistake.
+    if sum(not all(x[: sum(map(bool, x))]) for x in paths) > _FEW_REPEATS:
+        paths = [tuple(filter(None, x)) for x in paths]
+    draft.from_paths(paths, cells.texts(own))

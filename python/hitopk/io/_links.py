@@ -86,7 +86,10 @@ def _fit(cells: Cells, key: Column, column: Column) -> Iterator[tuple[float, Pro
             doubt = f"{column.title!r} was read as the parents' ids" * cells.is_headed
             yield share, Proposal(WEAK, "parents", columns, doubt)
         elif len(unlisted) < 2 or column.is_full:
-            yield share, Proposal(SHOWN, "parents", columns)
+            # Synonyms refer to their terms, but leave one level, and many terms on their own.
+            alone = len(key.values - below - above.keys()) > len(above) / 4
+            flat = alone and cells.is_headed and not key.is_coded and below.isdisjoint(above)
+            yield share, Proposal(hint.GUESS if flat else SHOWN, "parents", columns)
 
 
 def _counts_lines(key: Column, parent: Column) -> bool:

@@ -154,6 +154,6 @@ class Draft:
         if not all(ids):
             return self.from_paths(paths, ids, inner=False)
         # A file may list every node at the top, each with a stub for each of its children.
-        placed = {code for _, parent, code, _ in links if parent}
-        self.from_links(link for link in links if link[1] or link[2] not in placed)
+        placed = {link[2:] for link in links if link[1]}
+        self.from_links(x for x in links if x[1] or not placed & {x[2:], (x[2], "")})
         self.nodes = dict(zip(self.cells.lines, map(tidy, ids), strict=True))

@@ -1,11 +1,12 @@
 """Tries every reading that a table's values propose, and takes one only if it stands alone."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from hitopk._taxonomy import graph_of
 from hitopk.io import _cells as hint
-from hitopk.io._cells import SURE, WEAK, Cells, Proposal
+from hitopk.io._cells import GUESS, SURE, WEAK, Cells, Proposal
 from hitopk.io._codes import propose_codes, read_codes
 from hitopk.io._levels import (
     propose_levels,
@@ -66,6 +67,11 @@ def choose(
         if not drafts:  # A lesser reading would hide what is wrong with the true one.
             raise faults[0]
         proposal, draft = _only(drafts)
+        if evidence == GUESS and not layout:
+            raise ValueError(
+                f"{cells.file} shows no sure hierarchy. If {_example(draft)!r} is a path, read "
+                f"it with {options(proposal)}"
+            )
         if proposal.layout == "parents":
             _check_agreement(draft)
         return proposal, draft
@@ -122,16 +128,18 @@ def _only(drafts: list[tuple[Proposal, Draft]]) -> tuple[Proposal, Draft]:
     if len(distinct) == 1:
         return next(iter(distinct.values()))
     readings = list(distinct.values())
-    paths = [{n: x.taxonomy.path(node) for n, node in x.nodes.items()} for _, x in readings]
-    line = max(paths[0], key=lambda n: (len({x.get(n) for x in paths}), len(paths[0][n])))
-    shown = "".join(
-        f"\n  {path_label(tuple(map(str, path.get(line, ()))), '>')!r} with {options(proposal)}"
-        for path, (proposal, _) in zip(paths, readings, strict=True)
-    )
-    file = readings[0][1].file
+    first = readings[0][1]
+    line = max(first.nodes, key=lambda n: len({_example(x, n) for _, x in readings}))
+    shown = "".join(f"\n  {_example(draft, line)!r} with {options(x)}" for x, draft in readings)
     raise ValueError(
-        f"{file} can be read in {len(paths)} ways, so choose one. Line {line} is{shown}"
+        f"{first.file} can be read in {len(readings)} ways, so choose one. Line {line} is{shown}"
     )
+
+
+def _example(draft: Draft, line: int | None = None) -> str:
+    """Return the path of a line, by default the last."""
+    path = draft.taxonomy.path(draft.nodes[line or max(draft.nodes)])
+    return path_label(tuple(map(str, path)), ">")
 
 
 def _groups(draft: Draft) -> frozenset[int]:
@@ -178,14 +186,18 @@ def _no_hierarchy(cells: Cells, layout: str | None, sep: str) -> str:
     if layout:
         return f"{cells.file} shows no hierarchy in the layout {layout!r}"
     advice = "A list of a model's classes is what `hitopk decode --classes` takes."
-    for other in (".", ":", "::", "|", "/"):
+    # Where spaces split the lines, another `sep` would split them otherwise.
+    for other in (".", ":", "::", "|", "/") * (cells.is_delimited or len(cells.columns) == 1):
         for proposal in propose_paths(cells, other):
             draft = Draft(cells, other, False)
             with suppress(ValueError):
                 read_paths(draft, *proposal.columns)  # type: ignore[arg-type]
-                if len(draft.taxonomy.children()) <= len(cells.lines) / 2:
-                    path = max(draft.nodes.values(), key=len)
-                    advice = f"If {path} is a path, pass sep={other!r}."
+                paths = list(draft.nodes.values())
+                # No group is the initial in "/a/abbey", the "http" of a link, or a sentence.
+                junk = all(x[0] == x[1][0] for x in paths if x[1:])
+                junk |= any(re.search(r"://|\. ", x) for x in cells.texts(proposal.columns[0])[:9])
+                if len({x[0] for x in paths}) <= len(paths) / 2 and not junk:
+                    advice = f"If {max(paths, key=len)} is a path, pass sep={other!r}."
     return (
         f"{cells.file} shows no hierarchy. Of {some([repr(x.title) for x in cells.columns])}, none "
         "holds the ids of other rows, codes that begin one another, groups of the rows, or paths "

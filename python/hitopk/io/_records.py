@@ -161,7 +161,7 @@ def json_rows(lines: Iterable[str], file: str) -> Iterator[Row]:
     return object_rows(chain(head, parsed), file)
 
 
-def object_rows(objects: Iterable[tuple[int, Any]], file: str) -> Iterator[Row]:
+def object_rows(objects: Iterable[tuple[int, Any]], file: str, most: int = HEAD) -> Iterator[Row]:
     """Yield the keys of the first objects as a header, and then each object's values."""
 
     def checked() -> Iterator[tuple[int, dict[str, Any]]]:
@@ -171,7 +171,7 @@ def object_rows(objects: Iterable[tuple[int, Any]], file: str) -> Iterator[Row]:
             yield line, item
 
     items = checked()
-    head = list(islice(items, HEAD))
+    head = list(islice(items, most))
     keys = list(dict.fromkeys(key for _, item in head for key in item))
     known = set(keys)
     yield Row(0, [key.strip() for key in keys])

@@ -101,7 +101,7 @@ def _identify(name: str, stream: Any, path: Path | None, stack: ExitStack, zips:
         raise ValueError(too_large)
     if "xl/workbook.xml" in members:
         if _STRICT.search(archive.open("xl/workbook.xml").read(_BLOCK)):
-            stream = _transitional(archive, stack.enter_context(tempfile.TemporaryFile()))
+            stream = stack.enter_context(_transitional(archive))
         return Source(name, "xlsx", stream, path)
     if "format.npy" in members:
         return Source(name, "sparse", stream, path)
@@ -111,15 +111,17 @@ def _identify(name: str, stream: Any, path: Path | None, stack: ExitStack, zips:
     return _identify(name, stack.enter_context(archive.open(members[0])), None, stack, 1)
 
 
-def _transitional(book: zipfile.ZipFile, copy: Any) -> Any:
+@contextmanager
+def _transitional(book: zipfile.ZipFile) -> Iterator[Any]:
     """Copy a Strict Open XML workbook with the usual namespaces, which alone openpyxl knows."""
-    with zipfile.ZipFile(copy, "w") as new:
-        for name in book.namelist():
-            with book.open(name) as part, new.open(name, "w", force_zip64=True) as out:
-                start = part.read(MAX_LINE)
-                out.write(_STRICT.sub(rb"\1http://schemas.openxmlformats.org/\2/2006/", start))
-                shutil.copyfileobj(part, out)
-    return copy
+    usual = rb"\1http://schemas.openxmlformats.org/\2/2006/"
+    with tempfile.TemporaryFile() as copy:
+        with zipfile.ZipFile(copy, "w") as new:
+            for name in book.namelist():
+                with book.open(name) as part, new.open(name, "w", force_zip64=True) as out:
+                    out.write(_STRICT.sub(usual, part.read(2**20)))
+                    shutil.copyfileobj(part, out)
+        yield copy
 
 
 def read_lines(source: Source, encoding: str | None = None) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """Turns JSON of any shape into records. Nesting becomes a field that gives each one's depth."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 from hitopk.io._cells import CHILD, DETAIL, ID, NAME, PARENT, is_heading, looks_coded
@@ -13,7 +15,8 @@ Record: TypeAlias = dict[str, Any]
 
 NESTING = "depth of nesting"
 
-_HOLDERS = [CHILD, r"categories|nodes|items|sub|taxonomy|concepts?( set)?"]
+_HOLDERS = [CHILD, r"categories|nodes|items|subs?|taxonomy|concepts?( set)?"]
+_WRAPPERS = r"data|results?|records|response|tree"
 
 
 def is_class_index(value: Any) -> bool:
@@ -38,6 +41,11 @@ def json_records(value: Any, file: str, sep: str) -> list[Record]:
     if is_class_index(value):
         return [{"label": item} for item in value.values()]
     value = _unwrapped(value)
+    if isinstance(value, dict) and not _is_node(value):
+        lists = {key: _texts(x[0]) for key, x in value.items() if _all(x, dict) and _texts(x[0])}
+        shapes = [set(x) for x in lists.values()]
+        if any(x - y and y - x for x, y in pairwise(shapes)):
+            raise ValueError(f"{file} holds unlike lists: {list(lists)[:5]}. Save one on its own.")
     if isinstance(value, list) and _all(value, str):
         return [{"path": path} for path in value]
     if isinstance(value, list) and _all(value, list):
@@ -47,7 +55,8 @@ def json_records(value: Any, file: str, sep: str) -> list[Record]:
         and _all([x or "" for x in value.values()], str)
         and any(value.values())
     ):
-        repeats = len(set(value.values())) < len(value) or value.keys() & value.values()
+        most = len(value) * (0.6 if looks_coded(list(value)) else 1)  # Codes may share a name.
+        repeats = len(set(value.values())) < most or value.keys() & value.values()
         field = (
             "parent" if repeats and not any(sep in (x or "") for x in value.values()) else "name"
         )
@@ -62,6 +71,8 @@ def json_records(value: Any, file: str, sep: str) -> list[Record]:
     records = list(_Walk(value, file).records(value, 0))
     if not any(record for _, record in records):
         raise ValueError(f"{file} has no rows")
+    if "edges" in records[0][1]:
+        raise ValueError(f"{file} is a graph of nodes and edges. Save its edges as a table.")
     # Records at one depth that refer to one another are a table, whatever is nested around them.
     for level in (0, 1):
         rows = [record for depth, record in records if depth == level]
@@ -69,7 +80,13 @@ def json_records(value: Any, file: str, sep: str) -> list[Record]:
             return rows
     if isinstance(value, dict) and _is_node(value):  # One node above all the rest is the root.
         records = records[1:]
-    return [{NESTING: depth, **record} for depth, record in records]
+    return [{NESTING: depth, **_named(record)} for depth, record in records]
+
+
+def _named(record: Record) -> Record:
+    """Take a node's only words for its name, since each level may have a key of its own for it."""
+    words = [record[key] for key in _texts(record) if not looks_coded([str(record[key])])]
+    return record if _is_node(record) or len(words) != 1 else {**record, "name": words[0]}
 
 
 def _all(items: Any, kind: type) -> bool:
@@ -77,7 +94,12 @@ def _all(items: Any, kind: type) -> bool:
 
 
 def _texts(value: Record) -> list[str]:
-    return [key for key, item in value.items() if item and isinstance(item, str)]
+    """Return the keys of an object's texts. A name may be given in several languages."""
+    return [
+        key
+        for key, x in value.items()
+        if (x and isinstance(x, str)) or (isinstance(x, dict) and isinstance(x.get("en"), str))
+    ]
 
 
 def _is_node(value: Record) -> bool:
@@ -100,19 +122,18 @@ def _unwrapped(value: Any) -> Any:
         return value
     held = [key for key, x in value.items() if _all(x, dict) or (x and isinstance(x, dict))]
     named = [key for key in held if is_heading(key, _HOLDERS)]
+    named = named or [key for key in held if re.fullmatch(_WRAPPERS, key) and len(held) < 3]
     lists = [key for key in held if isinstance(value[key], list)]
     details = any(isinstance(x, bool | str) and x != "" for x in value.values())
     if len(chosen := named or lists or held * details) != 1:
         return value
     inner = value[chosen[0]]
     if _is_node(value):  # A root has the same fields as its children, and a wrapper has others.
-        alike = isinstance(inner, dict) or any(key in inner[0] for key in _texts(value))
-        return value if alike or not lists else inner
+        alike = any(key in inner[0] for key in _texts(value)) if chosen[0] in lists else named
+        return value if alike else inner
     # A lone key may as well be the name of the only top node.
-    wrapper = named or details or is_heading(chosen[0], ["data|results?|records|tree"])
-    return (
-        _unwrapped(inner) if wrapper or (lists and len(value) == 1 and len(inner[0]) > 2) else value
-    )
+    wrapper = named or details or (lists and len(value) == 1 and len(inner[0]) > 2)
+    return _unwrapped(inner) if wrapper else value
 
 
 class _Walk:
@@ -120,18 +141,24 @@ class _Walk:
 
     def __init__(self, value: Any, file: str) -> None:
         self._file, objects, stack = file, list[Any](), [value]
+        alike = set[str]()  # Neighbours in a list share a field, and would not share a name.
         while stack:
             if isinstance(item := stack.pop(), dict | list):
+                if _all(item, dict) and item[1:]:
+                    alike |= {x for x in item[0] if isinstance(item[1].get(x), str)}
                 objects += [item] * isinstance(item, dict)
                 stack += item.values() if isinstance(item, dict) else item
         texts = Counter(key for item in objects for key in _texts(item))
-        self._fields = {
+        self._fields = alike | {
             x for x, n in texts.items() if n > max(1, len(objects) / 4) or is_heading(x, [ID, NAME])
         }
         # A field holds children unless it stands beside a likelier one, or is headed as a detail.
         nodes = [item for item in objects if self._is_record(item)]
         nested = Counter(key for item in nodes for key, x in item.items() if self._nests(key, x))
-        merit = {x: (is_heading(x, [CHILD]), is_heading(x, _HOLDERS), n) for x, n in nested.items()}
+        merit = {
+            x: (is_heading(x, ["child.*", CHILD]), is_heading(x, _HOLDERS), n)
+            for x, n in nested.items()
+        }
         beside = {tuple(key for key in item if key in merit) for item in nodes}
         lesser = {
             x for keys in beside for x in keys if merit[x] < max(map(merit.__getitem__, keys))
@@ -145,13 +172,20 @@ class _Walk:
                 y.keys() <= x.keys() for x, y in pairs
             ):
                 warn(f"{file}: what is nested under {key!r} was not read as children.")
-        self._ids = {item[key] for item in nodes for key in _texts(item)}
+        # Lists of texts that are all other nodes' ids refer to children, and do not hold them.
+        ids = {str(item[key]) for item in nodes for key in _texts(item)}
+        ids |= {key for item in objects if not self._is_record(item) for key in item}
+        held = ((key, item[key]) for item in nodes for key in self._holders if item.get(key))
+        self._holders = {key for key, x in held if not (_all(x, str) and ids.issuperset(x))}
 
     def _is_record(self, value: Record) -> bool:
         return "children" in value or not self._fields.isdisjoint(_texts(value))
 
     def _nests(self, key: str, value: Any) -> bool:
-        if isinstance(value, list) and any(isinstance(x, dict) for x in value):
+        items = value.values() if isinstance(value, dict) else value
+        if isinstance(value, dict | list) and any(
+            isinstance(x, dict) and (items is value or _is_node(x)) for x in items
+        ):
             return True
         return bool(value) and isinstance(value, dict | list) and is_heading(key, _HOLDERS)
 
@@ -167,12 +201,10 @@ class _Walk:
                 yield from self.records(item, depth)
         elif isinstance(value, dict) and self._is_record(value):
             named = any(is_heading(field, [NAME]) for field in _texts(value))
-            record, below = (
-                ({"key" if named or looks_coded([key]) else "name": key} if key else {}),
-                [],
-            )
+            record: Record = {"key" if named or looks_coded([key]) else "name": key} if key else {}
+            below = []
             for field, item in value.items():
-                if field in self._holders and not (_all(item, str) and self._ids.issuperset(item)):
+                if field in self._holders:
                     below.append(item)
                 elif isinstance(item, dict):
                     record |= {f"{field} {inner}": x for inner, x in item.items()}

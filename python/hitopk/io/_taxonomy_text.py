@@ -13,10 +13,10 @@ from hitopk.io._records import (
     HEAD,
     ONE_COLUMN,
     Row,
-    as_cell,
     count_named,
     delimited_rows,
     find_separator,
+    object_rows,
     parse_json,
     unquoted,
 )
@@ -69,11 +69,9 @@ def taxonomy_records(
 
 
 def _keyed(objects: list[dict[str, Any]], file: str) -> Records:
-    keys = list(dict.fromkeys(key for item in objects for key in item))
-    if len(keys) > 1000:
+    if len({key for item in objects for key in item}) > 1000:
         raise ValueError(f"{file} has over 1,000 keys, which are neither fields nor nodes")
-    rows = (Row(n, [as_cell(x.get(key)) for key in keys]) for n, x in enumerate(objects, 1))
-    return Records(file, iter([Row(0, [key.strip() for key in keys]), *rows]), keyed=True)
+    return Records(file, object_rows(enumerate(objects, 1), file, len(objects)), keyed=True)
 
 
 def _table(
@@ -92,6 +90,8 @@ def _table(
     has_paths = sum(sep in text for text in texts) >= len(texts) / 3
     if not headed and (layout == "indented" or (not has_paths and _is_indented(texts, separator))):
         return _outline(filled, file)
+    if not headed and sum("," in x for x in texts) < len(texts) / 2 and separator == ",":
+        separator = "," if re.search(",(?! )", "\n".join(texts)) else ONE_COLUMN  # Only in names.
     if not headed and not (has_paths and _is_delimited(texts, separator, sep)):
         if has_paths or (layout == "paths" and not wanted):
             return _path_records(filled, file, sep)
