@@ -385,6 +385,10 @@ def test_a_level_that_may_fit_by_chance_is_not_taken_unasked(file):
     ("text", "classes"),
     [
         ("parent,child,type\na,b,x\na,c,y\nd,e,y\nd,f,x\n", ("b", "c", "e", "f")),
+        (
+            "Department,Category,Subcategory\na,b,c\na,d,e\nf,g,h\n",
+            ("a > b > c", "a > d > e", "f > g > h"),
+        ),
         ("parent,id,type\n1,51,x\n1,62,y\n2,75,y\n2,87,x\n", ("51", "62", "75", "87")),
         (
             "L1 code,L1 name,L2 code,L2 name\n10,a,,\n10,a,1010,b\n10,a,1020,c\n20,d,2010,e\n",

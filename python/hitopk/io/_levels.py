@@ -1,4 +1,4 @@
-"""The layouts that give each row's place from the top down: paths, levels and indentation."""
+"""The layout with a column for each level."""
 
 import re
 from collections import Counter
@@ -7,79 +7,14 @@ from functools import cache
 from itertools import groupby, pairwise
 
 from hitopk.io import _cells as hint
-from hitopk.io._cells import GUESS, SHOWN, STATED, WEAK, Cells, Column, Proposal, best_name
+from hitopk.io._cells import GUESS, SHOWN, WEAK, Cells, Column, Proposal, best_name
 from hitopk.io._names import Names
-from hitopk.io._nodes import Draft, split_names
-from hitopk.io._records import listed
+from hitopk.io._nodes import Draft
+from hitopk.io._places import ranks
 
 _MOST_COLUMNS = 64
 _FEW_REPEATS = 8
-_OTHER_SEPS = ("::", "/", "|", ".", "\\", "»", "›", ",")
 _KIND = r"(\w+ )?(type|kind)"
-
-
-def propose_paths(cells: Cells, sep: str) -> Iterator[Proposal]:
-    """Find the columns of paths. Another separator must prove itself: every parent has a row."""
-    for column in sorted(cells.columns, key=lambda x: (x.is_coded, -x.variety)):
-        columns = [column, cells.id_beside(column)]
-        if sum(len(split_names(x, sep)) > 1 for x in column.filled) >= len(column.cells) / 3:
-            yield Proposal(WEAK if column.says(hint.NOTE) else STATED, "paths", columns)
-        elif sep == ">" and column.variety == 1 and (column.holds("[/[].*") or not column.is_coded):
-            text = "".join(column.cells)
-            for other in (x for x in _OTHER_SEPS if text.count(x) >= len(column.cells) / 2):
-                paths = {_path(x, other) for x in column.cells}
-                above = [x[:-1] for x in paths if x[1:]]
-                if len(above) >= len(paths) / 2 and paths.issuperset(above):
-                    yield Proposal(SHOWN, "paths", columns, sep=other)
-
-
-def _path(cell: str, sep: str) -> Names:
-    """Split a path. One with commas may be a list, in JSON or with bare names."""
-    if sep == "," and cell[:1] + cell[-1:] == "[]":
-        return tuple(listed(cell)) if cell[1] == '"' else split_names(cell[1:-1], sep)
-    return split_names(cell, sep)
-
-
-def read_paths(draft: Draft, path: Column, code: Column | None = None) -> None:
-    """Read a column of paths, with their ids."""
-    draft.from_paths((_path(x, draft.sep) for x in path.cells), draft.cells.texts(code))
-
-
-def propose_outline(cells: Cells) -> Iterator[Proposal]:
-    """Find a column of depths that walks a tree, down by one level and at times up again."""
-    for column in cells.columns:
-        numbers = column.says(hint.DEPTH) and column.holds(r"\d{1,3}")
-        if column.is_full and (numbers or any(x.startswith(("- -", "--")) for x in column.values)):
-            depths, code = _depths(column), cells.id_beside(column)
-            steps = [b - a for a, b in pairwise([-1, *depths])]
-            name = (cells.name_beside(code) or code) if numbers else column
-            if max(steps) == 1 and min(steps) < 0 and name:
-                yield Proposal(SHOWN if max(depths) > 1 else WEAK, "indented", [column, name, code])
-
-
-def read_outline(
-    draft: Draft, depth: Column, name: Column | None, code: Column | None = None
-) -> None:
-    """Read each row's depth, name and id. Dashes before a name can give its depth."""
-    names = draft.cells.texts(name)
-    if name is depth:
-        names = [x.lstrip("- ") for x in names]
-    elif not (depth.is_full and depth.holds(r"\d{1,9}")):
-        raise ValueError(
-            f"{draft.file}: {depth.title!r} does not give each row's depth as a number"
-        )
-    draft.from_outline(_depths(depth), draft.cells.texts(code), names)
-
-
-def _depths(column: Column) -> list[int]:
-    if column.is_full and column.holds(r"\d{1,9}"):
-        return _ranks(list(map(int, column.cells)))
-    return _ranks([x.removesuffix(x.lstrip("- ")).count("-") for x in column.cells])
-
-
-def _ranks(values: list[int]) -> list[int]:
-    ranks = {value: rank for rank, value in enumerate(sorted(set(values)))}
-    return [ranks[value] for value in values]
 
 
 def _rows(columns: Sequence[Column]) -> Iterator[Names]:
@@ -94,7 +29,7 @@ def _steps(columns: Sequence[Column]) -> tuple[list[int], list[Names]] | None:
         steps.append((row.index(own[0]) if own else 0, own))
         if not 0 < len(own) == len(steps[0][1]) < 3:
             return None
-    depths = _ranks([start for start, _ in steps])
+    depths = ranks([start for start, _ in steps])
     paired = len(steps[0][1]) == 1 or hint.looks_coded([own[0] for _, own in steps])
     return (depths, [own for _, own in steps]) if paired and max(depths) else None
 
@@ -262,15 +197,17 @@ def _is_sorted(chain: list[Column], repeats: int = 2 * _FEW_REPEATS) -> bool:
 
 
 def _in_order(chain: list[Column]) -> bool:
-    """Whether each column divides those before it, or is one to one with the last."""
+    """Whether each column divides those before it, is headed as a level, or matches the last."""
+
+    def follows(place: int, a: Column, b: Column) -> bool:
+        divides = _size(*chain[:place], b) > _size(*chain[:place])
+        if len(a.filled) < len(b.filled):  # Only a level with a name of its own may be optional.
+            return divides and _tier(a)[:1].isalpha()
+        return divides or bool(_tier(b) and not b.is_coded and _size(a) <= _size(b))
+
     return all(
-        _size(a) == _size(b) == _size(a, b)
-        or (
-            _size(*chain[:i], b) > _size(*chain[:i])
-            and (len(a.filled) >= len(b.filled) or _tier(a))
-            and not _is_under(b, a)
-        )
-        for i, (a, b) in enumerate(pairwise(chain), 1)
+        _size(a) == _size(b) == _size(a, b) or (follows(place, a, b) and not _is_under(b, a))
+        for place, (a, b) in enumerate(pairwise(chain), 1)
     )
 
 

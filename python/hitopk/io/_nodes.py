@@ -9,6 +9,7 @@ from hitopk._graph import JOINER
 from hitopk._taxonomy import Taxonomy
 from hitopk.io._cells import Cells
 from hitopk.io._names import SLIGHT, Names, contrast, fold, some, tidy, unify
+from hitopk.io._records import listed
 
 MAX_DEPTH = 200
 
@@ -21,6 +22,10 @@ def split_names(text: str, sep: str) -> Names:
         text = text.replace("->", ">")
     elif sep == "/":  # A first slash is the root, as in "/Arts/Music".
         text = text.strip().removeprefix(sep)
+    elif sep == "," and text[:1] + text[-1:] == "[]":  # A list, in JSON or of bare names.
+        return (
+            tuple(listed(text)) if text[1] == '"' else tuple(map(str.strip, text[1:-1].split(",")))
+        )
     if sep != ">" or "<" not in text:
         return tuple(name.strip() for name in text.split(sep))
     cuts = [match.start() for match in _TAG_OR_ARROW.finditer(text) if match[0] == ">"]

@@ -8,17 +8,11 @@ from hitopk._taxonomy import graph_of
 from hitopk.io import _cells as hint
 from hitopk.io._cells import GUESS, SURE, WEAK, Cells, Proposal
 from hitopk.io._codes import propose_codes, read_codes
-from hitopk.io._levels import (
-    propose_levels,
-    propose_outline,
-    propose_paths,
-    read_levels,
-    read_outline,
-    read_paths,
-)
+from hitopk.io._levels import propose_levels, read_levels
 from hitopk.io._links import propose_links, read_children, read_edges, read_parents
 from hitopk.io._names import fold, some
 from hitopk.io._nodes import Draft, path_label, split_names
+from hitopk.io._places import propose_outline, propose_paths, read_outline, read_paths
 from hitopk.io._taxonomy_json import NESTING
 
 LAYOUTS: dict[str, tuple[Callable[..., None], int, int, str]] = {

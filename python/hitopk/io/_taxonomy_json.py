@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from hitopk.io._cells import CHILD, DETAIL, ID, NAME, PARENT, is_heading, looks_coded
 from hitopk.io._nodes import check_depth
 from hitopk.io._numbers import is_number
+from hitopk.io._records import as_cell, listed
 from hitopk.io._source import warn
 
 Record: TypeAlias = dict[str, Any]
@@ -42,24 +43,19 @@ def json_records(value: Any, file: str, sep: str) -> list[Record]:
         return [{"label": item} for item in value.values()]
     value = _unwrapped(value)
     if isinstance(value, dict) and not _is_node(value):
-        lists = {key: _texts(x[0]) for key, x in value.items() if _all(x, dict) and _texts(x[0])}
-        shapes = [set(x) for x in lists.values()]
-        if any(x - y and y - x for x, y in pairwise(shapes)):
-            raise ValueError(f"{file} holds unlike lists: {list(lists)[:5]}. Save one on its own.")
-    if isinstance(value, list) and _all(value, str):
+        firsts = {key: x[0] for key, x in value.items() if _all(x, dict) and _is_node(x[0])}
+        names = [{key for key in x if is_heading(key, [NAME])} for x in firsts.values()]
+        if any(a != b and not a & b for a, b in pairwise(names)):
+            raise ValueError(f"{file} holds unlike lists: {list(firsts)[:5]}. Save one on its own.")
+    if _all(value, str):
         return [{"path": path} for path in value]
-    if isinstance(value, list) and _all(value, list):
+    if _all(value, list):
         return [{f"column {i}": cell for i, cell in enumerate(row, 1)} for row in value]
-    if (
-        isinstance(value, dict)
-        and _all([x or "" for x in value.values()], str)
-        and any(value.values())
-    ):
+    texts = [x or "" for x in value.values()] if isinstance(value, dict) else []
+    if _all(texts, str) and any(texts):
         most = len(value) * (0.6 if looks_coded(list(value)) else 1)  # Codes may share a name.
-        repeats = len(set(value.values())) < most or value.keys() & value.values()
-        field = (
-            "parent" if repeats and not any(sep in (x or "") for x in value.values()) else "name"
-        )
+        repeats = len(set(texts)) < most or value.keys() & texts
+        field = "parent" if repeats and not any(sep in x for x in texts) else "name"
         return [{"id": key, field: item} for key, item in value.items()]
     if isinstance(value, dict) and all(x == [] or _all(x, str) for x in value.values()):
         pairs = [(key, x) for key, items in value.items() for x in items]
@@ -110,10 +106,7 @@ def _are_linked(rows: list[Record]) -> bool:
     keys = {key for row in rows for key in row}
     above, own = ([key for key in keys if is_heading(key, [x])] for x in (PARENT, f"{ID}|{NAME}"))
     ids = {str(row.get(key)) for row in rows for key in own if key not in above} - {"None"}
-    cells = (row[key] for row in rows for key in above if row.get(key))
-    return any(
-        str(x) in ids for cell in cells for x in (cell if isinstance(cell, list) else [cell])
-    )
+    return any(x in ids for row in rows for key in above for x in listed(as_cell(row.get(key))))
 
 
 def _unwrapped(value: Any) -> Any:
@@ -155,39 +148,31 @@ class _Walk:
         # A field holds children unless it stands beside a likelier one, or is headed as a detail.
         nodes = [item for item in objects if self._is_record(item)]
         nested = Counter(key for item in nodes for key, x in item.items() if self._nests(key, x))
-        merit = {
-            x: (is_heading(x, ["child.*", CHILD]), is_heading(x, _HOLDERS), n)
-            for x, n in nested.items()
-        }
+        ranks = (["child.*", CHILD], _HOLDERS)
+        merit = {x: (*(is_heading(x, rank) for rank in ranks), n) for x, n in nested.items()}
         beside = {tuple(key for key in item if key in merit) for item in nodes}
-        lesser = {
-            x for keys in beside for x in keys if merit[x] < max(map(merit.__getitem__, keys))
-        }
-        self._holders = {
-            x for x in merit if x not in lesser and not is_heading(x, [DETAIL, PARENT])
-        }
-        for key in sorted(lesser):
-            pairs = ((x, x[key][0]) for x in nodes if _all(x.get(key), dict))
-            if not is_heading(key, [DETAIL, PARENT, "ancestors"]) and all(
-                y.keys() <= x.keys() for x, y in pairs
-            ):
+        lesser = {x for keys in beside for x in keys if any(merit[x] < merit[y] for y in keys)}
+        wanted = {x for x in merit if not is_heading(x, [DETAIL, PARENT, "ancestors"])}
+        for key in sorted(lesser & wanted):
+            if all(x[key][0].keys() <= x.keys() for x in nodes if _all(x.get(key), dict)):
                 warn(f"{file}: what is nested under {key!r} was not read as children.")
         # Lists of texts that are all other nodes' ids refer to children, and do not hold them.
         ids = {str(item[key]) for item in nodes for key in _texts(item)}
         ids |= {key for item in objects if not self._is_record(item) for key in item}
-        held = ((key, item[key]) for item in nodes for key in self._holders if item.get(key))
+        held = ((key, item[key]) for item in nodes for key in wanted - lesser if item.get(key))
         self._holders = {key for key, x in held if not (_all(x, str) and ids.issuperset(x))}
 
     def _is_record(self, value: Record) -> bool:
         return "children" in value or not self._fields.isdisjoint(_texts(value))
 
     def _nests(self, key: str, value: Any) -> bool:
-        items = value.values() if isinstance(value, dict) else value
-        if isinstance(value, dict | list) and any(
-            isinstance(x, dict) and (items is value or _is_node(x)) for x in items
-        ):
-            return True
-        return bool(value) and isinstance(value, dict | list) and is_heading(key, _HOLDERS)
+        if isinstance(value, list):
+            nested = any(isinstance(x, dict) for x in value)
+        elif isinstance(value, dict):
+            nested = any(isinstance(x, dict) and _is_node(x) for x in value.values())
+        else:
+            return False
+        return nested or (bool(value) and is_heading(key, _HOLDERS))
 
     def records(self, value: Any, depth: int, key: str = "") -> Iterator[tuple[int, Record]]:
         """Yield the nodes that a value holds with their depths, parents first."""
@@ -218,11 +203,8 @@ class _Walk:
                 if isinstance(item, dict) and self._is_record(item):
                     yield from self.records(item, depth, name)
                     continue
-                if (
-                    isinstance(item, str)
-                    and item
-                    and (is_number(item) or looks_coded([name]) or len(item) > 60)
-                ):
+                text = item if isinstance(item, str) else ""
+                if text and (is_number(text) or looks_coded([name]) or len(text) > 60):
                     raise ValueError(
                         f"{self._file}: {name!r} holds {item[:60]}, which could be its id, its "
                         "title or its child. Write nodes with a name, an id and children."
