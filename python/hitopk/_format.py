@@ -1,4 +1,4 @@
-"""Writes the file that docs/model-format.md specifies. Rust reads it."""
+"""Writes the file that docs/model-format.md specifies. Rust reads it, and checks it."""
 
 import json
 import zlib
@@ -87,3 +87,29 @@ def pack(model: object, tensors: Tensors) -> bytes:
     for piece in pieces:
         checksum = zlib.crc32(piece, checksum)
     return b"".join([*pieces, checksum.to_bytes(4, "little")])
+
+
+def unpack(contents: bytes) -> tuple[Any, Tensors]:
+    """Return the arguments of the `pack` that gave `contents`, with no copy and no check."""
+    body = 8 + int.from_bytes(contents[:8], "little")
+    header, dtypes = json.loads(contents[8:body]), {name: key for key, name in _DTYPES.items()}
+    model = json.loads(header.pop("__metadata__")["model"])
+    tensors = {}
+    for name, entry in header.items():
+        start, end = entry["data_offsets"]
+        tensors[name] = np.frombuffer(
+            memoryview(contents)[body:][start:end], dtypes[entry["dtype"]]
+        )
+    return model, tensors
+
+
+def read_string(tensors: Tensors, name: str, place: int) -> str:
+    """Return one item of what `strings` wrote."""
+    start, end = tensors[f"{name}.starts"][place : place + 2]
+    return tensors[f"{name}.text"][start:end].tobytes().decode()
+
+
+def read_value(tensors: Tensors, name: str, place: int) -> Any:
+    """Return one item of what `values` wrote."""
+    code = tensors[f"{name}.types"][place]
+    return (str, int, float)[code - 1](read_string(tensors, name, place)) if code else None

@@ -8,6 +8,7 @@ from hitopk.estimators._holdout import hold_out
 from hitopk.estimators._levels import join_levels
 from hitopk.estimators._nodes import check_node_model
 from hitopk.estimators._pipeline import predict_deepest, predict_topk
+from hitopk.estimators._product import one_off
 from hitopk.estimators._rows import as_rows, count_rows, take_rows
 from hitopk.estimators._seeds import seed_texts
 from hitopk.estimators._targets import check_targets, encode

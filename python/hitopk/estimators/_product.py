@@ -1,6 +1,8 @@
 """From the node models to each class's probability: the product along its path."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import groupby
 from typing import Any
 
@@ -10,6 +12,18 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from hitopk.estimators._nodes import NodeModel
+
+_ONE_OFF = ContextVar("one_off", default=False)
+
+
+@contextmanager
+def one_off() -> Iterator[None]:
+    """Predict a few rows with the same answers, but build nothing for later calls to use."""
+    token = _ONE_OFF.set(True)
+    try:
+        yield
+    finally:
+        _ONE_OFF.reset(token)
 
 
 class PathProduct:
@@ -54,9 +68,9 @@ class PathProduct:
         """Return the probabilities, of shape (rows, C)."""
         if not self.stacks:
             return self.multiply(lambda model: model.logits(X).T / model.temperature, rows)
-        if self.stacked is None:
+        if self.stacked is None and not _ONE_OFF.get():
             self.stacked = _stack(self.models, X.shape[1])
-        coef, intercept = self.stacked
+        coef, intercept = self.stacked or _stack(self.models, X.shape[1], _in_use(X))
         scores = X @ coef
         scores = scores.toarray() if sparse.issparse(scores) else scores
         table = np.ones((self.lines + 1, rows))
@@ -90,17 +104,28 @@ def _shape(model: NodeModel) -> tuple[int, int]:
     return len(model.path), len(model.outputs)
 
 
-def _stack(models: Sequence[NodeModel], features: int) -> tuple[Any, NDArray[np.float64]]:
-    """Return all coefficients, of shape (features, lines), and all intercepts."""
+def _in_use(X: Any) -> NDArray[np.bool_] | None:
+    """Return which columns of a sparse matrix have entries."""
+    return np.bincount(X.tocsr().indices, minlength=X.shape[1]) > 0 if sparse.issparse(X) else None
+
+
+def _stack(
+    models: Sequence[NodeModel], features: int, wanted: NDArray[np.bool_] | None = None
+) -> tuple[Any, NDArray[np.float64]]:
+    """Return the `wanted` features' coefficients, of shape (features, lines), and intercepts."""
     coefs, intercepts = [], []
     for model in models:
         coef, intercept = model.estimator.coef_, model.estimator.intercept_.astype(np.float64)
+        own = model.columns
+        if wanted is not None:
+            kept = np.flatnonzero(wanted if own is None else wanted[own])
+            coef, own = coef[:, kept], kept if own is None else own[kept]
         if len(coef) == 1:  # A binary model gives its second class's logit against the first's.
             coef, intercept = np.vstack([np.zeros_like(coef), coef]), np.append(0, intercept)
         coef = np.divide(coef, model.temperature, dtype=np.float64, order="C")
-        if model.columns is not None:
+        if own is not None:
             kind = np.int32 if max(features, coef.size) < 2**31 else np.int64
-            columns = np.tile(model.columns.astype(kind), len(coef))
+            columns = np.tile(own.astype(kind), len(coef))
             starts = np.arange(len(coef) + 1, dtype=kind) * coef.shape[1]
             coef = sparse.csr_array((coef.ravel(), columns, starts), (len(coef), features))
         coefs.append(coef)

@@ -37,7 +37,8 @@ def compile(
     Raises
     ------
     TypeError
-        If a step cannot be compiled. The message names it, and the way round.
+        If a step cannot be compiled. The message names it, and the way round. Or if
+        the result's probabilities are not the estimator's, on rows made up to compare them.
 
     Examples
     --------
@@ -52,5 +53,9 @@ def compile(
     """
     with needing_dependencies("hitopk.compile"):
         from hitopk.serving._compile import compile_to_bytes
+        from hitopk.serving._probe import check_against
 
-    return CompiledModel(compile_to_bytes(fitted, columns, metadata))
+    contents = compile_to_bytes(fitted, columns, metadata)
+    model = CompiledModel(contents)
+    check_against(fitted, model, contents)
+    return model

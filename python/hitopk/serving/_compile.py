@@ -46,7 +46,7 @@ def compile_to_bytes(fitted: Any, columns: Any, metadata: Mapping[str, str] | No
         *inner, last = last.inner("estimator", classifier.estimator_).unwrap()
         steps += inner
 
-    width, names = _fitted_columns([*steps, last][0])
+    width, names = fitted_columns([*steps, last][0])
     names = names if columns is None else _check_columns(columns, width, names)
     if names is not None:
         width = len(names)
@@ -81,12 +81,12 @@ def compile_to_bytes(fitted: Any, columns: Any, metadata: Mapping[str, str] | No
     return pack(model, tensors)
 
 
-def _fitted_columns(step: Step) -> tuple[int | None, list[Any] | None]:
+def fitted_columns(step: Step) -> tuple[int | None, list[Any] | None]:
     """Return the number and the names of the columns that a first step was fitted on."""
     model = step.estimator
     if type(model) is FeatureUnion:
         firsts = [first for pair in model.transformer_list for first in Step(*pair).unwrap()[:1]]
-        found = [columns for columns in map(_fitted_columns, firsts) if columns[0]]
+        found = [columns for columns in map(fitted_columns, firsts) if columns[0]]
         return found[0] if found else (None, None)
     names = getattr(model, "feature_names_in_", None)
     return getattr(model, "n_features_in_", None), None if names is None else names.tolist()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import sklearn
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import sparse
@@ -26,6 +27,7 @@ from hitopk.serving._steps import USE_DECODER, Step
 _EXP, _LOGISTIC = 0, 1
 _SOFTMAX = (LogisticRegression, LogisticRegressionCV, LinearDiscriminantAnalysis)
 _MARGINS = (*_SOFTMAX, LinearSVC, RidgeClassifier, SGDClassifier)
+_CALIBRATES_PROBA = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 
 
 class LinearModel(NamedTuple):
@@ -99,6 +101,12 @@ def _read_calibrated(step: Step) -> tuple[NDArray[Any], NDArray[Any], int]:
     if others or only.method != "sigmoid" or before or type(model) not in _MARGINS:
         step.refuse(
             "only ensemble=False with method='sigmoid' around a linear model is linear", USE_DECODER
+        )
+    if _CALIBRATES_PROBA and hasattr(model, "predict_proba"):
+        step.refuse(
+            f"from scikit-learn 1.10 on it calibrates a {type(model).__name__}'s clipped "
+            "probabilities, which are not linear scores",
+            f"Compile the {type(model).__name__} itself, or calibrate a LinearSVC.",
         )
     coef, intercepts = _margins(model)
     slopes, offsets = np.array([(-curve.a_, -curve.b_) for curve in only.calibrators]).T
