@@ -154,6 +154,11 @@ TABLES = {
     .replace(",1", ",")
     .replace(",2", ",- ")
     .replace(",3", ",- - "),
+    "spaces in codes": lines(
+        "{code},{name}",
+        "23_00_00 23_11_00 23_11_13 23_11_15 23_13_00 41_00_00 41_11_00",
+        "No,Title\n",
+    ).replace("_", " "),
     "letters": lines("{code},{name}", "A AB ABA ABC AC B BA", "Code,Heading\n"),
     "numbers with a last dot": lines("{code} {name}", "1. 1.1. 1.1.9. 1.1.10. 1.2. 2. 2.1."),
     "a first slash": "/tools\n/tools/saws\n/tools/saws/hacksaws\n/tools/saws/jigsaws\n"
@@ -258,6 +263,11 @@ DOCUMENTS = {
             },
         },
         "toys": {"id": 6, "children": {"kites": {"id": 7}}},
+    },
+    "by column": {
+        "id": list(range(1, 8)),
+        "name": {str(i): name for i, (name, _) in enumerate(NODES)},
+        "parent": [None if up is None else up + 1 for _, up in NODES],
     },
     "a response": {
         "meta": {"code": 200},
@@ -646,3 +656,12 @@ def test_a_mere_guess_is_offered_and_its_options_give_it(file):
         read_taxonomy(path)
     columns = ast.literal_eval(str(refusal.value).partition("layout='levels', columns=")[2])
     assert read_taxonomy(path, layout="levels", columns=columns).path("9") == ("do", "d")
+
+
+def test_a_column_of_depths_contradicts_codes_that_nest_by_chance(file):
+    codes = [f"{a}{b}" for a in (11, 23, 35) for b in ("00", "10", "15", "20", "25")]
+    rows = [f"{x},Kind {x}x,{1 + (x[2:] != '00')}\n" for x in codes]
+    path = file("code,name,level\n" + "".join(rows))
+    with pytest.raises(ValueError, match="layout='indented'"):
+        read_taxonomy(path)
+    assert read_taxonomy(path, layout="indented").parent("2315") == "2300"

@@ -77,7 +77,7 @@ class Column:
         self.filled = list(filter(None, cells))
         self.values = set(self.filled)
         self.is_full = len(self.filled) == len(cells)
-        self.is_coded = looks_coded(self.filled) or self.holds(r"(?-i:[A-Z]{1,4})")
+        self.is_coded = looks_coded(self.filled) or self.holds(r"(?-i:[A-Z]{1,4})|\d[\d -]*")
         self.variety = len(self.values) / len(cells)
 
     def says(self, pattern: str) -> bool:
@@ -178,7 +178,8 @@ def best_name(columns: Iterable[Column]) -> Column | None:
     def merit(x: Column) -> tuple[bool, ...]:
         short = sum(map(len, x.filled)) < 100 * len(x.filled)
         english = x.says(r"(.* )?(en|eng|english)( .*)?")
-        return x.is_full, x.says(NAME) and not x.says(DETAIL), short, english, x.says("name|title")
+        named = x.says(NAME) and not x.says(DETAIL)
+        return x.is_full, not x.holds(r"\d+"), named, short, english, x.says("name|title")
 
     return max(columns, key=merit, default=None)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from hitopk.io._cells import DETAIL, ID, SHOWN, WEAK, Cells, Column, Proposal
+from hitopk.io._cells import DEPTH, DETAIL, ID, SHOWN, WEAK, Cells, Column, Proposal
 from hitopk.io._names import some
 from hitopk.io._nodes import Draft
 
@@ -28,7 +28,7 @@ def propose_codes(cells: Cells) -> Iterator[Proposal]:
             chance = loose and ("0" in "".join(parents) or max(map(len, parents)) < 3)
             if len(_strays(parents)) <= len(parents) / 20 and not (loose and len(lengths) > 1):
                 columns = [column, cells.name_beside(column)]
-                doubt = _crossing(cells, column, parents)
+                doubt = "" if _restart(column) else _crossing(cells, column, parents)
                 least = least if chance else column.variety
                 yield Proposal(WEAK if chance or doubt else SHOWN, "codes", columns, doubt)
 
@@ -43,17 +43,16 @@ def _restart(column: Column) -> str:
 
 
 def _crossing(cells: Cells, code: Column, parents: dict[str, str | None]) -> str:
-    """Describe a column of groups that most codes share with their parents, but some do not."""
+    """Describe a column of depths or of groups that some codes' parents contradict."""
     links = [(own, above) for own, above in parents.items() if above in code.values]
-    for column in cells.columns:
-        if column.is_full and column.variety < 0.5 and not column.says(DETAIL):
-            group = dict(zip(code.cells, column.cells, strict=True))
-            apart = [(own, above) for own, above in links if group[own] != group[above]]
-            even = max(Counter(column.cells).values()) < 0.6 * len(column.cells)
-            if even and 0 < len(apart) < 0.4 * len(links):
-                return "{!r} is under {!r} by its code, but not by {!r}".format(
-                    *apart[0], column.title
-                )
+    for column in (x for x in cells.columns if x.is_full and 1 < len(x.values) < len(x.cells) / 2):
+        group = dict(zip(code.cells, column.cells, strict=True))
+        depths = column.says(DEPTH) and column.holds(r"\d+")
+        odd = [(own, above) for own, above in links if (group[own] == group[above]) == depths]
+        even = max(Counter(column.cells).values()) < 0.6 * len(column.cells)
+        grouped = even and not column.says(DETAIL)
+        if 0 < len(odd) < len(links) * (0.6 if depths else 0.4 * grouped):
+            return "{!r} is under {!r} by its code, but not by {!r}".format(*odd[0], column.title)
     return ""
 
 
@@ -102,9 +101,11 @@ def _strays(parents: dict[str, str | None]) -> list[str]:
     return [
         code
         for code, parent in parents.items()
-        if not parent and not (code in used and len(code) <= usual + 1) and not _span(code)
-        if len(code) > usual + 1 or (numbered and code.isalpha())
-    ] or [x for x in parents if not parents[x] and re.search(r"\d\.\d+$", x)]
+        if not (parent or _span(code))
+        if len(code) > usual + 1
+        or re.search(r"\d\.\d+$", code)
+        or (numbered and code.isalpha() and code not in used)
+    ]
 
 
 def _span(code: str) -> tuple[str, str] | None:
@@ -161,8 +162,8 @@ def _prefixed(codes: Sequence[str]) -> dict[str, str | None]:
 
 def _unpadded(codes: Sequence[str], orphans: list[str]) -> dict[str, str | None] | None:
     """Find the parents of codes that zeros fill to one width, perhaps before a check digit."""
-    bare = [re.fullmatch(r"(?:\w+:)?(\d\d-?\d{1,10})(-\d)?", code) for code in codes]
-    owners = {x[1].replace("-", ""): x[0] for x in bare if x}
+    bare = [re.fullmatch(r"(?:\w+:)?(\d\d-?\d{1,10})(-\d)?", x.replace(" ", "")) for x in codes]
+    owners = {x[1].replace("-", ""): code for x, code in zip(bare, codes, strict=True) if x}
     width = len(next(iter(owners), ""))
     if len(owners) < len(codes) or {len(x) for x in owners} != {width}:
         return None

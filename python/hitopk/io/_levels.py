@@ -118,8 +118,10 @@ def propose_levels(cells: Cells) -> Iterator[Proposal]:
         if len(chains[0]) == 2 and chain[1].is_full and not tiers:
             # Among other columns, one that groups the rows may be any attribute of them.
             together = _is_sorted(chain, 0) and not top.says(_KIND)
-            likely = together or _tier(top) or len(levels[top]) > 1 or len(chains) > 1
+            likely = together or _tier(top) or levels[top][1:] or any(x[0] != top for x in chains)
             evidence = WEAK if likely or all(x.says(hint.NOTE) for x in spare) else GUESS
+            if top.variety > 0.7 and len(top.cells) > 50:  # It is the rows' names, and some recur.
+                continue
             if len(spare) > 1 and not _tier(top):
                 doubt = doubt or f"only {top.title!r} groups the rows, and it may be no level"
         yield Proposal(evidence, "levels", parts, doubt)

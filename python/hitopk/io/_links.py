@@ -41,7 +41,7 @@ def _fit(cells: Cells, key: Column, column: Column) -> Iterator[tuple[float, Pro
     """Propose `column` as the parents or children of `key`, with the share of them that exist."""
     headed, rows = column.says(hint.PARENT), len(key.cells)
     lists = column.holds(r"\[.*\]") or (column.says(hint.CHILD) and not column.is_full)
-    if not headed and (column.says(hint.DETAIL) or key.is_measure):
+    if not headed and (column.says(f"{hint.DETAIL}|{hint.NUMBERED}") or key.is_measure):
         return
     if column.is_measure and cells.is_headed and not (headed or lists):
         return
@@ -71,7 +71,7 @@ def _fit(cells: Cells, key: Column, column: Column) -> Iterator[tuple[float, Pro
         plain = not (column.is_measure or column.says(r".* (type|level)"))
         if plain and pairs and len(set(zip(key.cells, column.cells, strict=True))) > 0.9 * rows:
             yield share, Proposal(SHOWN, "parents", columns)
-    elif key.says(f"{hint.TIER}|{hint.NUMBERED}") and column.says(f"{hint.TIER}|{hint.NUMBERED}"):
+    elif key.says(f"{hint.TIER}|{hint.NUMBERED}") and column.says(hint.TIER):
         return
     elif len(cells.columns) == 2 and key.is_full and column.is_full:
         if (len(key.values), key is cells.columns[1]) > (len(column.values), False):

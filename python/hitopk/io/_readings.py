@@ -93,8 +93,6 @@ def _proposals(cells: Cells, layout: str | None, sep: str) -> list[Proposal]:
     if layout or not any(x.evidence == SURE for x in found):
         found += [*propose_levels(cells), *propose_codes(cells), *propose_outline(cells)]
         found += propose_paths(cells, sep)
-    # Of readings that agree, the first is taken, so those that find no names go last.
-    found.sort(key=_is_nameless)
     if layout is None:
         return found
     kin = {"parents", "edges"} if layout in ("parents", "edges") else {layout}
@@ -113,6 +111,8 @@ def _only(drafts: list[tuple[Proposal, Draft]]) -> tuple[Proposal, Draft]:
     if len(drafts) == 1:
         return drafts[0]
     groups = [(_groups(draft), proposal, draft) for proposal, draft in drafts]
+    # Of readings that agree, the first is taken: one with names, in which every row fits.
+    groups.sort(key=lambda x: (_is_nameless(x[1]), len(x[2].notes) > bool(x[1].doubt)))
     distinct: dict[frozenset[int], tuple[Proposal, Draft]] = {}
     for own, proposal, draft in groups:
         # One that only lacks some levels of another layout's tree is no rival to it.

@@ -42,6 +42,8 @@ def json_records(value: Any, file: str, sep: str) -> list[Record]:
     if is_class_index(value):
         return [{"label": item} for item in value.values()]
     value = _unwrapped(value)
+    if isinstance(value, dict) and all(map(is_heading, value)) and (rows := _by_column(value)):
+        return rows
     if isinstance(value, dict) and not _is_node(value):
         firsts = {key: x[0] for key, x in value.items() if _all(x, dict) and _is_node(x[0])}
         names = [{key for key in x if is_heading(key, [NAME])} for x in firsts.values()]
@@ -58,6 +60,12 @@ def json_records(value: Any, file: str, sep: str) -> list[Record]:
         field = "parent" if repeats and not any(sep in x for x in texts) else "name"
         return [{"id": key, field: item} for key, item in value.items()]
     if isinstance(value, dict) and all(x == [] or _all(x, str) for x in value.values()):
+        if (
+            looks_coded(list(value))
+            and all(value.values())
+            and len({x[0] for x in value.values()}) < len(value) / 4
+        ):
+            return [{"id": key, "path": sep.join(x)} for key, x in value.items()]
         pairs = [(key, x) for key, items in value.items() for x in items]
         if len({x for key, x in pairs if x != key and x in value}) > len(value) / 5:
             below = {x for _, x in pairs}
@@ -77,6 +85,16 @@ def json_records(value: Any, file: str, sep: str) -> list[Record]:
     if isinstance(value, dict) and _is_node(value):  # One node above all the rest is the root.
         records = records[1:]
     return [{NESTING: depth, **_named(record)} for depth, record in records]
+
+
+def _by_column(value: Record) -> list[Record]:
+    """Return the rows of a table that is saved a column at a time, as pandas does."""
+    columns = [list(x.values()) if isinstance(x, dict) else x for x in value.values()]
+    if not _all(columns, list) or len({len(x) for x in columns}) > 1 or len(columns) < 2:
+        return []
+    plain = not any(isinstance(cell, dict) for column in columns for cell in column)
+    rows = zip(*columns, strict=True)
+    return [dict(zip(value, row, strict=True)) for row in rows if plain]
 
 
 def _named(record: Record) -> Record:
@@ -152,7 +170,7 @@ class _Walk:
         merit = {x: (*(is_heading(x, rank) for rank in ranks), n) for x, n in nested.items()}
         beside = {tuple(key for key in item if key in merit) for item in nodes}
         lesser = {x for keys in beside for x in keys if any(merit[x] < merit[y] for y in keys)}
-        wanted = {x for x in merit if not is_heading(x, [DETAIL, PARENT, "ancestors"])}
+        wanted = {x for x in merit if not is_heading(x, [DETAIL, PARENT, "ancestors|siblings"])}
         for key in sorted(lesser & wanted):
             if all(x[key][0].keys() <= x.keys() for x in nodes if _all(x.get(key), dict)):
                 warn(f"{file}: what is nested under {key!r} was not read as children.")
@@ -168,7 +186,7 @@ class _Walk:
     def _nests(self, key: str, value: Any) -> bool:
         if isinstance(value, list):
             nested = any(isinstance(x, dict) for x in value)
-        elif isinstance(value, dict):
+        elif isinstance(value, dict) and (key == "children" or not _is_node(value)):
             nested = any(isinstance(x, dict) and _is_node(x) for x in value.values())
         else:
             return False
