@@ -141,7 +141,9 @@ def _levels(columns: list[Column]) -> dict[Column, list[Column]]:
         top, *rest = columns[start:]
         if top.is_coded and len(top.filled) > 0.75 * len(top.cells):
             break  # These are the rows' own codes, and the rows with none are something else.
-        if rest and top.cells[0] and len(top.filled) == len(top.values) <= len(rest[0].values):
+        below = rest[:1] + [x for x in rest if x.is_full and _tier(x) and _is_under(x, top)]
+        fewest = min((len(x.values) for x in below), default=0)
+        if top.cells[0] and len(top.filled) == len(top.values) <= fewest:
             columns[start:] = _filled_down(columns[start:])
     groups: list[list[Column]] = []
     for column in columns:
