@@ -11,21 +11,25 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.svm import LinearSVC
 
 from hitopk import _core
-from hitopk.estimators._trainer import Problem, _for_core
+from hitopk.estimators._problem import FeatureRows, Problem
 
 LISTED = 100  # The label trees score this many classes a row.
 
 
-def flat_logistic(X, codes, strength):
+def flat_logistic(X, codes, strength, vectors=None):
     """One softmax, by hitopk's trainer: L-BFGS would need gigabytes and hours for the same."""
     classes, rows = codes.max() + 1, np.arange(len(codes), dtype=np.uint32)
     examples = (rows, codes.astype(np.uint32), np.ones(len(codes)))
-    problem = Problem(*examples, 30 * strength, classes, 1.0, X.shape[1], 0.003, 50 * len(codes))
+    problem = Problem(
+        *examples, 30 * strength, classes, 1.0, X.shape[1], 0.003, 50 * len(codes), 1.0
+    )
     start = np.zeros((len(codes), classes + -classes % 8), np.float32)
-    fit = _core.NodeFit(_for_core(X), problem, start, tuple)
+    fit = _core.NodeFit(FeatureRows.of(X, vectors), problem, start, tuple)
 
-    def scores(X):
-        logits = fit.terms(_for_core(X), np.arange(X.shape[0], dtype=np.uint32))[:classes].T
+    def scores(X, vectors=None):
+        logits = fit.terms(FeatureRows.of(X, vectors), np.arange(X.shape[0], dtype=np.uint32))[
+            :classes
+        ].T
         return np.exp(log_softmax(logits, axis=1))
 
     return scores

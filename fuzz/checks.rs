@@ -1,6 +1,6 @@
 //! What must hold for any model that loads, on any text.
 
-use hitopk_core::serving::{Kind, Model, Rows, Value};
+use hitopk_core::serving::{Encoder, Kind, Model, Rows, Value};
 use hitopk_core::{Method, Picks, Request};
 
 /// Predicts one row that holds `text`. Returns whether the model accepted it.
@@ -9,7 +9,9 @@ pub fn check_row(model: &Model, text: &str) -> bool {
         Kind::Text | Kind::Category => Value::Text(text),
         Kind::Number => Value::Float(text.len() as f64),
     };
-    let row: Vec<_> = model.inputs().kinds().iter().map(cell).collect();
+    let mut row: Vec<_> = model.inputs().kinds().iter().map(cell).collect();
+    let numbers = text.bytes().chain([0]).cycle().map(|byte| Value::Float(byte.into()));
+    row.extend(numbers.take(model.inputs().encoder().map_or(0, Encoder::size)));
     let (rows, k) = (Rows::values(&row), model.classes().len());
 
     let (mut lazy, mut dense) = (Picks::new(1, k), Picks::new(1, k));

@@ -11,7 +11,7 @@ from pathlib import Path
 from safetensors import safe_open
 
 from hitopk._format import pack
-from hitopk.serving import CompiledModel
+from hitopk.serving import load_to_describe
 
 KEPT = 12
 
@@ -28,4 +28,5 @@ for path in (Path(__file__).parents[1] / "tests/serving").glob("v*/*.safetensors
             tensors[name] = tensor[: KEPT + 1]
             text = name.replace("starts", "text")
             tensors[text] = tensors[text][: tensors[name][-1]]
-    CompiledModel(pack(model, tensors)).save(folder / path.name)
+    (folder / path.name).write_bytes(pack(model, tensors))
+    load_to_describe(folder / path.name)  # A seed must load.

@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 import hitopk
 from benches.data import DATA
+from tests.toy_encoder import Library
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +25,13 @@ def numpy_alone(tmp_path_factory):
     for package in [Path(hitopk.__file__).parent, *Path(np.__file__).parents[1].glob("numpy*")]:
         shutil.copytree(package, folder / package.name, ignore=shutil.ignore_patterns("tests"))
     return folder
+
+
+@pytest.fixture
+def library(monkeypatch, tmp_path):
+    """A stand-in for sentence-transformers, in an empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    library = Library(tmp_path / "cache")
+    for module in ("sentence_transformers", "huggingface_hub"):
+        monkeypatch.setitem(sys.modules, module, library)
+    return library

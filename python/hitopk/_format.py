@@ -25,6 +25,10 @@ def u32(values: ArrayLike) -> NDArray[np.uint32]:
     return np.asarray(values, "<u4")
 
 
+def f32(values: ArrayLike) -> NDArray[np.float32]:
+    return np.asarray(values, "<f4")
+
+
 def f64(values: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(values, "<f8")
 
@@ -67,6 +71,7 @@ def pack(model: object, tensors: Tensors) -> bytes:
     described = json.dumps(model)
     # A model that needs nothing of version 2 stays readable where hitopk is older.
     newer = '"accented": true' in described or any(t.itemsize == 2 for t in tensors.values())
+    newer |= "encoder.mean" in tensors
     metadata = {
         "format": "hitopk",
         "format_version": "2" if newer else "1",

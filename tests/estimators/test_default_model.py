@@ -18,6 +18,7 @@ from sklearn.svm import LinearSVC
 import hitopk
 from hitopk import HierarchicalClassifier
 from hitopk.estimators import _correction, _trainer
+from hitopk.estimators._problem import FeatureRows, Problem
 from hitopk.metrics import topk_hierarchical_loss
 
 
@@ -135,10 +136,10 @@ def test_a_wide_parent_says_what_it_needs_and_reads_its_commonest_features(monke
 
 def test_ctrl_c_ends_a_fit_inside_the_trainer():
     X, rows = sparse.csr_array(np.random.default_rng(0).random((50, 9))), np.arange(50, dtype="u4")
-    endless = _trainer.Problem(rows, rows % 3, np.ones(50), 1.0, 3, 1.0, 9, -1.0, 2**62)
+    endless = Problem(rows, rows % 3, np.ones(50), 1.0, 3, 1.0, 9, -1.0, 2**62)
     threading.Timer(0.05, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        hitopk._core.NodeFit(_trainer._for_core(X), endless, np.zeros((50, 8), "f4"), tuple)
+        hitopk._core.NodeFit(FeatureRows.of(X), endless, np.zeros((50, 8), "f4"), tuple)
 
 
 def test_verbose_shows_each_strength(capsys):

@@ -13,6 +13,7 @@ import hitopk
 from hitopk import Calibrator, Decoder, FlatClassifier, HierarchicalClassifier, TextClassifier
 from hitopk.ensembles import BinaryTreeClassifier, CARMClassifier, RootedDAGClassifier
 from hitopk.estimators import ConditionalLogitClassifier
+from tests.toy_encoder import examples
 
 skops = pytest.importorskip("skops.io")
 
@@ -103,3 +104,10 @@ def test_a_calibrator_comes_back_with_its_decoder():
     again = stored(calibrator)
     assert again.decoder == calibrator.decoder
     np.testing.assert_array_equal(again.predict_proba(X), calibrator.predict_proba(X))
+
+
+def test_an_encoder_is_stored_by_its_name(library):
+    texts, y = examples()
+    assert assert_same_answers(
+        TextClassifier(encoder="toy/topics").fit(texts, y), texts
+    ).encoder_weight_

@@ -36,11 +36,12 @@ def run(
     labels: list[str],
     costs: list[float] | None,
     asked: Asked,
+    encoder: str | None,
 ) -> None:
     """Print how the model did, and write the report if asked."""
     if asked.report is not None:
         template_engine()
-    model = SavedModel(model_path, costs)
+    model = SavedModel(model_path, costs, encoder)
     finder = NodeFinder(model.decoder.taxonomy, model.notes.sep)
     labels = labels or model.notes.labels
     if not labels:

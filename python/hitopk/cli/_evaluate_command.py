@@ -34,6 +34,7 @@ def evaluate(
     ] = None,
     costs: opt.Costs = None,
     min_reward: opt.MinReward = None,
+    encoder: opt.Encoder = None,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
     decimal: opt.Decimal = None,
@@ -50,4 +51,5 @@ def evaluate(
     from hitopk.cli._evaluate import Asked, run
 
     asked = Asked(k, min_reward, precision, report, as_json)
-    run(model, table, Reading(encoding, sheet, decimal), label or [], opt.parse_costs(costs), asked)
+    reading = Reading(encoding, sheet, decimal)
+    run(model, table, reading, label or [], opt.parse_costs(costs), asked, encoder)

@@ -1,5 +1,7 @@
 """`hitopk fit`: from labelled rows to a saved model."""
 
+import sys
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 import hitopk
 from hitopk._decoder import Decoder
+from hitopk._encoder import Encoder, one_text
 from hitopk._taxonomy import Taxonomy
 from hitopk.cli._comparison import print_comparison, tell
 from hitopk.cli._console import progress
@@ -17,7 +20,7 @@ from hitopk.cli._features import FeatureReader
 from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in
 from hitopk.cli._pipeline import fit_pipeline, is_usable
 from hitopk.cli._saved import Notes
-from hitopk.estimators import hold_out
+from hitopk.estimators import hold_out, seed_texts
 from hitopk.io import NodeFinder, Reading, batch_size, fold, open_table, unify, warn
 from hitopk.report import Evaluation
 
@@ -34,6 +37,7 @@ class Training(NamedTuple):
     k: int
     holdout: float
     jobs: int | None
+    encoder: Encoder | None = None
 
 
 class Examples(NamedTuple):
@@ -51,6 +55,7 @@ def run(
     features: Mapping[str, list[str]],
     labels: list[str],
     training: Training,
+    encoder: str | None,
     output: Path,
 ) -> None:
     """Compare on held-out rows, then train on all of them and save the model.
@@ -92,9 +97,11 @@ def run(
             "plain top-K. Pass --sep or --taxonomy, or a --label for each level."
         )
 
+    if encoder is not None:
+        training = training._replace(encoder=_embed(examples, encoder, training.descriptions))
     evaluation = _compare(examples, training) if training.holdout and path else None
     with progress(f"Training on all {len(examples.y):,} rows" if path else "Training"):
-        pipeline = _train(examples, slice(None), training)
+        pipeline, weight = _train(examples, slice(None), training)
         categories = {
             name: sorted(set(column))
             for (name, kind), column in zip(kinds.items(), examples.X.T, strict=True)
@@ -108,6 +115,11 @@ def run(
         f"Saved {output}: {len(classes):,} classes in a taxonomy of depth "
         f"{examples.taxonomy.depth}, from {learnt}."
     )
+    if training.encoder is not None and weight:
+        tell(
+            f"The embedding of {training.encoder.name} weighs {weight:.2g} times as much as "
+            "the other features."
+        )
     if evaluation is not None:
         rows = len(evaluation.losses["kh"])
         heading = f"On {rows:,} held-out rows, by a model of the others, K = {evaluation.k}:"
@@ -138,12 +150,22 @@ def _read(
     return Examples(X, np.array(y, dtype=object), kinds, taxonomy)
 
 
-def _train(examples: Examples, rows: Any, training: Training) -> Any:
+def _embed(examples: Examples, name: str, descriptions: Mapping[Any, list[str]]) -> Encoder:
+    """Load an encoder, and embed every text under one bar. It keeps the vectors for both fits."""
+    columns = [kind == "text" for kind in examples.kinds.values()]
+    names = seed_texts(examples.taxonomy, examples.y, descriptions).texts
+    encoder = Encoder(name)
+    encoder.memory = {}
+    encoder.encode([*map(one_text, examples.X[:, columns]), *names], verbose=sys.stderr.isatty())
+    return encoder
+
+
+def _train(examples: Examples, rows: Any, training: Training) -> tuple[Any, float]:
     classifier = hitopk.HierarchicalClassifier(
         taxonomy=examples.taxonomy, costs=training.costs, n_jobs=training.jobs or -1
     )
     X, y, kinds = examples.X[rows], examples.y[rows], list(examples.kinds.values())
-    return fit_pipeline(X, y, kinds, classifier, training.descriptions)
+    return fit_pipeline(X, y, kinds, classifier, training.descriptions, training.encoder)
 
 
 def held_out(X: NDArray[Any], kinds: Sequence[str], share: float) -> NDArray[np.bool_]:
@@ -161,7 +183,9 @@ def _compare(examples: Examples, training: Training) -> Evaluation | None:
         warn(f"too few rows to compare methods on: fewer than {_LEAST_HELD_OUT} can be held out.")
         return None
     with progress(f"Training on {(~test).sum():,} rows, to compare on the rest"):
-        pipeline = _train(examples, ~test, training)
+        with warnings.catch_warnings():  # That is for the saved model to say.
+            warnings.filterwarnings("ignore", "the encoder .* did not help")
+            pipeline, _ = _train(examples, ~test, training)
         decoder, X = pipeline[-1].decoder_, examples.X[test]
         size = batch_size(len(decoder.classes))
         batches = (pipeline.predict_proba(X[i : i + size]) for i in range(0, len(X), size))

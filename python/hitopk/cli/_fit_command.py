@@ -42,6 +42,13 @@ def fit(
             help="A column of definitions or synonyms in the taxonomy. Repeat it for more.",
         ),
     ] = None,
+    encoder: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="A sentence-transformers model's name or folder, to learn from meaning too.",
+        ),
+    ] = None,
     costs: opt.Costs = None,
     k: Annotated[
         int, Option("-k", min=1, metavar="K", help="The number of picks in the comparison.")
@@ -70,9 +77,11 @@ def fit(
         raise ValueError("--description names a column of a taxonomy's file, so pass --taxonomy")
     if description and table and not text:
         raise ValueError("descriptions are text to learn from, so --description needs --text")
+    if encoder is not None and table and not text:
+        raise ValueError("an encoder embeds text, so --encoder needs --text")
     tree, descriptions = file.read_optional(taxonomy, descriptions=description)
     from hitopk.cli._fit import Training, run
 
     features = {"text": text or [], "category": category or [], "number": number or []}
     training = Training(tree, descriptions, sep, opt.parse_costs(costs), k, holdout, jobs)
-    run(table, Reading(encoding, sheet, decimal), features, label or [], training, output)
+    run(table, Reading(encoding, sheet, decimal), features, label or [], training, encoder, output)

@@ -54,13 +54,14 @@ def _shape(taxonomy: Taxonomy) -> dict[str, list[str]]:
 
 
 def _model(file: Path) -> dict[str, list[str]]:
-    from hitopk.serving import load
+    from hitopk.serving import load_to_describe
 
-    model = load(file)
+    model = load_to_describe(file)
     costs = model.decoder.costs
     inputs = [f"{name} ({kind})" for name, kind in model.inputs.items()]
     return {
         "Inputs": ["a text"] if model.inputs == {0: "text"} else inputs,
+        "Encoder": [] if model.encoder_name is None else [model.encoder_name],
         "Classes": [f"{len(model.classes):,}"],
         "Costs": [", ".join(f"{x:g}" for x in costs) if costs else "a weight for each node"],
         **_shape(model.taxonomy),

@@ -120,6 +120,13 @@ Output = Annotated[
 Formats = Annotated[
     Format | None, Option("--format", help="By default, what the output's name implies, or csv.")
 ]
+Encoder = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="The name or folder of the model's encoder. By default, the local cache's.",
+    ),
+]
 Encoding = Annotated[
     str | None,
     Option(help="For text that is not UTF-8, UTF-16 or Windows-1252.", rich_help_panel=_FILES),

@@ -10,7 +10,14 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from hitopk.estimators import HierarchicalClassifier, TextFeatures, fit_with_seeds, seed_texts
+from hitopk._encoder import Encoder
+from hitopk.estimators import (
+    HierarchicalClassifier,
+    Seeds,
+    TextFeatures,
+    fit_with_names,
+    seed_texts,
+)
 
 
 def is_usable(values: Iterable[Any], kind: str) -> bool:
@@ -26,15 +33,15 @@ def fit_pipeline(
     kinds: Sequence[str],
     classifier: HierarchicalClassifier,
     descriptions: Mapping[Any, list[str]],
-) -> Pipeline:
-    """Fit `classifier` on the columns of X. Where one is text, the classes' names are rows too."""
-    seeds, depths = np.empty((0, len(kinds)), object), np.zeros(0, np.intp)
+    encoder: Encoder | None,
+) -> tuple[Pipeline, float]:
+    """Fit `classifier` on the columns of X, and return it with the embedding's weight.
+
+    Where a column is text, the classes' names are rows too.
+    """
+    seeds = Seeds([], y[:0], np.zeros(0, np.intp))
     if "text" in kinds and classifier.taxonomy is not None:
-        texts, labels, depths = seed_texts(classifier.taxonomy, y, descriptions)
-        blanks = {"category": "", "number": np.nan}
-        cells = [[blanks.get(kind, text) for kind in kinds] for text in texts]
-        seeds = np.array(cells, object).reshape(-1, len(kinds))
-        y = np.concatenate([y, labels.astype(object)])
+        seeds = seed_texts(classifier.taxonomy, y, descriptions)
 
     parts: list[tuple[str, Any, Any]] = []
     for place, kind in enumerate(kinds):
@@ -43,11 +50,10 @@ def fit_pipeline(
         elif not is_usable(X[:, place], kind):
             continue
         elif kind == "category":
-            encoder = OneHotEncoder(categories=[sorted(set(X[:, place]))], handle_unknown="ignore")
-            parts.append((f"category {place}", encoder, [place]))
+            one_hot = OneHotEncoder(categories=[sorted(set(X[:, place]))], handle_unknown="ignore")
+            parts.append((f"category {place}", one_hot, [place]))
         else:
             steps = [("fill", SimpleImputer(strategy="median")), ("scale", StandardScaler())]
             parts.append((f"number {place}", Pipeline(steps), [place]))
     features = ColumnTransformer(parts, sparse_threshold=1.0)
-    fit_with_seeds(classifier, features.fit_transform(np.vstack([X, seeds])), y, None, depths)
-    return Pipeline([("features", features), ("classifier", classifier)])
+    return fit_with_names(features, classifier, X, y, kinds=kinds, seeds=seeds, encoder=encoder)

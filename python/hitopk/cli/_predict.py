@@ -8,11 +8,8 @@ from hitopk.cli._saved import SavedModel
 from hitopk.io import STDIN, Reading, batch_size, open_table
 
 
-def run(
-    model_path: Path, path: Path, reading: Reading, costs: list[float] | None, picking: Picking
-) -> None:
+def run(model: SavedModel, path: Path, reading: Reading, picking: Picking) -> None:
     """Write each row with its picks, a batch at a time."""
-    model = SavedModel(model_path, costs)
     one_text = list(model.kinds.values()) == ["text"]
     with open_table(path, list(model.kinds), reading, bare_lines=one_text) as table:
         typed = one_text and str(path) == STDIN and sys.stdin.isatty()

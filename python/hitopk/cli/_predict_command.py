@@ -32,6 +32,7 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Add each pick's levels, with their words and rewards.")
     ] = False,
+    encoder: opt.Encoder = None,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
     decimal: opt.Decimal = None,
@@ -43,9 +44,11 @@ def predict(
             "--explain is of K-H under the model's own costs: drop --costs and --method"
         )
     from hitopk.cli._predict import run
+    from hitopk.cli._saved import SavedModel
     from hitopk.cli._scope import ScopeOptions
 
     scope = ScopeOptions(within, exclude, within_column, exclude_column)
     picking = opt.picking(k, method, min_reward, output, form, scope, confidence)
     picking = picking._replace(flag=flag, explain=explain)
-    run(model, table, Reading(encoding, sheet, decimal), opt.parse_costs(costs), picking)
+    saved = SavedModel(model, opt.parse_costs(costs), encoder)
+    run(saved, table, Reading(encoding, sheet, decimal), picking)

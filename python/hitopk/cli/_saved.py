@@ -10,7 +10,7 @@ from hitopk._topk import TopK, flagged_like
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._picking import Picker
 from hitopk.io import Reading, Row, Table
-from hitopk.serving import load
+from hitopk.serving import load, start_batch
 
 _PREFIX = "fit."
 
@@ -36,8 +36,11 @@ class Notes(NamedTuple):
 class SavedModel:
     """A compiled model that reads a table's rows, under its own costs or others."""
 
-    def __init__(self, path: Path, costs: list[float] | None) -> None:
-        self._model = model = load(path)
+    def __init__(self, path: Path, costs: list[float] | None, encoder: str | None) -> None:
+        try:
+            self._model = model = load(path, encoder)
+        except ValueError as error:
+            raise ValueError(str(error).replace(" encoder=", " --encoder ").rstrip()) from None
         self.notes = Notes.of(model.metadata)
         self.kinds = {str(name): kind for name, kind in model.inputs.items()}
         self._bare = model.inputs == {0: "text"}
@@ -74,6 +77,7 @@ class SavedModel:
 
     def inputs(self, features: FeatureReader, rows: Sequence[Row]) -> list[Any]:
         """Return some rows as the model takes them."""
+        start_batch(self._model)
         columns = features.columns(rows)
         if self._bare:
             return columns["text"]

@@ -7,9 +7,8 @@ one near 0.01.
 
 import copy
 import math
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ from scipy.special import softmax
 
 from hitopk import _core
 from hitopk._decoder import Decoder
+from hitopk._encoder import Vectors
 from hitopk.estimators._calibration import best_temperatures
 from hitopk.estimators._correction import (
     FOR_NAMES,
@@ -27,26 +27,36 @@ from hitopk.estimators._correction import (
     size_terms,
 )
 from hitopk.estimators._holdout import FOLDS, HeldOut, Holdout
+from hitopk.estimators._newton import logistic
 from hitopk.estimators._nodes import NodeModel, Task
 from hitopk.estimators._product import PathProduct
 from hitopk.estimators._scaling import Scaling
-from hitopk.estimators._trainer import Trainer, logistic
+from hitopk.estimators._search import search
+from hitopk.estimators._trainer import Setting, Trainer
 
-# Strengths are tried this factor apart, at most this many steps from the first guess, and
-# on text until a step gains less than this share of the loss.
-_FACTOR, _STEPS, _GAIN = 4.0, 6, 0.02
-# The first guess is C = 10 for rows of unit length, give or take a factor of 10.
-_GUESS, _DOUBT = 10.0, math.log(10)
+# The first guess is C = 10 for rows of unit length.
+_GUESS = 10.0
 # Names have no noise to guard against. With nothing to hold out, they get this times the guess.
 _NAMES_ALONE = 10
+# With an embedding they get the guess itself, and it this weight. Four sets of texts chose both.
+_UNTRIED_WEIGHT = 1.4
 # Further folds are held out until the search and the correction have this many rows,
 _SEARCH_ROWS, _CORRECTION_ROWS = 500, 3000
 # unless that would mean fitting more rows than this, or keeping more logits than this.
 _MOST_ROWS, _MOST_LOGITS = 40_000, 2**23
 
 
+class TextRows(NamedTuple):
+    """What a model of texts knows of its rows, besides X."""
+
+    seeds: NDArray[np.intp] = np.zeros(0, np.intp)
+    """The depths of the last rows, which are `Seeds`."""
+    vectors: Vectors | None = None
+    """Each row's embedding, whose columns would come after those of X."""
+
+
 class DefaultFit:
-    """One fit of the default model. The last rows are `Seeds`, whose depths are `seeds`."""
+    """One fit of the default model."""
 
     def __init__(
         self,
@@ -54,38 +64,38 @@ class DefaultFit:
         X: Any,
         codes: NDArray[np.intp],
         sample_weight: Any,
-        seeds: NDArray[np.intp],
+        text: TextRows,
         n_jobs: int | None,
         verbose: bool,
     ) -> None:
-        self.scaling, self.codes = Scaling(X, sample_weight), codes
+        self.scaling, self.codes, (seeds, vectors) = Scaling(X, sample_weight), codes, text
         self.holdout = Holdout(self.scaling.X, sample_weight, n_jobs, codes)
         depths = np.append(np.full(len(codes) - len(seeds), np.inf), seeds)
         tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
-        self.trainer, self.named = Trainer(self.holdout, tasks, verbose), len(seeds) > 0
+        self.trainer, self.named = Trainer(self.holdout, tasks, vectors, verbose), len(seeds) > 0
         self.tasks = self.trainer.tasks
         self.folds = (self.holdout.keys % FOLDS).astype(np.intp)
         self.folds[len(codes) - len(seeds) :] = -1
         self._last_held: NDArray[np.bool_] | None = None
 
-    def run(self, product: PathProduct, decoder: Decoder, *, calibrate: bool) -> float:
-        """Give each task's node its estimator, and return the strength."""
-        strength = self._choose_strength()
+    def run(self, product: PathProduct, decoder: Decoder, *, calibrate: bool) -> Setting:
+        """Give each task's node its estimator, and return what was chosen."""
+        setting = self._choose()
         if not self.tasks:
-            return strength
+            return Setting(setting.strength)
         masks = self._masks(_CORRECTION_ROWS)
         most = min(_CORRECTION_ROWS, _MOST_LOGITS // product.lines + 1) // max(len(masks), 1)
         # The search ended on the first fold or the last, and its fit is the best start.
         masks.sort(key=lambda held: not np.array_equal(held, self._last_held))  # type: ignore[arg-type]
-        folds = [self._terms(strength, held, most + 1) for held in masks]
+        folds = [self._terms(setting, held, most + 1) for held in masks]
         factors = [FOR_NAMES if self.named else UNCORRECTED] * len(self.tasks)
         if folds:
             by_depth = fit_correction(self.tasks, folds, product, decoder)
             factors = [by_depth[len(task.model.path)] for task in self.tasks]
 
         none = np.zeros(0, np.intp)
-        fits = self.trainer.fit(strength, None, _read_weights, [(none, own) for own in factors])
-        prototype = logistic(strength)
+        fits = self.trainer.fit(setting, None, _read_weights, [(none, own) for own in factors])
+        prototype = logistic(setting.strength)
         for task, own, (columns, weights, epochs) in zip(self.tasks, factors, fits, strict=True):
             weights[-1] += own[3:] @ size_terms(task, self.codes, self.holdout.evidence)
             estimator = copy.copy(prototype)
@@ -100,7 +110,7 @@ class DefaultFit:
             temperatures = best_temperatures(parts)
             for model, _, _ in self.tasks:
                 model.temperature = temperatures.get(len(model.path), 1.0)
-        return strength
+        return setting
 
     def _masks(self, enough: int) -> list[NDArray[np.bool_]]:
         """Return as many folds as hold `enough` rows, where that is affordable."""
@@ -109,30 +119,27 @@ class DefaultFit:
         count = min(math.ceil(enough * FOLDS / max(rows, 1)), _MOST_ROWS // total + 1, FOLDS)
         return [held for fold in range(count) if (held := self.folds == fold).any()]
 
-    def _trial(self, strength: float, held: Any, rows: Sequence[NDArray[np.intp]]) -> list[Any]:
+    def _trial(self, setting: Setting, held: Any, rows: Sequence[NDArray[np.intp]]) -> list[Any]:
         """Return terms 0 to 2 of each node's `rows`, by a fit without the `held` ones."""
         if not np.array_equal(held, self._last_held):  # type: ignore[arg-type]
             self.trainer.restart()
         self._last_held = held
-        return self.trainer.fit(strength, held, _read_terms, [(own, None) for own in rows])
+        return self.trainer.fit(setting, held, _read_terms, [(own, None) for own in rows])
 
-    def _choose_strength(self) -> float:
-        """Return the C with the lowest held-out log loss.
-
-        The first guess acts as a prior. It settles the matter on a handful of rows,
-        and counts for nothing on thousands.
-        """
-        guess = _GUESS / self.trainer.length / self.holdout.unit
+    def _choose(self) -> Setting:
+        """Return the setting with the lowest held-out log loss."""
+        guess, embedded = _GUESS / self.trainer.length / self.holdout.unit, self.trainer.spread > 0
         masks = self._masks(_SEARCH_ROWS)
         trials = [(held, [_scorable(task, held) for task in self.tasks]) for held in masks]
         if not any(len(test.rows) for _, tests in trials for test in tests):
-            return guess * _NAMES_ALONE if self.named else guess
+            if embedded:
+                return Setting(guess, _UNTRIED_WEIGHT)
+            return Setting(guess * _NAMES_ALONE if self.named else guess)
 
-        @cache
-        def loss(step: int) -> float:
-            total = (step * math.log(_FACTOR) / _DOUBT) ** 2 / 2
+        def loss(setting: Setting) -> float:
+            total = 0.0
             for held, tests in trials:
-                found = self._trial(guess * _FACTOR**step, held, [test.rows for test in tests])
+                found = self._trial(setting, held, [test.rows for test in tests])
                 for (_, rows, targets), terms in zip(tests, found, strict=True):
                     logits = terms[0] - terms[0].max(axis=0)
                     true = logits[targets, np.arange(len(rows))]
@@ -140,18 +147,18 @@ class DefaultFit:
                     total += float(self.holdout.evidence[rows] @ surprise)
             return total
 
-        # On text the loss flattens out for good. Elsewhere a plateau may come before a fall.
-        text_like = self.scaling.mostly_zero and self.scaling.X.shape[1] > 1000
-        return guess * _FACTOR ** _descend(loss, *((1, _GAIN) if text_like else (-1, 0)))
+        text_like = bool(self.scaling.mostly_zero) and self.scaling.X.shape[1] > 1000
+        rows = int(np.sum(masks))
+        return search(loss, guess, rows=rows, text_like=text_like, embedded=embedded)
 
-    def _terms(self, strength: float, held: NDArray[np.bool_], most: int) -> Fold:
+    def _terms(self, setting: Setting, held: NDArray[np.bool_], most: int) -> Fold:
         """Return every node's terms on at most `most` of the `held` rows."""
         rows = np.flatnonzero(held)
         rows = rows[np.lexsort((self.codes[rows], self.holdout.keys[rows]))[:most]]
         places = np.full(len(held), most)
         places[rows] = np.arange(len(rows))
         weights, terms = np.where(held, 0, self.holdout.evidence), []
-        found = self._trial(strength, held, [rows] * len(self.tasks))
+        found = self._trial(setting, held, [rows] * len(self.tasks))
         for task, by_row in zip(self.tasks, found, strict=True):
             targets, test = np.full(most + 1, -1), _scorable(task, held)
             targets[places[test.rows]] = test.targets
@@ -164,15 +171,20 @@ class DefaultFit:
         if len(model.outputs) == 2:
             weights = np.diff(weights)
         coef, intercept = weights[:-1], weights[-1].astype(np.float64)
-        scale = scaling.scale[columns, None]
+        # The columns of an embedding come last, and need neither a scale nor an offset.
+        width = scaling.X.shape[1]
+        embedded = int(np.count_nonzero(columns >= width))
+        scale = np.append(scaling.scale[columns[: len(columns) - embedded]], [1.0] * embedded)[
+            :, None
+        ]
         coef = coef if (scale == 1).all() else coef / scale
         if scaling.mostly_zero and scale.max(initial=1) < 1000 and abs(coef).max(initial=0) < 65504:
             coef = coef.astype(np.float16).astype(np.float32)  # A file keeps that as it is.
         if not scaling.mostly_zero or not columns.size:
-            whole = np.zeros((scaling.X.shape[1], coef.shape[1]))
+            whole = np.zeros((width + embedded, coef.shape[1]))
             whole[columns], columns = coef, None
             coef = whole
-        offset = scaling.offset if columns is None else scaling.offset[columns]
+        offset = scaling.offset if columns is None else scaling.offset[columns[columns < width]]
         moved = np.flatnonzero(offset)
         estimator.coef_, estimator.intercept_ = coef.T, intercept - offset[moved] @ coef[moved]
         estimator.classes_, estimator.n_features_in_ = np.arange(len(model.outputs)), len(coef)
@@ -199,15 +211,3 @@ def _read_terms(fit: _core.NodeFit, X: Any, rows: NDArray[np.uint32], _: None) -
 
 def _read_weights(fit: _core.NodeFit, X: Any, rows: Any, factors: NDArray[np.float64]) -> Any:
     return fit.columns(), fit.combine(factors[:3].tolist()), fit.epochs
-
-
-def _descend(loss: Callable[[int], float], way: int, gain: float) -> float:
-    """Walk downhill in whole steps, trying `way` first, then place the minimum by a parabola."""
-    way, step = way if loss(0) > loss(way) else -way, 0
-    while loss(step + way) < loss(step):
-        step += way
-        if abs(step) == _STEPS or loss(step) > (1 - gain) * loss(step - way):
-            return step
-    before, here, after = loss(step - 1), loss(step), loss(step + 1)
-    curve = before - 2 * here + after
-    return step + float((before - after) / (2 * curve)) if curve > 0 else step

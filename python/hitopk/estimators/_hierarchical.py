@@ -14,7 +14,7 @@ from hitopk._taxonomy import Taxonomy, require_tree
 from hitopk._weights import NodeWeights
 from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
 from hitopk.estimators._calibration import fit_temperatures
-from hitopk.estimators._default import DefaultFit
+from hitopk.estimators._default import DefaultFit, TextRows
 from hitopk.estimators._holdout import Holdout
 from hitopk.estimators._nodes import (
     LINEAR,
@@ -125,9 +125,11 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         sample_weight : array-like of shape (n,), optional
             A row of weight zero counts as absent.
         """
-        return self._fit(X, y, sample_weight, np.zeros(0, np.intp))
+        self._fit(X, y, sample_weight, TextRows())
+        return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, seeds: NDArray[np.intp]) -> Self:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, text: TextRows) -> float:
+        """Fit, and return the weight of the embedding in `text`."""
         self._forget()
         if self.estimator is not None:
             check_probabilistic(self.estimator)
@@ -152,14 +154,17 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         tasks = [task for task in every_task if len(task.model.outputs) > 1]
 
         self.nodes_ = [task.model for task in every_task]
-        self._product, self.C_ = PathProduct(self.nodes_, class_nodes), None
+        self._product, self.C_, weight = PathProduct(self.nodes_, class_nodes), None, 0.0
         if self.estimator is None:
-            fit = DefaultFit(tasks, X, codes, sample_weight, seeds, self.n_jobs, self.verbose)
-            self.C_ = fit.run(self._product, decoder, calibrate=self.calibrate)
+            fit = DefaultFit(tasks, X, codes, sample_weight, text, self.n_jobs, self.verbose)
+            self.C_, weight = fit.run(self._product, decoder, calibrate=self.calibrate)
+            if weight and text.vectors is not None:
+                self._product.embedded = text.vectors.shape[1]
+                self.n_features_in_ = X.shape[1] + self._product.embedded
         else:
             self._fit_clones(tasks, X, codes, sample_weight)
         self._set_classes(classes, decoder)
-        return self
+        return weight
 
     def __sklearn_tags__(self) -> Any:
         estimator = LogisticRegression() if self.estimator is None else self.estimator
@@ -210,8 +215,8 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         return self._product(X, count_rows(X))
 
 
-def fit_with_seeds(
-    model: HierarchicalClassifier, X: Any, y: Any, weights: Any, depths: NDArray[np.intp]
-) -> None:
-    """Fit the default model on rows of which the last are `Seeds` with these `depths`."""
-    model._fit(X, y, weights, depths)
+def fit_text_rows(
+    model: HierarchicalClassifier, X: Any, y: Any, weights: Any, text: TextRows
+) -> float:
+    """Fit the default model, and return the embedding's weight. At 0, the model reads X alone."""
+    return model._fit(X, y, weights, text)

@@ -37,6 +37,8 @@ class PathProduct:
 
     stacked: tuple[Any, NDArray[np.float64]] | None = None
     """The stacked weights, from their first use on."""
+    embedded = 0
+    """How many of the last columns are an embedding's, and so better multiplied as dense."""
 
     def __init__(self, nodes: Sequence[NodeModel], class_nodes: Sequence[int]) -> None:
         self.models = sorted((node for node in nodes if len(node.outputs) > 1), key=_shape)
@@ -69,10 +71,12 @@ class PathProduct:
         if not self.stacks:
             return self.multiply(lambda model: model.logits(X).T / model.temperature, rows)
         if self.stacked is None and not _ONE_OFF.get():
-            self.stacked = _stack(self.models, X.shape[1])
-        coef, intercept = self.stacked or _stack(self.models, X.shape[1], _in_use(X))
-        scores = X @ coef
-        scores = scores.toarray() if sparse.issparse(scores) else scores
+            self.stacked = self._stacked(X.shape[1])
+        coef, intercept = self.stacked or self._stacked(X.shape[1], _in_use(X))
+        if cut := -self.embedded:
+            scores = _dense(X[:, :cut] @ coef[0]) + _dense(X[:, cut:]) @ coef[1]
+        else:
+            scores = _dense(X @ coef)
         table = np.ones((self.lines + 1, rows))
         np.add(scores.T, intercept[:, None], out=table[:-1])
         return self._multiply(table)
@@ -90,6 +94,10 @@ class PathProduct:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"stacked": None}
 
+    def _stacked(self, features: int, wanted: Any = None) -> tuple[Any, NDArray[np.float64]]:
+        (coef, intercept), cut = _stack(self.models, features, wanted), -self.embedded
+        return (coef[:cut], _dense(coef[cut:])) if cut else coef, intercept
+
     def _multiply(self, table: NDArray[Any]) -> NDArray[Any]:
         rows = table.shape[1]
         for start, fan_out, parents in self.groups:
@@ -98,6 +106,10 @@ class PathProduct:
             np.exp(group, out=group)
             group *= (table[parents] / group.sum(axis=1))[:, None]
         return table[self.class_lines].T
+
+
+def _dense(matrix: Any) -> NDArray[Any]:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def _shape(model: NodeModel) -> tuple[int, int]:

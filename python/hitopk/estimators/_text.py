@@ -6,17 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length
 
 from hitopk._checks import abridge
+from hitopk._encoder import Encoder, GivenEncoder
 from hitopk._taxonomy import Taxonomy, require_tree
 from hitopk._weights import NodeWeights
 from hitopk.estimators._base import TopKClassifier
-from hitopk.estimators._hierarchical import HierarchicalClassifier, fit_with_seeds
+from hitopk.estimators._hierarchical import HierarchicalClassifier
 from hitopk.estimators._seeds import Descriptions, seed_texts
 from hitopk.estimators._targets import check_targets
 from hitopk.estimators._text_features import TextFeatures, as_texts
+from hitopk.estimators._with_names import fit_with_names
 from hitopk.metrics import check_loss, plain_labels, row_weights
 
 
@@ -39,6 +40,10 @@ class TextClassifier(TopKClassifier):
         What separates the names in a label, where no taxonomy is given.
     descriptions : mapping from node to str or to a list of str, optional
         Definitions, synonyms or examples. An inner node's teach the way to that node.
+    encoder : str, path or object, optional
+        A pretrained encoder, whose embedding of each text goes beside its words: the name or
+        folder of a sentence-transformers model, which needs the ``encoder`` extra, or any
+        object with ``encode(texts)`` that returns a vector for each.
     n_jobs : int, optional
         How many nodes to fit at once, through joblib. -1 uses every core.
     verbose : bool, default=False
@@ -51,6 +56,9 @@ class TextClassifier(TopKClassifier):
     taxonomy_ : Taxonomy
     decoder_ : Decoder
         Decodes the output of `predict_proba`.
+    encoder_weight_ : float
+        The embedding's length beside that of the other features, as held-out rows chose it.
+        At 0 the encoder did not help, or there was none, and the model needs none.
     pipeline_ : Pipeline
         The fitted features, and then a `HierarchicalClassifier`.
 
@@ -70,6 +78,7 @@ class TextClassifier(TopKClassifier):
         weights: NodeWeights | None = None,
         sep: str = ">",
         descriptions: Descriptions | None = None,
+        encoder: GivenEncoder | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -78,6 +87,7 @@ class TextClassifier(TopKClassifier):
         self.weights = weights
         self.sep = sep
         self.descriptions = descriptions
+        self.encoder = encoder
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -114,22 +124,23 @@ class TextClassifier(TopKClassifier):
                     )
                 descriptions = {key: own for key, own in descriptions.items() if key in taxonomy}
         require_tree(taxonomy, "TextClassifier")
-        names, labels, depths = seed_texts(taxonomy, y, descriptions)
-        weights = None
-        if sample_weight is not None and texts:
-            weights = np.append(sample_weight, [np.mean(sample_weight)] * len(names))
-
-        if not any(map(str.strip, [*texts, *names])):
+        seeds = seed_texts(taxonomy, y, descriptions)
+        if not any(map(str.strip, [*texts, *seeds.texts])):
             raise ValueError("every text is empty, and the labels are no words to learn from")
+
         options = self.get_params(deep=False)
-        del options["descriptions"]
-        features, classifier = TextFeatures(), HierarchicalClassifier(**options)
-        X, y = (
-            features.fit_transform([*texts, *names]),
-            np.concatenate([y.astype(labels.dtype), labels]),
+        del options["descriptions"], options["encoder"]
+        classifier = HierarchicalClassifier(**options)
+        self.pipeline_, self.encoder_weight_ = fit_with_names(
+            TextFeatures(),
+            classifier,
+            np.array(texts, object).reshape(-1, 1),
+            y,
+            kinds=["text"],
+            seeds=seeds,
+            sample_weight=sample_weight if texts else None,
+            encoder=None if self.encoder is None else Encoder(self.encoder),
         )
-        fit_with_seeds(classifier, X, y, weights, depths)
-        self.pipeline_ = Pipeline([("features", features), ("classifier", classifier)])
         self._set_classes(classifier.classes_, classifier.decoder_)
         return self
 

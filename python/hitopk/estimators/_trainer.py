@@ -3,41 +3,35 @@
 import copy
 import threading
 import warnings
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
 from hitopk import _core
-from hitopk._scores import Csr
+from hitopk._encoder import Vectors
 from hitopk.estimators._holdout import Holdout
+from hitopk.estimators._newton import finish_by_newton
 from hitopk.estimators._nodes import Task, describe, run_jobs
+from hitopk.estimators._problem import FeatureRows, Problem
 
 # The most weights at one node: 256 MB while fitting, and half of that in a file.
 _MOST_WEIGHTS = 2**26
 _LANES = 8
-# Newton's method finishes a fit that has not converged, if it is within these sizes.
-_NEWTON_COLUMNS, _NEWTON_ENTRIES = 1000, 5_000_000
 
-Reader: TypeAlias = Callable[[_core.NodeFit, Csr, NDArray[np.uint32], Any], Any]
+Reader: TypeAlias = Callable[[_core.NodeFit, FeatureRows, NDArray[np.uint32], Any], Any]
 
 
-class Problem(NamedTuple):
-    """The core's `NodeProblem`, less the features."""
+class Setting(NamedTuple):
+    """What held-out rows choose."""
 
-    rows: NDArray[np.uint32]
-    targets: NDArray[np.uint32]
-    weights: NDArray[np.float64]
     strength: float
-    outputs: int
-    constant: float
-    most_columns: int
-    tolerance: float
-    most_steps: int
+    """C."""
+    weight: float = 0.0
+    """How long the embedding is made, beside the other features."""
 
 
 class Trainer:
@@ -49,15 +43,20 @@ class Trainer:
     Attributes
     ----------
     tasks : the given ones, in that order
-    length : the mean ‖x‖²
+    length : the mean ‖x‖², without the embedding
+    spread : the embedding's mean ‖x‖², or 0
     """
 
-    def __init__(self, holdout: Holdout, tasks: Sequence[Task], verbose: bool) -> None:
+    def __init__(
+        self, holdout: Holdout, tasks: Sequence[Task], vectors: Vectors | None, verbose: bool
+    ) -> None:
         self._holdout, self._verbose = holdout, verbose
         self._X = X = holdout.X.astype(np.float32, copy=False)
         X.check_format()
-        self._features = _for_core(X)
-        _, firsts, places = np.unique(holdout.hashes, return_index=True, return_inverse=True)
+        self._features, hashes = FeatureRows.of(X, vectors), holdout.hashes
+        if vectors is not None:  # Texts with the same terms may differ to an encoder.
+            hashes = hashes + np.array([zlib.crc32(row.data) for row in vectors], np.uint64)
+        _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
         self._rows = firsts[places].astype(np.uint32)  # Equal rows become one.
         self.tasks = [task.subset(np.lexsort((task.targets, places[task.rows]))) for task in tasks]
         self._sizes = [
@@ -69,6 +68,8 @@ class Trainer:
         ]
         squares = type(X)((np.square(X.data, dtype=np.float64), X.indices, X.indptr), X.shape)
         self.length = float(np.average(squares.sum(axis=1), weights=holdout.evidence)) or 1.0
+        squares = np.einsum("ij,ij->i", self._features.vectors, self._features.vectors)
+        self.spread = float(np.average(squares, weights=holdout.evidence))
         self._warn_of_wide_nodes()
         self.restart()
 
@@ -82,7 +83,7 @@ class Trainer:
 
     def fit(
         self,
-        strength: float,
+        setting: Setting,
         held: NDArray[np.bool_] | None,
         read: Reader,
         asked: Sequence[tuple[NDArray[np.intp], Any]],
@@ -92,7 +93,9 @@ class Trainer:
         `asked` has each node's rows and extra. A fit that holds rows out is a trial, and
         ends sooner.
         """
-        holdout = self._holdout
+        holdout, (strength, weight) = self._holdout, setting
+        scale = weight and weight * (self.length / self.spread) ** 0.5
+        features = self._features if weight else FeatureRows.of(self._X)
         weights = holdout.weights if held is None else np.where(held, 0.0, holdout.weights)
         tolerance, epochs = (0.003, 50) if held is None else (0.01, 30)
         # Intercepts are penalised too. A large constant keeps that from costing the priors.
@@ -108,10 +111,11 @@ class Trainer:
 
         def job(place: int) -> tuple[Any, ...]:
             (model, rows, targets), (others, extra) = self.tasks[place], asked[place]
-            X, own, outputs = self._X, self._rows[rows], len(model.outputs)
+            sent, own, outputs = features, self._rows[rows], len(model.outputs)
             if not shared:  # A worker elsewhere gets just the rows that it needs.
                 needed, places = np.unique(np.append(own, others), return_inverse=True)
-                X, others = X[needed], places[len(own) :]
+                sent = FeatureRows.of(self._X[needed], features.vectors[needed.astype(np.intp)])
+                others = places[len(own) :]
                 own = places[: len(own)].astype(np.uint32)
             problem = Problem(
                 own,
@@ -124,12 +128,13 @@ class Trainer:
                 _MOST_WEIGHTS // _padded(outputs),
                 tolerance,
                 epochs * max(self._sizes[place], 200),
+                scale,
             )
-            features = self._features if shared else _for_core(X)
             start = (self._residuals[place], keep)
-            return features, problem, start, poll if shared else None, read, others, extra
+            return sent, problem, start, poll if shared else None, read, others, extra
 
         title = f"{'Fitting' if held is None else 'Trying'} C = {strength:.3g}"
+        title += f", embedding × {weight:.2g}" if self.spread else ""
         try:
             jobs = map(job, range(len(self.tasks)))
             progress = title if self._verbose else None
@@ -158,7 +163,7 @@ class Trainer:
 
 
 def _fit_node(
-    features: Csr,
+    features: FeatureRows,
     problem: Problem,
     start: tuple[NDArray[np.float32], np.float32],
     poll: Callable[[], None] | None,
@@ -171,43 +176,8 @@ def _fit_node(
     residuals = start[0]
     residuals *= start[1]
     fit = _core.NodeFit(features, problem, residuals, poll or tuple)
-    if fit.gap > problem.tolerance and len(fit.columns()) <= _NEWTON_COLUMNS:
-        _finish_by_newton(fit, features, problem)
+    finish_by_newton(fit, features, problem)
     return residuals, read(fit, features, rows.astype(np.uint32), extra)
-
-
-def logistic(C: float, **options: Any) -> LogisticRegression:
-    """Return scikit-learn's model of this strength. Its version 1.10 replaces C by the inverse."""
-    strength = {"alpha": 1 / C} if "alpha" in LogisticRegression().get_params() else {"C": C}
-    return LogisticRegression(**strength, **options)
-
-
-def _finish_by_newton(fit: _core.NodeFit, features: Csr, problem: Problem) -> None:
-    """Solve the same problem in the primal.
-
-    Dual ascent needs epochs in proportion to C, which is high where features are few or
-    correlated. Newton's method does not mind that, and is quick on few features.
-    """
-    kept = problem.weights > 0
-    shape = (len(features.starts) - 1, features.width)
-    X = sparse.csr_array(features[:3], shape)[problem.rows[kept]][:, fit.columns()]
-    targets, constant = problem.targets[kept], np.full((X.shape[0], 1), problem.constant)
-    if X.nnz > _NEWTON_ENTRIES or len(classes := np.unique(targets)) < 2:
-        return
-    X = sparse.hstack([X, constant], format="csr", dtype=np.float64)
-    strength = problem.strength * (2 if len(classes) == 2 else 1)
-    model = logistic(strength, fit_intercept=False, solver="newton-cg")
-    model.fit(X.toarray() if 2 * X.nnz > np.prod(X.shape) else X, targets, problem.weights[kept])
-    lines = np.zeros((X.shape[1], problem.outputs), np.float32)
-    lines[-1] = -20 / problem.constant  # For an output whose rows are all held out.
-    lines[:, classes] = model.coef_.T * ([-0.5, 0.5] if len(classes) == 2 else 1)
-    fit.set_weights(lines.ravel())
-
-
-def _for_core(X: Any) -> Csr:
-    parts = zip((X.data, X.indices, X.indptr), (np.float32, np.int32, np.int64), strict=True)
-    values, columns, starts = (np.require(part, kind, ["C", "A"]) for part, kind in parts)
-    return Csr(values, columns, starts, X.shape[1])
 
 
 def _padded(outputs: int) -> int:

@@ -9,6 +9,8 @@ from typing import Any
 from hitopk._dependencies import needing_dependencies
 from hitopk.serving._explanation import Explanation
 from hitopk.serving._model import CompiledModel, load
+from hitopk.serving._model import load_to_describe as load_to_describe
+from hitopk.serving._model import start_batch as start_batch
 
 __all__ = ["CompiledModel", "Explanation", "compile", "load"]
 
@@ -55,7 +57,7 @@ def compile(
         from hitopk.serving._compile import compile_to_bytes
         from hitopk.serving._probe import check_against
 
-    contents = compile_to_bytes(fitted, columns, metadata)
-    model = CompiledModel(contents)
+    contents, encoder = compile_to_bytes(fitted, columns, metadata)
+    model = CompiledModel(contents, encoder=encoder)
     check_against(fitted, model, contents)
     return model

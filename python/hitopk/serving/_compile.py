@@ -10,16 +10,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from hitopk._checks import as_label, as_list
 from hitopk._decoder import Decoder, parts_of
-from hitopk._format import Tensors, f64, pack, u32, values
+from hitopk._encoder import Encoder
+from hitopk._format import Tensors, f32, f64, pack, strings, u32, values
 from hitopk._taxonomy import graph_of
 from hitopk.estimators import FlatClassifier, HierarchicalClassifier, TextClassifier
 from hitopk.serving._features import FOLDED, Features, Table, table_of
-from hitopk.serving._linear import CERTAIN, LinearModel, linear_tensors, read_linear
+from hitopk.serving._linear import (
+    CERTAIN,
+    LinearModel,
+    linear_tensors,
+    read_linear,
+    split_embedding,
+)
 from hitopk.serving._steps import USE_DECODER, Step
 
 
-def compile_to_bytes(fitted: Any, columns: Any, metadata: Mapping[str, str] | None) -> bytes:
-    """Return the file of `hitopk.compile(fitted)`."""
+def compile_to_bytes(
+    fitted: Any, columns: Any, metadata: Mapping[str, str] | None
+) -> tuple[bytes, Encoder | None]:
+    """Return the file of `hitopk.compile(fitted)`, and the encoder that it needs."""
     notes = dict(metadata or {})
     if not all(isinstance(item, str) for pair in notes.items() for item in pair):
         raise TypeError("metadata must map each str to a str")
@@ -67,7 +76,10 @@ def compile_to_bytes(fitted: Any, columns: Any, metadata: Mapping[str, str] | No
         models = [_node_model(last, node, table) for node in classifier.nodes_]
         tensors["gates.nodes"] = u32([node.node for node in classifier.nodes_])
         tensors["outputs.nodes"] = u32(np.concatenate([node.outputs for node in classifier.nodes_]))
-    tensors |= linear_tensors(models, features.count, single=features.bounded)
+    count, embedding = features.count, features.embedding
+    if embedding is not None:
+        models, tensors["encoder.weights"] = split_embedding(models, count, len(embedding.mean_))
+    tensors |= linear_tensors(models, count, single=features.bounded)
 
     dtype = classifier.classes_.dtype
     model = {
@@ -78,7 +90,12 @@ def compile_to_bytes(fitted: Any, columns: Any, metadata: Mapping[str, str] | No
         "width": width,
         "parts": features.parts,
     }
-    return pack(model, tensors)
+    if embedding is None:
+        return pack(model, tensors), None
+    name, source, texts, vectors = embedding.fingerprint_
+    tensors |= strings("encoder.texts", texts)
+    tensors |= {"encoder.vectors": f32(vectors.ravel()), "encoder.mean": f32(embedding.mean_)}
+    return pack(model | {"encoder": {"name": name, "source": source}}, tensors), embedding.encoder
 
 
 def fitted_columns(step: Step) -> tuple[int | None, list[Any] | None]:

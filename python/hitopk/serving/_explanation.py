@@ -1,6 +1,6 @@
 """Why a class stands where it does among a row's picks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from hitopk._columns import as_html
@@ -44,7 +44,8 @@ class Explanation(NamedTuple):
         - `covered_by`: the earlier pick that had that reward, or None
         - `words`: for each word, how far the logarithm of the node's odds against its
           siblings falls without it, the heaviest first. A negative one speaks against
-          the node. An input that is not text counts whole, under its name.
+          the node. An input that is not text counts whole, under its name, and
+          so does an encoder's reading of the text, as "(embedding)".
     """
 
     label: Any
@@ -85,13 +86,16 @@ class Explanation(NamedTuple):
 
 
 def explanation_from(
-    decoder: Decoder, inputs: Sequence[Any], column: int, position: int, levels: list[Any]
+    decoder: Decoder, inputs: Mapping[Any, str], column: int, position: int, levels: list[Any]
 ) -> Explanation:
-    """Put labels to what the core found. `inputs` names the model's columns."""
-    graph, named = parts_of(decoder).graph, []
+    """Put labels to what the core found. `inputs` has the model's columns and their kinds."""
+    graph, columns, named = parts_of(decoder).graph, list(inputs.items()), []
 
     def call(place: int, word: str | None) -> str:
-        name = inputs[place] if isinstance(inputs[place], str) else f"column {inputs[place]}"
+        key, kind = columns[place]
+        if kind == "text" and word is None:
+            return "(embedding)"
+        name = key if isinstance(key, str) else f"column {key}"
         return name if word is None else word if len(inputs) == 1 else f"{name}: {word}"
 
     for node, probability, conditional, reward, earlier, evidence in levels:

@@ -23,7 +23,7 @@ from hitopk import _format
 from hitopk._alphabet import alphabet, drops_the_rest, parse_token_pattern
 from hitopk._checks import without_surrogates
 from hitopk._format import KINDS, Tensors, f64, strings, u8, u32
-from hitopk.estimators import TextFeatures
+from hitopk.estimators import Embedding, TextFeatures
 from hitopk.serving._steps import Step
 
 Table: TypeAlias = NDArray[np.void]
@@ -89,6 +89,8 @@ class Features:
         self.count = 0
         self.bounded = True
         """Whether every feature is of modest size, so that float32 weights will do."""
+        self.embedding: Embedding | None = None
+        """Its features come after all the parts'. Until `finish`, they count from the end."""
         self._kinds: dict[int, str] = {}
         self._counts: Table | None = None
         """The latest vectorizer's columns, until something weighs them."""
@@ -98,6 +100,7 @@ class Features:
         rules: dict[type, Callable[[Step, Table], Table]] = {
             **FOLDED,
             ColumnTransformer: self._by_column,
+            Embedding: self._embed,
             FeatureUnion: self._side_by_side,
             OneHotEncoder: self._one_hot,
             SimpleImputer: self._impute,
@@ -132,6 +135,8 @@ class Features:
             for field in ("missing", "fill", "scale", "shift"):
                 self.tensors[f"{name}.{field}"] = f64(numbers[field])
             table[raw] = self._add({"kind": "numbers"}, len(numbers))
+        if self.embedding is not None:
+            table["source"][table["source"] < 0] += self.count + len(self.embedding.mean_)
         self.tensors["inputs.positions"] = u32(positions)
         self.tensors["inputs.kinds"] = u8([KINDS.index(self._kinds[at]) for at in positions])
         return table, positions
@@ -176,6 +181,18 @@ class Features:
             self.tensors |= {self._next_name() + name: own for name, own in tensors.items()}
             tables.append(self._add(text | keys, len(tensors[".idf"])))
         return np.concatenate(tables)
+
+    def _embed(self, step: Step, table: Table) -> Table:
+        columns = (
+            [table[[at]] for at in step.estimator.columns] if step.estimator.columns else [table]
+        )
+        read = [self._text_input(step, column) for column in columns]
+        if read != sorted(at for at, kind in self._kinds.items() if kind == "text"):
+            step.refuse("it does not read every column of text")
+        if self.embedding is not None:
+            step.refuse("a model has room for one embedding")
+        self.embedding = step.estimator
+        return table_of(np.arange(-len(step.estimator.mean_), 0), raw=False)
 
     def _count(self, step: Step, table: Table) -> Table:
         vectorizer, name = step.estimator, self._next_name()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import Label, abridge, without_surrogates
+from hitopk._encoder import Encoder, Vectors, one_text
 from hitopk._lazy import in_memory
 from hitopk._scores import Csr, as_scores, from_tensor
 
@@ -19,6 +20,8 @@ class Cells(NamedTuple):
 
     values: list[str | int | float | None]
     single: bool
+    vectors: Vectors | None = None
+    """Each row's embedding, if the model has an encoder."""
 
 
 Batch: TypeAlias = NDArray[Any] | Csr | Cells
@@ -32,9 +35,12 @@ class Inputs(NamedTuple):
     positions: list[int]
     names: tuple[Label, ...] | None
     kinds: list[str]
+    encoder: Encoder | None = None
 
     def convert(self, X: Any) -> Batch:
         """Return `X` for the core, which checks the values."""
+        if type(X) is str and self._is_text:
+            return self._from_cells((X,), single=True)
         if isinstance(X, tuple) and hasattr(X, "_asdict") and self.names:
             X = X._asdict()
         X = from_tensor(in_memory(X, "X"))
@@ -129,7 +135,14 @@ class Inputs(NamedTuple):
         return self._from_cells(cells)
 
     def _from_cells(self, cells: Sequence[Any], *, single: bool = False) -> Batch:
-        return Cells([self._plain(cell, i) for i, cell in enumerate(cells)], single)
+        values = [self._plain(cell, i) for i, cell in enumerate(cells)]
+        if self.encoder is None:
+            return Cells(values, single)
+        texts = [cell if isinstance(cell, str) else "" for cell in values]  # The core objects.
+        if (width := len(self.kinds)) > 1:
+            columns = (texts[at::width] for at, kind in enumerate(self.kinds) if kind == "text")
+            texts = list(map(one_text, zip(*columns, strict=True)))
+        return Cells(values, single, self.encoder.encode(texts))
 
     def _plain(self, cell: Any, index: int) -> str | int | float | None:
         if isinstance(cell, str):

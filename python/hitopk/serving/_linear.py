@@ -118,6 +118,23 @@ def _margins(model: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return coef, np.broadcast_to(f64(model.intercept_), len(coef))
 
 
+def split_embedding(
+    models: Sequence[LinearModel], first: int, size: int
+) -> tuple[list[LinearModel], NDArray[Any]]:
+    """Take out the weights of the `size` last features, from `first` on, output by output."""
+    rest, tables = [], []
+    for linear in models:
+        cut, table = (
+            np.searchsorted(linear.features, first),
+            np.zeros((len(linear.intercepts), size)),
+        )
+        table[:, linear.features[cut:] - first] = linear.weights[cut:].T
+        tables.append(table.ravel())
+        rest.append(linear._replace(features=linear.features[:cut], weights=linear.weights[:cut]))
+    weights = np.concatenate(tables)
+    return rest, weights.astype("<f2" if _is_half(weights) else "<f4")
+
+
 def linear_tensors(models: Sequence[LinearModel], feature_count: int, *, single: bool) -> Tensors:
     """Return the tensors of all the models, with the weights in as few bits as will do.
 

@@ -3,9 +3,9 @@
 import copy
 import os
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from hitopk import _core
 from hitopk._checks import Label, abridge
 from hitopk._decoder import Decoder, deepest_request, parts_of, scopes_of
 from hitopk._deepest import Deepest
+from hitopk._encoder import Fingerprint, GivenEncoder
 from hitopk._files import atomic_write
 from hitopk._frozen import from_state
 from hitopk._graph import Graph, Path
@@ -26,6 +27,7 @@ from hitopk.serving._inputs import Cells, Inputs
 
 # The core reads these as they are, unless they hold something unusual.
 _DIRECT = frozenset({str, dict, list, np.ndarray})
+_T = TypeVar("_T")
 
 
 class CompiledModel:
@@ -38,11 +40,20 @@ class CompiledModel:
     ----------
     contents : bytes
         What `save` writes, for a model that is kept somewhere other than a file.
+    encoder : str, path or object, optional
+        As in `load`.
     """
 
     __module__ = "hitopk.serving"
+    _inputs: Inputs
+    _fingerprint: Fingerprint | None = None
 
-    def __init__(self, contents: bytes) -> None:
+    def __init__(self, contents: bytes, *, encoder: GivenEncoder | None = None) -> None:
+        self._read(contents)
+        if self._fingerprint is not None:
+            self._inputs = self._inputs._replace(encoder=self._fingerprint.find(encoder))
+
+    def _read(self, contents: bytes) -> None:
         if not isinstance(contents, bytes):
             raise TypeError(
                 f"contents must be bytes, not {type(contents).__name__}. Get a model from "
@@ -56,6 +67,8 @@ class CompiledModel:
             raise ValueError(f"the file is not a valid model: {error}") from None
         self._inputs = Inputs(*self._core.inputs())
         self._defers_loss = self._core.defers_loss()
+        if (fields := self._core.fingerprint()) is not None:
+            self._fingerprint = Fingerprint(*fields[:3], np.array(fields[3], np.float32))
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -78,8 +91,13 @@ class CompiledModel:
 
         A key is the column's name or, where it has none, its position.
         """
-        _, positions, names, kinds = self._inputs
+        _, positions, names, kinds, _ = self._inputs
         return dict(zip(names or positions, kinds, strict=True))
+
+    @property
+    def encoder_name(self) -> str | None:
+        """The name of the encoder that the model needs, or None if it needs none."""
+        return None if self._fingerprint is None else self._fingerprint.name
 
     @property
     def metadata(self) -> Mapping[str, str]:
@@ -164,7 +182,7 @@ class CompiledModel:
         if column is None:
             raise ValueError(f"label is {label!r}, which is not one of the model's classes")
         position, levels = self._run(self._core.explain, row, request, column)
-        return explanation_from(self._decoder, list(self.inputs), column, position, levels)
+        return explanation_from(self._decoder, self.inputs, column, position, levels)
 
     def predict_proba(self, X: Any, *, threads: int | None = None) -> NDArray[np.float64]:
         """Return each class's probability, of shape (C,) or (n, C), in the order of `classes`.
@@ -179,6 +197,8 @@ class CompiledModel:
             file.write(self._core.contents())
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if (encoder := self._inputs.encoder) is not None:
+            return partial(CompiledModel, encoder=encoder), (self._core.contents(),)
         return CompiledModel, (self._core.contents(),)
 
     def __copy__(self) -> Self:
@@ -189,9 +209,10 @@ class CompiledModel:
 
     def __repr__(self) -> str:
         classes, models = len(self._classes), self._core.linear_model_count()
+        encoder = "" if self.encoder_name is None else f", encoder={self.encoder_name!r}"
         return (
             f"CompiledModel({classes} classes, {models} linear model{'s' * (models != 1)}, "
-            f"inputs={abridge(self._inputs.names or self._inputs.kinds)})"
+            f"inputs={abridge(self._inputs.names or self._inputs.kinds)}{encoder})"
         )
 
     @cached_property
@@ -227,17 +248,43 @@ class CompiledModel:
         return (*fields[:3], lambda: self._core.topk(batch, request, True)[3], *fields[4:])
 
 
-def load(path: str | os.PathLike[str]) -> CompiledModel:
+def load(path: str | os.PathLike[str], encoder: GivenEncoder | None = None) -> CompiledModel:
     """Read a model that `CompiledModel.save` wrote. Loading runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+    encoder : str, path or object, optional
+        For a model that needs an encoder: its name, which may be downloaded, its folder, or
+        an object with ``encode(texts)``. By default the name in the file is looked up in the
+        local cache alone. A model that needs none ignores this.
 
     Raises
     ------
     ValueError
-        If the file is truncated, corrupted, not a model, or in a newer format.
+        If the file is truncated, corrupted, not a model, or in a newer format, or if its
+        encoder is missing or a different one.
     """
+    return _open(path, partial(CompiledModel, encoder=encoder))
+
+
+def load_to_describe(path: str | os.PathLike[str]) -> CompiledModel:
+    """Read a model without its encoder: enough to describe it, though not to predict."""
+    model = CompiledModel.__new__(CompiledModel)
+    _open(path, model._read)
+    return model
+
+
+def start_batch(model: CompiledModel) -> None:
+    """Have a model embed each text only once, however many calls ask of it, until the next."""
+    if model._inputs.encoder is not None:
+        model._inputs.encoder.memory = {}
+
+
+def _open(path: str | os.PathLike[str], read: Callable[[bytes], _T]) -> _T:
     with open(os.fspath(path), "rb") as file:
         contents = file.read()
     try:
-        return CompiledModel(contents)
+        return read(contents)
     except ValueError as error:
         raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from None

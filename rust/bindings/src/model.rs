@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use hitopk_core::Scores;
-use hitopk_core::serving::{self, Error, Kind, Loss};
+use hitopk_core::serving::{self, EncoderSource, Error, Kind, Loss};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -48,7 +48,9 @@ impl Model {
         let model = py.detach(|| serving::Model::from_bytes(contents.into())).map_err(to_python)?;
         let names = model.inputs().names().map(|names| to_tuple(py, names.iter())).transpose()?;
         let keys = names.map(|names| names.iter().map(Bound::unbind).collect());
-        Ok(Self { shape: Shape { text: model.inputs().kinds() == [Kind::Text], keys }, model })
+        let (text, embedded) =
+            (model.inputs().kinds() == [Kind::Text], model.inputs().encoder().is_some());
+        Ok(Self { shape: Shape { text, keys, embedded }, model })
     }
 
     fn contents(&self) -> &[u8] {
@@ -91,6 +93,20 @@ impl Model {
             Kind::Number => pyo3::intern!(py, "number"),
         });
         (inputs.width(), inputs.positions(), names, kinds.collect::<Vec<_>>()).into_py_any(py)
+    }
+
+    /// The fields of Python's `Fingerprint`, if there is an encoder.
+    fn fingerprint(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        let fields = self.model.inputs().encoder().map(|encoder| {
+            let source = match encoder.source() {
+                EncoderSource::Hub => "hub",
+                EncoderSource::Folder => "folder",
+                _ => "object",
+            };
+            let (texts, vectors): (Vec<_>, Vec<_>) = encoder.fingerprint().unzip();
+            (encoder.name(), source, texts, vectors)
+        });
+        fields.into_py_any(py)
     }
 
     fn metadata(&self) -> &BTreeMap<String, String> {

@@ -1,6 +1,7 @@
 //! Borrows strings, dicts and lists of them as a model's rows.
 
 use hitopk_core::serving::Value;
+use numpy::PyReadonlyArray2;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
@@ -11,6 +12,8 @@ pub struct Shape {
     pub text: bool,
     /// The keys to read from a dict, if the inputs have names.
     pub keys: Option<Vec<Py<PyAny>>>,
+    /// Whether it needs a vector, which Python must add.
+    pub embedded: bool,
 }
 
 /// The cells of some rows. They are held here, so that they outlive any change
@@ -19,16 +22,20 @@ pub struct Records<'py> {
     cells: Vec<Bound<'py, PyAny>>,
     /// Whether they came as one row, so that results have no row axis.
     pub single: bool,
+    vectors: Option<PyReadonlyArray2<'py, f32>>,
 }
 
 impl<'py> Records<'py> {
-    /// Takes a row, a list of rows, or the pair `(cells, single)` that Python makes
+    /// Takes a row, a list of rows, or the `(cells, single, vectors)` that Python makes
     /// of any other input.
     pub fn gather(rows: &Bound<'py, PyAny>, shape: &Shape) -> Option<Self> {
-        if let Ok(pair) = rows.cast::<PyTuple>() {
-            return (pair.len() == 2)
-                .then(|| pair.extract().ok())?
-                .map(|(cells, single)| Self { cells, single });
+        if let Ok(parts) = rows.cast::<PyTuple>() {
+            return (parts.len() == 3)
+                .then(|| parts.extract().ok())?
+                .map(|(cells, single, vectors)| Self { cells, single, vectors });
+        }
+        if shape.embedded {
+            return None;
         }
         let mut cells = vec![];
         let mut take = |row: Bound<'py, PyAny>| {
@@ -47,12 +54,23 @@ impl<'py> Records<'py> {
             Some(list) => list.iter().try_for_each(take)?,
             None => take(rows.clone())?,
         }
-        Some(Self { cells, single: list.is_none() })
+        Some(Self { cells, single: list.is_none(), vectors: None })
     }
 
     /// The cells as values, unless one is of a type that Python must convert first.
     pub fn values(&self) -> Option<Vec<Value<'_>>> {
-        self.cells.iter().map(borrow).collect()
+        let Some(vectors) = self.vectors.as_ref().map(PyReadonlyArray2::as_array) else {
+            return self.cells.iter().map(borrow).collect();
+        };
+        let mut values = Vec::with_capacity(self.cells.len() + vectors.len());
+        let width = self.cells.len().div_ceil(vectors.nrows().max(1)).max(1);
+        for (cells, vector) in self.cells.chunks(width).zip(vectors.rows()) {
+            for cell in cells {
+                values.push(borrow(cell)?);
+            }
+            values.extend(vector.as_slice()?.iter().map(|&number| Value::Float(number.into())));
+        }
+        Some(values)
     }
 }
 

@@ -2,7 +2,10 @@
 
 use hitopk_core::serving::Value;
 use hitopk_core::training::{self, FeatureRows, NodeProblem};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray2};
+use numpy::{
+    IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
+    PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
@@ -29,15 +32,24 @@ struct GivenProblem<'py> {
     most_columns: usize,
     tolerance: f32,
     most_steps: usize,
+    vector_scale: f32,
 }
 
-/// `(data, indices, indptr, width)` of a CSR matrix.
-type CsrArrays<'py> =
-    (PyReadonlyArray1<'py, f32>, PyReadonlyArray1<'py, i32>, PyReadonlyArray1<'py, i64>, usize);
+/// `(data, indices, indptr, width)` of a CSR matrix, and each row's vector.
+type GivenFeatures<'py> = (
+    PyReadonlyArray1<'py, f32>,
+    PyReadonlyArray1<'py, i32>,
+    PyReadonlyArray1<'py, i64>,
+    usize,
+    PyReadonlyArray2<'py, f32>,
+);
 
-fn sparse<'a>((values, columns, starts, width): &'a CsrArrays<'_>) -> PyResult<FeatureRows<'a>> {
+fn borrow<'a>(
+    (values, columns, starts, width, vectors): &'a GivenFeatures<'_>,
+) -> PyResult<FeatureRows<'a>> {
     let (values, columns, starts) = (values.as_slice()?, columns.as_slice()?, starts.as_slice()?);
-    Ok(FeatureRows { width: *width, starts, columns, values })
+    let (vector_size, vectors) = (vectors.shape()[1], vectors.as_slice()?);
+    Ok(FeatureRows { width: *width, starts, columns, values, vector_size, vectors })
 }
 
 #[pymethods]
@@ -45,13 +57,13 @@ impl NodeFit {
     /// `poll` is called now and then. What it or a signal handler raises ends the fit.
     #[new]
     fn new(
-        features: CsrArrays<'_>,
+        features: GivenFeatures<'_>,
         problem: GivenProblem<'_>,
         mut residuals: PyReadwriteArray2<f32>,
         poll: Bound<'_, PyAny>,
     ) -> PyResult<Self> {
         let problem = NodeProblem {
-            features: sparse(&features)?,
+            features: borrow(&features)?,
             rows: problem.rows.as_slice()?,
             targets: problem.targets.as_slice()?,
             weights: problem.weights.as_slice()?,
@@ -61,6 +73,7 @@ impl NodeFit {
             most_columns: problem.most_columns,
             tolerance: problem.tolerance,
             most_steps: problem.most_steps,
+            vector_scale: problem.vector_scale,
         };
         let (py, poll, residuals) = (poll.py(), poll.unbind(), residuals.as_slice_mut()?);
         let mut raised = None;
@@ -95,10 +108,10 @@ impl NodeFit {
 
     fn terms<'py>(
         &self,
-        features: CsrArrays<'py>,
+        features: GivenFeatures<'py>,
         rows: PyReadonlyArray1<'py, u32>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, features, rows) = (rows.py(), sparse(&features)?, rows.as_slice()?);
+        let (py, features, rows) = (rows.py(), borrow(&features)?, rows.as_slice()?);
         arrays::table(py, Some(3 * self.0.outputs), Some(rows.len()), |out| {
             self.0.terms(&features, rows, out);
             Ok(())

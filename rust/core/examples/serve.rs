@@ -6,12 +6,13 @@
 //! ```
 //!
 //! Give one argument for each column that the model reads. An empty category or
-//! number is a missing value.
+//! number is a missing value. If the model has an encoder, the numbers of the text's
+//! vector follow.
 
 use std::error::Error;
 use std::process::ExitCode;
 
-use hitopk_core::serving::{Kind, Model, Rows, Value};
+use hitopk_core::serving::{Encoder, Kind, Model, Rows, Value};
 use hitopk_core::{Picks, Request};
 
 fn run() -> Result<(), Box<dyn Error>> {
@@ -19,9 +20,12 @@ fn run() -> Result<(), Box<dyn Error>> {
     let (path, cells) = arguments.split_first().ok_or("usage: serve MODEL VALUE...")?;
     let model = Model::load(path).map_err(|error| format!("cannot load {path}: {error}"))?;
     let kinds = model.inputs().kinds();
-    if cells.len() != kinds.len() {
-        return Err(format!("give one value for each of the model's inputs: {kinds:?}").into());
+    let size = model.inputs().encoder().map_or(0, Encoder::size);
+    if cells.len() != kinds.len() + size {
+        let vector = if size > 0 { format!(", and a vector of {size}") } else { String::new() };
+        return Err(format!("give one value for each of the inputs {kinds:?}{vector}").into());
     }
+    let kinds = kinds.iter().chain(std::iter::repeat(&Kind::Number));
     let row = cells.iter().zip(kinds).map(|(cell, kind)| match (kind, cell.as_str()) {
         (Kind::Category | Kind::Number, "") => Value::None,
         (Kind::Number, _) => cell.parse().map_or(Value::Text(cell), Value::Float),

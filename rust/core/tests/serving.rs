@@ -46,6 +46,39 @@ fn a_text_model_reads_half_precision_and_accents() {
     assert_answers("v2/text", Rows::values(&["Dứa apple", "CAFE", "红茶 ﾊﾞｽ"].map(Value::Text)));
 }
 
+/// Each text of the sample with an encoder, followed by its vector.
+fn embedded_rows() -> Vec<Value<'static>> {
+    let json: serde_json::Value = serde_json::from_slice(&fixture("v2/encoder.json")).unwrap();
+    let mut values = vec![];
+    for (row, text) in ["RN", "", "a pear for the medic"].into_iter().enumerate() {
+        let vector = json["vectors"][row].as_array().unwrap();
+        values.push(Value::Text(text));
+        values.extend(vector.iter().map(|number| Value::Float(number.as_f64().unwrap())));
+    }
+    values
+}
+
+#[test]
+fn a_model_with_an_encoder_reads_each_text_and_its_vector() {
+    assert_answers("v2/encoder", Rows::values(&embedded_rows()));
+}
+
+#[test]
+fn a_vector_must_be_there_and_finite() {
+    let model = Model::from_bytes(fixture("v2/encoder.safetensors")).unwrap();
+    let encoder = model.inputs().encoder().unwrap();
+    assert_eq!((encoder.name(), encoder.size()), ("Topics", 11));
+    let topk = |row: &[Value<'_>]| {
+        model.topk(Rows::values(row), Request::new(1), Picks::new(3, 1).as_mut()).unwrap_err()
+    };
+    assert!(matches!(topk(&[Value::Text("RN")]), Error::NoVectors { size: 11 }));
+    for wrong in [Value::Float(f64::NAN), Value::Float(1e300), Value::Text("RN"), Value::None] {
+        let mut rows = embedded_rows();
+        rows[20] = wrong;
+        assert!(matches!(topk(&rows), Error::BadVector { row: 1, size: 11 }));
+    }
+}
+
 #[test]
 fn a_row_needs_a_value_for_each_input() {
     let model = Model::from_bytes(fixture("v1/per_parent.safetensors")).unwrap();

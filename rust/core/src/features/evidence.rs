@@ -1,14 +1,15 @@
 //! What the features of a row say about where they came from.
 
-use super::{Feature, Features, Part, Rows};
+use super::{Feature, Features, Part, Row, Rows};
 
 impl Features {
     /// Whether `found`, one row's features, holds nothing that the model knows. A number
     /// that is 0 gives no feature and is known all the same, unless a sparse row leaves it out.
     #[inline]
-    pub fn knows_none<T>(&self, rows: Rows<'_, T>, found: &[Feature]) -> bool {
+    pub fn knows_none<T>(&self, rows: Rows<'_, T>, found: Row<'_>) -> bool {
         let has_numbers = || self.parts.iter().any(|(_, part)| matches!(part, Part::Numbers(_)));
-        found.is_empty() && (matches!(rows, Rows::Sparse(_)) || !has_numbers())
+        let empty = found.features.is_empty() && found.embedding.is_empty();
+        empty && (matches!(rows, Rows::Sparse(_)) || !has_numbers())
     }
 
     /// The input that `feature` is made of, unless that is a text.

@@ -2,13 +2,15 @@
 
 use ndarray::ArrayView2;
 
+use super::{Encoder, EncoderSpec};
 use crate::Csr;
 use crate::format::{Error, File, Result, Value, Values, check_labels, ensure};
 
 /// A batch of input.
 #[derive(Clone, Copy, Debug)]
 pub enum Rows<'a, T> {
-    /// One value for each of the model's [`Inputs`], row after row.
+    /// One value for each of the model's [`Inputs`], row after row. Where the model has an
+    /// [`Encoder`], each row goes on with the floats of its text's vector.
     Values(&'a [Value<'a>]),
     /// Every column that the model was fitted on, in order.
     Dense(ArrayView2<'a, T>),
@@ -41,10 +43,15 @@ pub struct Inputs {
     positions: Vec<u32>,
     kinds: Vec<Kind>,
     names: Option<Values>,
+    encoder: Option<Encoder>,
 }
 
 impl Inputs {
-    pub(super) fn read(file: &File<'_>, width: Option<u32>) -> Result<Self> {
+    pub(super) fn read(
+        file: &File<'_>,
+        width: Option<u32>,
+        encoder: Option<EncoderSpec>,
+    ) -> Result<Self> {
         let width = width.map(|width| width as usize);
         let positions = file.indices("inputs.positions", width.unwrap_or(1))?;
         ensure!(!positions.is_empty(), "it reads no input");
@@ -58,7 +65,9 @@ impl Inputs {
             ensure!(names.len() == positions.len(), "'inputs.names' has the wrong length");
             check_labels("inputs.names", names.iter())?;
         }
-        Ok(Self { width, positions, kinds: kinds.iter().map(kind).collect(), names })
+        let encoder = encoder.map(|spec| Encoder::read(file, spec)).transpose()?;
+        ensure!(encoder.is_none() || kinds.contains(&0), "its encoder has no text to read");
+        Ok(Self { width, positions, kinds: kinds.iter().map(kind).collect(), names, encoder })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -86,6 +95,21 @@ impl Inputs {
         self.names.as_ref()
     }
 
+    /// The encoder whose vector each row needs, if there is one.
+    pub fn encoder(&self) -> Option<&Encoder> {
+        self.encoder.as_ref()
+    }
+
+    /// The size of that vector, or 0.
+    pub(crate) fn vector_size(&self) -> usize {
+        self.encoder.as_ref().map_or(0, Encoder::size)
+    }
+
+    /// How many values a row of [`Rows::Values`] has.
+    pub(super) fn row_len(&self) -> usize {
+        self.len() + self.vector_size()
+    }
+
     pub(super) fn reads_all(&self) -> bool {
         self.width == Some(self.len())
     }
@@ -95,12 +119,11 @@ impl Inputs {
     pub fn count_rows<T>(&self, rows: Rows<'_, T>) -> Result<usize> {
         let (count, given) = match rows {
             Rows::Values(values) => {
-                let (given, width) = (values.len(), self.len());
-                let whole = given % width == 0;
-                return if whole {
-                    Ok(given / width)
-                } else {
-                    Err(Error::PartialRow { given, width })
+                let (given, width) = (values.len(), self.row_len());
+                return match (given % width, self.vector_size()) {
+                    (0, _) => Ok(given / width),
+                    (_, 0) => Err(Error::PartialRow { given, width }),
+                    (_, size) => Err(Error::NoVectors { size }),
                 };
             }
             Rows::Dense(array) => array.dim(),

@@ -1,10 +1,11 @@
 //! From a row of input to a sparse vector of features, as scikit-learn makes them.
 //!
 //! The features come in *parts*, numbered one after another: the terms of a text,
-//! the categories of a column, or numbers.
+//! the categories of a column, or numbers. An encoder's embedding is dense, and stays apart.
 
 mod alphabet;
 mod category;
+mod encoder;
 mod evidence;
 mod inputs;
 mod numbers;
@@ -14,6 +15,7 @@ mod vectorizer;
 mod vocabulary;
 
 use category::{Category, CategorySpec};
+pub use encoder::{Encoder, EncoderSource, EncoderSpec};
 pub use inputs::{Inputs, Kind, Rows};
 use numbers::Numbers;
 use serde::Deserialize;
@@ -29,6 +31,14 @@ use crate::{Csr, Float};
 pub struct Feature {
     pub index: u32,
     pub value: f64,
+}
+
+/// One row, as the linear models read it.
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    pub features: &'a [Feature],
+    /// The centred embedding. Empty where the model has no encoder, or the text is blank.
+    pub embedding: &'a [f32],
 }
 
 #[derive(Deserialize)]
@@ -56,6 +66,7 @@ enum Fault {
 #[derive(Default)]
 pub struct FeatureBuffers {
     row: Vec<Feature>,
+    embedding: Vec<f32>,
     text: text::TextBuffers,
     entries: Vec<(usize, f64)>,
 }
@@ -80,8 +91,13 @@ pub struct Features {
 }
 
 impl Features {
-    pub fn read(file: &File<'_>, width: Option<u32>, specs: Vec<PartSpec>) -> Result<Self> {
-        let inputs = Inputs::read(file, width)?;
+    pub fn read(
+        file: &File<'_>,
+        width: Option<u32>,
+        specs: Vec<PartSpec>,
+        encoder: Option<EncoderSpec>,
+    ) -> Result<Self> {
+        let inputs = Inputs::read(file, width, encoder)?;
         let (mut parts, mut len) = (vec![], 0_usize);
         for (number, spec) in specs.into_iter().enumerate() {
             let name = format!("parts.{number}");
@@ -115,13 +131,18 @@ impl Features {
         rows: Rows<'_, T>,
         row: usize,
         scratch: &'a mut FeatureBuffers,
-    ) -> Result<&'a [Feature]> {
-        let FeatureBuffers { row: out, text, entries } = scratch;
-        let (width, positions) = (self.inputs.len(), self.inputs.positions());
+    ) -> Result<Row<'a>> {
+        let FeatureBuffers { row: out, embedding, text, entries } = scratch;
+        let (width, positions) = (self.inputs.row_len(), self.inputs.positions());
         out.clear();
+        embedding.clear();
         match rows {
             Rows::Values(values) => {
-                self.gather(row, |input| values[row * width + input], text, out)?;
+                let (cells, vector) = values[row * width..][..width].split_at(self.inputs.len());
+                self.gather(row, |input| cells[input], text, out)?;
+                if self.inputs.encoder().is_some_and(|own| !own.centre(vector, embedding)) {
+                    return Err(Error::BadVector { row, size: vector.len() });
+                }
             }
             Rows::Dense(array) => {
                 let cell = |input| Value::Float(array[[row, positions[input] as usize]].into());
@@ -145,7 +166,7 @@ impl Features {
                 }
             }
         }
-        Ok(out)
+        Ok(Row { features: out, embedding })
     }
 
     /// Appends every part's features. `cell` gives the row's value for an input.

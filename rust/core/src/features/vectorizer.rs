@@ -21,7 +21,7 @@ impl Vectorizer {
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
         let bytes = Arc::new(bytes);
         let file = File::open(&bytes)?;
-        Ok(Self(Features::read(&file, None, file.json::<Vec<PartSpec>>("model")?)?))
+        Ok(Self(Features::read(&file, None, file.json::<Vec<PartSpec>>("model")?, None)?))
     }
 
     /// Adds the terms of `texts`, known or not, to each part's `counts`.
@@ -41,7 +41,7 @@ impl Vectorizer {
     pub fn transform(&self, texts: &[Value<'_>], out: &mut SparseRows) -> Result<()> {
         let mut buffers = FeatureBuffers::default();
         for row in 0..texts.len() {
-            let features = self.0.extract(Rows::values(texts), row, &mut buffers)?;
+            let features = self.0.extract(Rows::values(texts), row, &mut buffers)?.features;
             out.columns.extend(features.iter().map(|feature| feature.index as i32));
             out.values.extend(features.iter().map(|feature| feature.value as f32));
             out.starts.push(out.values.len() as i64);

@@ -31,6 +31,13 @@ pub enum Error {
     Width { given: usize, expected: usize },
     #[error("{given} values do not make whole rows of {width}")]
     PartialRow { given: usize, width: usize },
+    #[error(
+        "the model has an encoder, so each row's values must end in the {size} floats of its \
+         text's vector"
+    )]
+    NoVectors { size: usize },
+    #[error("the vector of row {row} must be {size} finite floats")]
+    BadVector { row: usize, size: usize },
     #[error("{place} is {value}, and the model reads {expected} there")]
     WrongType { place: String, value: String, expected: &'static str },
     #[error("{place} is missing, and the pipeline has no imputer for it")]

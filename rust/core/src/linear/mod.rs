@@ -4,6 +4,7 @@
 //! a handful of outputs. Padded to whole chunks, each loop over them runs once, and so
 //! has no exit to mispredict: that, and not the arithmetic, is where the time would go.
 
+mod dense;
 pub mod train;
 mod weights;
 
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use safetensors::Dtype;
 use weights::{WeightIndex, prefetch};
 
-use crate::features::Feature;
+use crate::features::{Feature, Features, Row};
 use crate::format::{Element, File, Half, Result, Starts, ensure};
 use crate::kh::lazy::Conditionals;
 use crate::simd::{self, Simd, SimdBase, Vector, WIDTH, by_lane, dispatch};
@@ -71,13 +72,15 @@ pub struct LinearModels {
     /// Where the weights are in the file. They are most of it, so they stay there.
     weights: Range<usize>,
     precision: Dtype,
+    /// The weights of an embedding, for one output after another.
+    embedding: Vec<f32>,
 }
 
 /// A row's scores are not finite.
 pub struct Overflow;
 
 impl LinearModels {
-    pub fn read(file: &File<'_>, feature_count: usize) -> Result<Self> {
+    pub fn read(file: &File<'_>, features: &Features) -> Result<Self> {
         let given: Vec<f64> = file.vector("outputs.intercepts")?;
         ensure!(given.iter().all(|&b| b < f64::INFINITY), "an intercept is NaN or +inf");
         let outputs = file.starts("gates.starts", given.len())?;
@@ -104,7 +107,9 @@ impl LinearModels {
 
         let precision = file.dtype("weights.values").unwrap_or(Dtype::F32);
         let (weights, count) = with_weight!(precision, T => locate::<T>(file)?);
-        let index = WeightIndex::read(file, &outputs, feature_count, count)?;
+        let index = WeightIndex::read(file, &outputs, features.len(), count)?;
+        let embedding =
+            dense::read(file, given.len().saturating_mul(features.inputs.vector_size()))?;
         Ok(Self {
             models,
             choices,
@@ -114,6 +119,7 @@ impl LinearModels {
             file: file.bytes().clone(),
             weights,
             precision,
+            embedding,
         })
     }
 
@@ -135,10 +141,10 @@ impl LinearModels {
     /// The models on one row. This starts to load what they will need: a search opens one
     /// after another, and would otherwise wait for memory at each.
     #[inline]
-    pub fn on<'a>(&'a self, row: &'a [Feature]) -> RowModels<'a> {
+    pub fn on<'a>(&'a self, row: Row<'a>) -> RowModels<'a> {
         let weights = &self.file[self.weights.clone()];
         let size = self.precision.bitsize() / 8;
-        for feature in row.iter().take(PREFETCHED_FEATURES) {
+        for feature in row.features.iter().take(PREFETCHED_FEATURES) {
             let span = self.index.prefetch(feature.index);
             prefetch(&weights[span.start * size..span.end * size]);
         }
@@ -147,10 +153,15 @@ impl LinearModels {
 
     /// Sets `shares` to the probabilities at every model with several outputs. The sums
     /// run in the order of [`RowModels`], so the two agree to the bit.
-    pub fn evaluate_all(&self, row: &[Feature], shares: &mut Vec<Chunk>) -> Result<(), Overflow> {
+    pub fn evaluate_all(&self, row: Row<'_>, shares: &mut Vec<Chunk>) -> Result<(), Overflow> {
         shares.clone_from(&self.intercepts);
         dispatch!(simd => {
-            with_weight!(self.precision, T => self.score_all::<T, _>(simd, row, shares));
+            with_weight!(self.precision, T => self.score_all::<T, _>(simd, row.features, shares));
+            if !row.embedding.is_empty() {
+                for model in 0..self.len() as u32 {
+                    self.add_embedding(simd, model, row, &mut shares[self.chunks(model)]);
+                }
+            }
             // Step by step over all the models, so that none waits for its own last step.
             for model in &self.choices {
                 model.shift(simd, &mut shares[model.chunks.clone()]);
@@ -163,6 +174,13 @@ impl LinearModels {
             }
             Ok(())
         })
+    }
+
+    #[inline(always)]
+    fn add_embedding<S: Simd>(&self, simd: S, model: u32, row: Row<'_>, scores: &mut [Chunk]) {
+        let (outputs, size) = (self.outputs(model), row.embedding.len());
+        let weights = &self.embedding[outputs.start * size..outputs.end * size];
+        dense::add_scores(simd, weights, row.embedding, scores.as_flattened_mut());
     }
 
     #[inline(always)]
@@ -183,7 +201,7 @@ impl LinearModels {
 pub struct RowModels<'a> {
     models: &'a LinearModels,
     weights: &'a [u8],
-    row: &'a [Feature],
+    row: Row<'a>,
 }
 
 impl Conditionals for RowModels<'_> {
@@ -192,6 +210,9 @@ impl Conditionals for RowModels<'_> {
     #[inline(always)]
     fn evaluate<S: Simd>(&self, simd: S, model: u32, shares: &mut [Chunk]) -> Result<(), Overflow> {
         with_weight!(self.models.precision, T => self.score::<T, S>(simd, model, shares));
+        if !self.row.embedding.is_empty() {
+            self.models.add_embedding(simd, model, self.row, shares);
+        }
         self.models.models[model as usize].shift(simd, shares);
         exponentiate(simd, shares);
         normalize(simd, shares)
@@ -204,7 +225,7 @@ impl RowModels<'_> {
         let intercepts = &self.models.intercepts[self.models.chunks(model)];
         for (at, (scores, intercepts)) in scores.iter_mut().zip(intercepts).enumerate() {
             let mut sums = simd::load(simd, intercepts);
-            for feature in self.row {
+            for feature in self.row.features {
                 let (found, offset) = self.models.index.find(feature.index, model);
                 let value = f64::from_bits(select_unpredictable(found, feature.value.to_bits(), 0));
                 sums += load::<T, S>(simd, self.weights, offset as usize + at * WIDTH) * value;

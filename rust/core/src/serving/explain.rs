@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::model::{Dense, one_row};
 use super::{Error, Kind, Model, Result, Rows, Value};
-use crate::features::{Feature, FeatureBuffers};
+use crate::features::{FeatureBuffers, Row};
 use crate::kh::Scoped;
 use crate::{Float, Method, Picks, Request, Scope};
 
@@ -44,13 +44,14 @@ pub struct Level {
     pub evidence: Vec<Evidence>,
 }
 
-/// A word of a text, or the whole of another input.
+/// A word of a text, the whole of another input, or the embedding.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Evidence {
     /// Its place among the model's [`Inputs`](super::Inputs).
     pub input: usize,
-    /// The word in lower case, if the input is a text.
+    /// The word in lower case, if the input is a text. The embedding has no word, and the
+    /// first text as its input. It stays as it is while a word is left out.
     pub word: Option<String>,
     /// How far the logarithm of the node's odds against its siblings falls without it.
     pub weight: f64,
@@ -74,13 +75,14 @@ impl Model {
         }
         let scoped = Scoped::new(decoder, scope, Method::Kh)?;
         let mut path = Path::new(self, class, scoped.allowed());
-        let features = self.features.extract(rows, 0, &mut FeatureBuffers::default())?.to_vec();
+        let mut buffers = FeatureBuffers::default();
+        let row = self.features.extract(rows, 0, &mut buffers)?;
 
         let mut ranking = Picks::new(1, decoder.classes().len());
-        scoped.topk(one_row(path.proba(&features)?), Request::new(ranking.k), ranking.as_mut())?;
+        scoped.topk(one_row(path.proba(row)?), Request::new(ranking.k), ranking.as_mut())?;
         let position = ranking.columns.iter().position(|&other| other == i64::from(column));
         let position = position.ok_or(Error::OutOfScope)?;
-        let splits = path.splits(&features)?;
+        let splits = path.splits(row)?;
         let whole = splits.first().map_or(1.0, |split| split.under + split.beside);
         let level = |(at, (&node, split)): (usize, (&u32, &Split))| {
             let mut earlier = ranking.columns[..position].iter().map(|&other| other as u32);
@@ -94,7 +96,7 @@ impl Model {
         };
         let mut levels: Vec<_> = path.nodes.iter().zip(&splits).enumerate().map(level).collect();
 
-        self.leave_out_each(rows, &features, |input, word, rest| {
+        self.leave_out_each(rows, row, |input, word, rest| {
             for ((level, with), without) in levels.iter_mut().zip(&splits).zip(path.splits(rest)?) {
                 let weight = with.log_odds() - without.log_odds();
                 // Below this, it is the rounding of sums that cancel.
@@ -110,17 +112,23 @@ impl Model {
         Ok(Explanation { position, levels })
     }
 
-    /// Shows `see` each word and each other input that has features, and the features without it.
+    /// Shows `see` the embedding, each word and each other input, and the row without it.
     fn leave_out_each<T: Float>(
         &self,
         rows: Rows<'_, T>,
-        features: &[Feature],
-        mut see: impl FnMut(usize, Option<&str>, &[Feature]) -> Result<()>,
+        row: Row<'_>,
+        mut see: impl FnMut(usize, Option<&str>, Row<'_>) -> Result<()>,
     ) -> Result<()> {
+        if !row.embedding.is_empty() {
+            let text = self.inputs().kinds().iter().position(|&kind| kind == Kind::Text);
+            see(text.expect("an encoder reads a text"), None, Row { embedding: &[], ..row })?;
+        }
+        let features = row.features;
         let sources: Vec<_> = features.iter().map(|&f| self.features.whole_input(f)).collect();
         for &input in BTreeSet::from_iter(sources.iter().flatten()) {
             let rest = features.iter().zip(&sources).filter(|&(_, &source)| source != Some(input));
-            see(input, None, &rest.map(|(&feature, _)| feature).collect::<Vec<_>>())?;
+            let rest: Vec<_> = rest.map(|(&feature, _)| feature).collect();
+            see(input, None, Row { features: &rest, ..row })?;
         }
         let Rows::Values(values) = rows else { return Ok(()) };
         let mut buffers = FeatureBuffers::default();
@@ -186,13 +194,13 @@ impl<'a> Path<'a> {
         Self { model, nodes, shared: shared.collect(), dense: Dense::default() }
     }
 
-    fn proba(&mut self, features: &[Feature]) -> Result<&[f64]> {
-        self.model.class_proba(features, &mut self.dense).map_err(|_| Error::Overflow { row: 0 })
+    fn proba(&mut self, row: Row<'_>) -> Result<&[f64]> {
+        self.model.class_proba(row, &mut self.dense).map_err(|_| Error::Overflow { row: 0 })
     }
 
     /// Each level's split, before it is divided by the scope's probability.
-    fn splits(&mut self, features: &[Feature]) -> Result<Vec<Split>> {
-        let proba = self.model.class_proba(features, &mut self.dense);
+    fn splits(&mut self, row: Row<'_>) -> Result<Vec<Split>> {
+        let proba = self.model.class_proba(row, &mut self.dense);
         let mut parting = vec![0.0; self.nodes.len() + 1];
         for (shared, p) in self.shared.iter().zip(proba.map_err(|_| Error::Overflow { row: 0 })?) {
             shared.inspect(|&levels| parting[levels] += p);

@@ -10,7 +10,7 @@ use ndarray::{ArrayView1, Axis};
 use serde::Deserialize;
 
 use super::taxonomy::LabelledTaxonomy;
-use crate::features::{Feature, FeatureBuffers, Features, Inputs, PartSpec, Rows};
+use crate::features::{EncoderSpec, FeatureBuffers, Features, Inputs, PartSpec, Row, Rows};
 use crate::format::{Error, File, Result, Value, Values, check_labels, ensure};
 use crate::kh::Scoped;
 use crate::kh::lazy::{LazySearch, Marks, ModelTree};
@@ -40,6 +40,7 @@ struct Spec {
     metadata: BTreeMap<String, String>,
     width: Option<u32>,
     parts: Vec<PartSpec>,
+    encoder: Option<EncoderSpec>,
 }
 
 #[derive(Deserialize)]
@@ -92,7 +93,8 @@ impl Model {
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
         let bytes = Arc::new(bytes);
         let file = File::open(&bytes)?;
-        let Spec { structure, sep, label_dtype, metadata, width, parts } = file.json("model")?;
+        let Spec { structure, sep, label_dtype, metadata, width, parts, encoder } =
+            file.json("model")?;
         let known = label_dtype.as_deref().is_none_or(|name| LABEL_DTYPES.contains(&name));
         ensure!(known, "its labels have an unknown type");
         let taxonomy = LabelledTaxonomy::read(&file, sep)?;
@@ -101,8 +103,8 @@ impl Model {
         let numbers = classes.iter().all(|label| matches!(label, Value::Int(_)));
         ensure!(numbers || label_dtype.is_none(), "its labels are not all numbers");
         let decoder = taxonomy.decoder(&file.sized("classes.nodes", classes.len())?)?;
-        let features = Features::read(&file, width, parts)?;
-        let linear = LinearModels::read(&file, features.len())?;
+        let features = Features::read(&file, width, parts, encoder)?;
+        let linear = LinearModels::read(&file, &features)?;
         let tree = match structure {
             Structure::PerParent => Some(read_tree(&file, &linear, &decoder)?),
             Structure::Flat => {
@@ -316,7 +318,7 @@ impl Model {
 
     pub(super) fn class_proba<'a>(
         &self,
-        row: &[Feature],
+        row: Row<'_>,
         dense: &'a mut Dense,
     ) -> Result<&'a [f64], Overflow> {
         let Dense { shares, reached, proba } = dense;
@@ -340,7 +342,7 @@ impl Model {
         row_nanos: usize,
         threads: Option<NonZeroUsize>,
         out: O,
-        write: impl Fn(&mut O, usize, &[Feature], &mut LazySearch, &mut Dense) -> Result<(), Overflow>
+        write: impl Fn(&mut O, usize, Row<'_>, &mut LazySearch, &mut Dense) -> Result<(), Overflow>
         + Sync,
     ) -> Result<Vec<usize>> {
         let count = self.inputs().count_rows(rows)?;

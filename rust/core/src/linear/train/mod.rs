@@ -17,6 +17,7 @@ use std::ops::Range;
 pub use rows::FeatureRows;
 use rows::{Entry, NodeRows};
 
+use super::dense;
 use crate::simd::{self, Simd, SimdBase, WIDTH, by_lane, dispatch};
 
 type Chunk = simd::Chunk<f32>;
@@ -50,6 +51,8 @@ pub struct NodeProblem<'a> {
     pub tolerance: f32,
     /// or after about this many steps.
     pub most_steps: usize,
+    /// The embedding is penalised as if it were this many times as long.
+    pub vector_scale: f32,
 }
 
 /// A fitted node.
@@ -66,10 +69,14 @@ pub struct NodeFit {
     weights: Vec<Chunk>,
     /// For each chunk of weights, a bit for each output that has a row with that feature.
     seen: Vec<u8>,
+    /// The embedding's columns, and their weights, output by output.
+    vector_columns: Range<u32>,
+    vector_weights: Vec<f32>,
 }
 
 /// The examples that share a row.
 struct Group {
+    row: u32,
     examples: Range<usize>,
     weight: f64,
     /// Cᵢ, and Cᵢ·‖x‖².
@@ -84,7 +91,8 @@ impl NodeProblem<'_> {
             end += run.len();
             let (examples, curvature) = (end - run.len()..end, 0.0);
             let weight: f64 = self.weights[examples.clone()].iter().sum();
-            Group { examples, weight, strength: (self.strength * weight) as f32, curvature }
+            let strength = (self.strength * weight) as f32;
+            Group { row: run[0], examples, weight, strength, curvature }
         });
         groups.filter(|group| group.weight > 0.0).collect()
     }
@@ -116,7 +124,7 @@ impl NodeFit {
     ) -> Option<Self> {
         let NodeProblem { features, outputs, constant, .. } = problem;
         let (mut groups, chunks) = (problem.groups(), outputs.div_ceil(WIDTH));
-        let rows = Vec::from_iter(groups.iter().map(|group| problem.rows[group.examples.start]));
+        let rows = Vec::from_iter(groups.iter().map(|group| group.row));
         let columns = features.used_columns(&rows, problem.most_columns);
         let len = (columns.len() + 1) * chunks;
         assert!(len <= u32::MAX as usize);
@@ -128,6 +136,8 @@ impl NodeFit {
             constant,
             weights: vec![[0.0; WIDTH]; len],
             seen: vec![0; len],
+            vector_columns: features.width as u32..(features.width + features.vector_size) as u32,
+            vector_weights: vec![0.0; outputs * features.vector_size],
         };
         let rows = fit.own_rows(&features, &rows);
         for (row, group) in groups.iter_mut().enumerate() {
@@ -142,7 +152,8 @@ impl NodeFit {
             }
         }
         let duals = residuals.as_chunks_mut().0;
-        let finished = dispatch!(simd => fit.ascend(simd, &problem, &groups, &rows, duals, poll));
+        let finished =
+            dispatch!(simd => fit.ascend(simd, &problem, &mut groups, &rows, duals, poll));
         finished.then_some(fit)
     }
 
@@ -150,13 +161,15 @@ impl NodeFit {
     /// its logit, the sum of the row's features that the output's own rows have had, and
     /// that sum with each feature shared among the outputs that have had it.
     pub fn terms(&self, features: &FeatureRows<'_>, rows: &[u32], out: &mut [f32]) {
-        let count = rows.len();
+        let (count, given) = (rows.len(), rows);
         let (rows, chunks) = (self.own_rows(features, rows), self.outputs.div_ceil(WIDTH));
         let mut terms = [(); 3].map(|()| vec![[0.0; WIDTH]; chunks]);
         let lanes: [Chunk; 256] = std::array::from_fn(|bits| by_lane(|i| (bits >> i & 1) as f32));
-        dispatch!(simd => for row in 0..count {
+        dispatch!(simd => for (row, &own) in given.iter().enumerate() {
+            features.prefetch_vector(given[(row + 2).min(count - 1)]);
             let [logits, familiar, distinctive] = &mut terms;
             rows::score(simd, &self.weights, rows.get(row), logits);
+            dense::add_scores(simd, &self.vector_weights, features.vector(own), logits.as_flattened_mut());
             familiar.fill([0.0; WIDTH]);
             distinctive.fill([0.0; WIDTH]);
             for &Entry { line, value } in rows.get(row) {
@@ -178,13 +191,14 @@ impl NodeFit {
 
     /// How many columns it reads.
     pub fn column_count(&self) -> usize {
-        self.columns.len()
+        self.columns.len() + self.vector_columns.len()
     }
 
     /// The columns that it reads, rising.
     pub fn columns(&self) -> Vec<u32> {
         let mut columns = self.columns.clone();
         columns.sort_unstable();
+        columns.extend(self.vector_columns.clone());
         columns
     }
 
@@ -192,7 +206,12 @@ impl NodeFit {
     /// model whose logits are [`Self::terms`] times `factors`.
     pub fn combine(&self, [logit, familiar, distinctive]: [f32; 3], out: &mut [f32]) {
         let chunks = self.outputs.div_ceil(WIDTH);
-        for (out, line) in out.chunks_mut(self.outputs).zip(self.lines()) {
+        let (sparse, rest) = out.split_at_mut(self.columns.len() * self.outputs);
+        let (dense, intercepts) = rest.split_at_mut(self.vector_weights.len());
+        for (at, out) in dense.iter_mut().enumerate() {
+            *out = logit * self.vector_weights[self.transposed(at)];
+        }
+        for (out, line) in sparse.chunks_mut(self.outputs).chain([intercepts]).zip(self.lines()) {
             let (weights, seen) =
                 (&self.weights[line * chunks..], &self.seen[line * chunks..][..chunks]);
             let factor = if line == 0 { logit * self.constant } else { logit };
@@ -206,12 +225,23 @@ impl NodeFit {
     /// Takes another solver's weights: a line for each of [`Self::columns`], then the constant's.
     pub fn set_weights(&mut self, given: &[f32]) {
         let chunks = self.outputs.div_ceil(WIDTH);
-        for (given, line) in given.chunks(self.outputs).zip(self.lines()) {
+        let (sparse, rest) = given.split_at(self.columns.len() * self.outputs);
+        let (dense, constant) = rest.split_at(self.vector_weights.len());
+        for (at, &weight) in dense.iter().enumerate() {
+            let at = self.transposed(at);
+            self.vector_weights[at] = weight;
+        }
+        for (given, line) in sparse.chunks(self.outputs).chain([constant]).zip(self.lines()) {
             self.weights[line * chunks..].as_flattened_mut()[..given.len()].copy_from_slice(given);
         }
     }
 
-    /// The line of weights of each of [`Self::columns`], and then the constant's.
+    /// Where the embedding's weight is that would be number `at` if they lay column by column.
+    fn transposed(&self, at: usize) -> usize {
+        at % self.outputs * self.vector_columns.len() + at / self.outputs
+    }
+
+    /// The line of weights of each sparse column, rising, and then the constant's.
     fn lines(&self) -> Vec<usize> {
         let mut order = Vec::from_iter(self.columns.iter().zip(1..));
         order.sort_unstable();
@@ -229,7 +259,7 @@ impl NodeFit {
         &mut self,
         simd: S,
         problem: &NodeProblem<'_>,
-        groups: &[Group],
+        groups: &mut [Group],
         rows: &NodeRows,
         duals: &mut [Chunk],
         poll: &mut dyn FnMut() -> bool,
@@ -238,19 +268,25 @@ impl NodeFit {
         let place =
             |group: &Group| group.examples.start * chunks..(group.examples.start + 1) * chunks;
         let (mut scores, mut change) = (vec![[0.0; WIDTH]; chunks], vec![[0.0; WIDTH]; chunks]);
-        let mut work = 0;
+        let (features, step) = (&problem.features, problem.vector_scale.powi(2));
+        let (mut work, vector_work) = (0, self.vector_weights.len() / WIDTH);
         let mut goes_on = |row: &[Entry]| {
-            work += (row.len() + 10) * chunks;
+            work += (row.len() + 10) * chunks + vector_work;
             work < POLL_WORK || (std::mem::take(&mut work) > 0 && poll())
         };
 
-        for (row, group) in groups.iter().enumerate() {
+        for row in 0..groups.len() {
+            features.prefetch_vector(groups[(row + 2).min(groups.len() - 1)].row);
+            let group = &mut groups[row];
+            let vector = features.vector(group.row);
+            group.curvature += group.strength * step * dense::dot(simd, vector, vector);
             let residual = &mut duals[place(group)];
             if residual.as_flattened().iter().any(|&value| value != 0.0) {
                 for (change, residual) in change.iter_mut().zip(&*residual) {
                     *change = by_lane(|i| group.strength * residual[i]);
                 }
                 rows::add(simd, &mut self.weights, rows.get(row), &change);
+                rows::add_vector(&mut self.vector_weights, vector, step, &change);
                 if !goes_on(rows.get(row)) {
                     return false;
                 }
@@ -272,10 +308,12 @@ impl NodeFit {
                 rows.prefetch_start(upcoming(5));
                 simd::prefetch(&duals[place(&groups[upcoming(2)]).start]);
                 super::prefetch(rows.get(upcoming(2)));
+                features.prefetch_vector(groups[upcoming(2)].row);
 
                 let (group, entries) = (&groups[row], rows.get(row));
-                let q = &mut duals[place(group)];
+                let (q, vector) = (&mut duals[place(group)], features.vector(group.row));
                 rows::score(simd, &self.weights, entries, &mut scores);
+                dense::add_scores(simd, &self.vector_weights, vector, scores.as_flattened_mut());
                 scores.as_flattened_mut()[outputs..].fill(f32::NEG_INFINITY);
                 dual::softmax(simd, &mut scores);
                 let gap = dual::gap(simd, &scores, q);
@@ -283,6 +321,7 @@ impl NodeFit {
                 if gap > SETTLED * problem.tolerance {
                     dual::step(simd, &scores, q, group.curvature, group.strength, &mut change);
                     rows::add(simd, &mut self.weights, entries, &change);
+                    rows::add_vector(&mut self.vector_weights, vector, step, &change);
                 }
                 if !goes_on(entries) {
                     return false;

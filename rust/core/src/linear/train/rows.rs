@@ -22,7 +22,8 @@ pub struct NodeRows {
     entries: Vec<Entry>,
 }
 
-/// A matrix in compressed sparse row form, with no column twice in a row.
+/// A matrix in compressed sparse row form, with no column twice in a row, and then
+/// the columns of an embedding.
 #[derive(Clone, Copy)]
 #[allow(missing_docs, reason = "the fields are those of Csr")]
 pub struct FeatureRows<'a> {
@@ -30,9 +31,25 @@ pub struct FeatureRows<'a> {
     pub starts: &'a [i64],
     pub columns: &'a [i32],
     pub values: &'a [f32],
+    /// The embedding's size, which may be 0,
+    pub vector_size: usize,
+    /// and that many numbers for each row.
+    pub vectors: &'a [f32],
 }
 
 impl FeatureRows<'_> {
+    #[inline(always)]
+    pub(super) fn vector(&self, row: u32) -> &[f32] {
+        &self.vectors[row as usize * self.vector_size..][..self.vector_size]
+    }
+
+    /// Starts to load all of a row's vector. Rows come in no order that a processor could guess.
+    #[inline(always)]
+    pub(super) fn prefetch_vector(&self, row: u32) {
+        let lines = self.vector(row).chunks(simd::CACHE_LINE / size_of::<f32>());
+        lines.for_each(|line| simd::prefetch(line.as_ptr()));
+    }
+
     #[inline(always)]
     fn row(&self, row: u32) -> (&[i32], &[f32]) {
         let entries = self.starts[row as usize] as usize..self.starts[row as usize + 1] as usize;
@@ -144,6 +161,20 @@ pub fn add<S: Simd>(simd: S, weights: &mut [Chunk], row: &[Entry], change: &[Chu
             2 => add_band::<S, 2>(simd, weights, row, band),
             3 => add_band::<S, 3>(simd, weights, row, band),
             _ => add_band::<S, BAND>(simd, weights, row, band),
+        }
+    }
+}
+
+/// Adds `vector`·(`step`·`change`)ᵀ to the embedding's weights, which lie output by output.
+#[inline(always)]
+pub fn add_vector(weights: &mut [f32], vector: &[f32], step: f32, change: &[Chunk]) {
+    if !vector.is_empty() {
+        for (weights, &change) in weights.chunks_exact_mut(vector.len()).zip(change.as_flattened())
+        {
+            if change != 0.0 {
+                let change = step * change;
+                weights.iter_mut().zip(vector).for_each(|(weight, x)| *weight += change * x);
+            }
         }
     }
 }
