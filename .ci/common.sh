@@ -40,5 +40,8 @@ install_wheel() {
 # test_wheel [ARGUMENT...]: runs pytest, by default on all tests and the installed docstrings.
 test_wheel() {
     (($#)) || set -- tests --pyargs hitopk
-    python -m pytest --quiet -p no:cacheprovider --basetemp "$scratch/pytest" "$@"
+    # The tests give LogisticRegression the arguments that every version knows. tests/test_docs.py
+    # overrides this filter, so the manual and the library's defaults may use nothing deprecated.
+    python -m pytest --quiet -p no:cacheprovider --basetemp "$scratch/pytest" \
+        -o 'filterwarnings=ignore:.*deprecated in version 1.10:FutureWarning' "$@"
 }
