@@ -1,6 +1,7 @@
 """The default node model: its trainer, its search and its correction."""
 
 import _thread
+import signal
 import threading
 import warnings
 
@@ -134,7 +135,10 @@ def test_a_wide_parent_says_what_it_needs_and_reads_its_commonest_features(monke
     assert counts[root.columns].min() >= np.delete(counts, root.columns).max()
 
 
-def test_ctrl_c_ends_a_fit_inside_the_trainer():
+def test_ctrl_c_ends_a_fit_inside_the_trainer(request):
+    # A shell starts a background job with Ctrl-C ignored, and this fit would never end.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     X, rows = sparse.csr_array(np.random.default_rng(0).random((50, 9))), np.arange(50, dtype="u4")
     endless = Problem(rows, rows % 3, np.ones(50), 1.0, 3, 1.0, 9, -1.0, 2**62)
     threading.Timer(0.05, _thread.interrupt_main).start()
