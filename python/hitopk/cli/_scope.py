@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from hitopk._decoder import Decoder, scopes_of
 from hitopk._request import make_request
-from hitopk.io import NodeFinder, Row
+from hitopk.io import NodeFinder, Row, find_column
 
 
 class ScopeOptions(NamedTuple):
@@ -32,7 +32,7 @@ class RowScopes:
             raise ValueError("--within and --within-column are two ways to say it; pass only one")
         self._decoder, self._file, self._columns = decoder, file, columns
         self._finder = NodeFinder(decoder.taxonomy)
-        find = partial(_find_column, file, columns)
+        find = partial(find_column, file, columns)
         self._within_place = None if within_column is None else find(within_column)
         self._exclude_places = [find(name) for name in exclude_columns or ()]
         self._within = self._nodes(within, "--within") if within else None
@@ -75,12 +75,8 @@ class RowScopes:
         return [part.strip() for part in parts if part.strip()]
 
     def _nodes(self, texts: list[str], where: str, line: int | None = None) -> list[Any]:
-        try:
-            return [self._finder.label(text, where, line or 0) for text in texts]
-        except ValueError as error:
-            advice = "" if line is None else " Put | between several nodes."
-            message = str(error).replace(", line 0:", ":", line is None)
-            raise ValueError(re.sub(r" It seems to hold several.*", advice, message)) from None
+        advice = "Put | between them." if line else f"Repeat {where} for each."
+        return [self._finder.label(text, where, line, advice) for text in texts]
 
     def _classes(self, texts: list[str], where: str, line: int | None = None) -> list[Any]:
         classes = self._nodes(texts, where, line)
@@ -93,9 +89,3 @@ class RowScopes:
                     "not a class. Name its classes, or the other branches with --within."
                 ) from None
         return classes
-
-
-def _find_column(file: str, columns: Sequence[str], name: str) -> int:
-    if name not in columns:
-        raise ValueError(f"{file} has no column {name!r}. Its columns are {list(columns)}.")
-    return columns.index(name)

@@ -9,7 +9,7 @@ from hitopk.io._output import open_output, output_format
 from hitopk.io._records import Row
 from hitopk.io._score_files import ScoreFile, batch_size, open_scores
 from hitopk.io._source import STDIN, warn
-from hitopk.io._table import Reading, Table, open_table
+from hitopk.io._table import Reading, Table, find_column, open_table
 from hitopk.io._taxonomy_file import (
     TaxonomyFile,
     read_descriptions,

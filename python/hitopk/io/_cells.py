@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hitopk.io._names import fold, some
 from hitopk.io._records import HEAD, Row, count_named
 from hitopk.io._source import warn
-from hitopk.io._table import Records, Table, check_width
+from hitopk.io._table import Records, check_width, find_column
 
 # What a heading hints at, once it is in lower case with spaces between its words.
 PARENT = r"(\w+ )?(parent|broader|hypernym)s?( \w+){0,3}|pid|parent(id|code)|sub ?(class|type) of"
@@ -113,7 +113,7 @@ class Cells:
     """Columns of text, without the title, the header, the footer and the empty columns."""
 
     def __init__(self, records: Records, wanted: Sequence[str]) -> None:
-        self._records, self.file = records, records.file
+        self.file = records.file
         rows = [row for row in records.rows if not re.fullmatch(r"[-:=]+", "".join(row.cells))]
         start, headed = (1, True) if records.keyed else _find_start(rows, wanted, self.file)
         header = rows[start - 1].cells if headed and rows else []
@@ -144,7 +144,7 @@ class Cells:
 
     def find(self, name: str) -> Column:
         """Return a column that the caller named, by its heading or as "column 2"."""
-        return self._all[Table(self._records, [x.title for x in self._all], iter(())).find(name)]
+        return self._all[find_column(self.file, [x.title for x in self._all], name)]
 
     def texts(self, column: Column | None) -> list[str]:
         """Return the cells of a column that a layout can do without."""

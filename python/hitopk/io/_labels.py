@@ -11,6 +11,8 @@ from hitopk.io._names import SLIGHT, Names, contrast, fold, nearest, some, tidy
 from hitopk.io._nodes import split_names
 from hitopk.io._source import warn
 
+_ONE_CLASS = "A row has one class."
+
 
 class NodeFinder:
     """Looks nodes up by label or by path, and remembers where it had to overlook a spelling."""
@@ -31,19 +33,23 @@ class NodeFinder:
         node, depth = self._follow(text)
         return node if depth == len(text) and node else None
 
-    def label(self, text: str | Names, where: str, line: int) -> Label | Path:
-        """Return the taxonomy's own label for what `find` finds. No match is an error."""
+    def label(
+        self, text: str | Names, where: str, line: int | None = None, several: str = _ONE_CLASS
+    ) -> Label | Path:
+        """Return the label of what `find` finds, or fail. `several` is the advice for a list."""
         node = self.find(text)
         shown = text if isinstance(text, str) else f" {self.sep} ".join(text)
         if node is None:
-            hint = self._hint(shown, isinstance(text, tuple) or self.sep in text)
-            raise ValueError(f"{where}, line {line}: {shown!r} is not in the taxonomy.{hint}")
+            hint = self._hint(shown, isinstance(text, tuple) or self.sep in text, several)
+            where += f", line {line}" if line else ""
+            raise ValueError(f"{where}: {shown!r} is not in the taxonomy.{hint}")
         key = self._graph.key(node)
         for own in (str(key), self._path_text(node)):
             if split_names(shown, self.sep) == split_names(own, self.sep):
                 return key
         if fold(shown) in (fold(str(key)), fold(self._path_text(node))):
-            self._loose.setdefault(shown, f"{contrast(shown, str(key))} (line {line}) as {key!r}")
+            place = f"line {line}" if line else where
+            self._loose.setdefault(shown, f"{contrast(shown, str(key))} ({place}) as {key!r}")
         return key
 
     def complete(self, path: Names) -> Path:
@@ -59,10 +65,10 @@ class NodeFinder:
                 f"Read {some(list(self._loose.values()))}."
             )
 
-    def _hint(self, text: str, is_path: bool) -> str:
+    def _hint(self, text: str, is_path: bool, several: str) -> str:
         """Return a sentence on what a cell that names no node may have meant."""
         if sum(bool(self.find(x.strip(" []'\""))) for x in re.split(r"[;|,@\n]", text)) > 1:
-            return " It seems to hold several labels, and a row has one class."
+            return f" It seems to hold several labels. {several}"
         for label in self._labels:
             if label.lstrip("0") == text:
                 return f" Has {label!r} lost its leading zero?"

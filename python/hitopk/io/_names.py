@@ -3,8 +3,8 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from difflib import get_close_matches
 
+from hitopk._spelling import did_you_mean
 from hitopk.io._source import warn
 
 Names = tuple[str, ...]
@@ -29,9 +29,7 @@ def fold(text: str) -> str:
 
 def nearest(name: str, known: Iterable[str]) -> str:
     """Return a sentence that suggests the closest known name, if one is close."""
-    spellings = {fold(other): other for other in known}
-    close = get_close_matches(fold(name), spellings, n=1)
-    return f" Did you mean {spellings[close[0]]!r}?" if close else ""
+    return did_you_mean(name, known, spell=fold)
 
 
 def some(items: Sequence[str], most: int = 5) -> str:

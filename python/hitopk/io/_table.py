@@ -44,20 +44,8 @@ class Table:
         self.rows = rows
 
     def find(self, name: str) -> int:
-        """Return the place of a column, whose name may be in another case."""
-        places = [i for i, column in enumerate(self.columns) if column == name]
-        places = places or [i for i, other in enumerate(self.columns) if fold(other) == fold(name)]
-        if not places:
-            raise ValueError(
-                f"{self.file} has no column {name!r}.{nearest(name, self.columns)} "
-                f"Its columns are {abridge(self.columns, 12)}."
-            )
-        if len(places) > 1:
-            raise ValueError(
-                f"{self.file}: columns {places[0] + 1} and {places[1] + 1} are both named "
-                f"{name!r}. Rename one."
-            )
-        return places[0]
+        """Return the place of a column."""
+        return find_column(self.file, self.columns, name)
 
     def batches(self, size: int) -> Iterator[list[Row]]:
         """Yield the rows, `size` at a time, or fewer where they are long."""
@@ -71,6 +59,23 @@ class Table:
                 batch, characters = [], 0
         if batch:
             yield batch
+
+
+def find_column(file: str, columns: Sequence[str], name: str) -> int:
+    """Return the place of a column, whose name may be in another case."""
+    places = [i for i, column in enumerate(columns) if column == name]
+    places = places or [i for i, other in enumerate(columns) if fold(other) == fold(name)]
+    if not places:
+        raise ValueError(
+            f"{file} has no column {name!r}.{nearest(name, columns)} "
+            f"Its columns are {abridge(columns, 12)}."
+        )
+    if len(places) > 1:
+        raise ValueError(
+            f"{file}: columns {places[0] + 1} and {places[1] + 1} are both named "
+            f"{name!r}. Rename one."
+        )
+    return places[0]
 
 
 @contextmanager
