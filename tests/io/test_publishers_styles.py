@@ -70,6 +70,15 @@ TABLES = {
     "padded after a dash": lines(
         "{code},{name}", "11-0000 11-1000 11-1010 11-1020 11-2000 13-0000 13-1000", "code,title\n"
     ),
+    "wild cards": lines(
+        "{code},{name}", "07. 07.10.-v 07.10.Ab 07.10.De 07.30.+p 08. 08.20.-a", "code,title\n"
+    ),
+    "wild cards after a letter": lines(
+        "{code},{name}", "07.10.-v 07.10.E- 07.10.eb 07.10.ef 07.10.Gk 07.20.-a 07.20.Bc"
+    ),
+    "tens above their units": lines(
+        "{code},{name}", "00. 01. 01.10.-m 01.30.+y 02. 10. 11.", "code,title\n"
+    ),
     "ranges": lines("{code}\t{name}", "A00-B99 A00-A09 A00 A01 A15-A19 C00-D48 C00-C14"),
     "name then number": lines(
         "{name};{code}", "A01 A01.111 A01.111.005 A01.111.050 A01.236 A02 A02.165"
@@ -382,6 +391,58 @@ def test_codes_that_cross_a_column_of_groups_are_not_taken_unasked(file):
     rows = [f"{a}0{b},Field {a}{b},{x}\n" for a, x in areas.items() for b in range(6)]
     with pytest.raises(ValueError, match=r"2 ways(.|\n)*layout='levels', columns=\['area'"):
         read_taxonomy(file("code,title,area\n1000,Any field,all\n" + "".join(rows)))
+
+
+@pytest.mark.parametrize("flags", ["on on on off off off", "Taxed Exempt Exempt Taxed Taxed Taxed"])
+def test_a_list_with_a_column_of_two_values_is_not_taken_unasked(file, flags):
+    rows = zip(
+        range(1, 7), ["awl", "saw", "kite", "file", "top", "axe"], flags.split(), strict=True
+    )
+    text = "id,name,state\n" + "".join(f"p{i},{name},{flag}\n" for i, name, flag in rows)
+    with pytest.raises(ValueError, match=r"no sure hierarchy.*columns=\['state', 'id', 'name'\]"):
+        read_taxonomy(file(text))
+    assert read_taxonomy(file(text.replace("state", "category"))).depth == 2
+
+
+def test_a_column_of_parents_is_never_the_lowest_level(file):
+    rows = ["all,Everything,", "saw,Saws,0", "top,Tops,0", "saw,Saws,1", "top,Tops,2"]
+    with pytest.raises(ValueError, match="line 5: the parent '1' has no row"):
+        read_taxonomy(file("\n".join(["code,name,parent_id", *rows])))
+
+
+def test_one_stray_code_does_not_take_a_level_from_the_others(file):
+    codes = ["010000", "010100", "010200", "020000", "020100", "090909"]
+    codes += [f"{x}0{i}" for x in ("0101", "0102", "0201") for i in range(1, 5)]
+    with pytest.warns(UserWarning, match="090909 is under the root"):
+        taxonomy = read_taxonomy(file("code\n" + "\n".join(sorted(codes))))
+    assert taxonomy.path("010203") == ("010000", "010200", "010203")
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("subcategory,level 1,level 2", "{2},{0},{1}"),
+        ("uid,level 3,level 1,level 2", "u{i},{2},{0},{1}"),
+        ("subphylum,infraorder,subtribe,seen as", "{0},{1},{2},subphylum"),
+        ("id,key,group,category", "{i},{2},{0},{1}"),
+    ],
+)
+def test_the_lowest_level_is_kept_by_its_names_wherever_it_stands(file, head, row):
+    paths = [
+        f"{top} > {top} {kind} > {kind} {top} {size}"
+        for top in ("tools", "toys")
+        for kind in ("wooden", "steel")
+        for size in ("small", "middling", "large")
+    ]
+    rows = [row.format(*path.split(" > "), i=i) for i, path in enumerate(paths)]
+    assert shown(read_taxonomy(file("\n".join([head, *rows])))) == "; ".join(paths)
+
+
+def test_a_column_that_groups_the_top_level_is_not_left_out_in_silence(file):
+    tops = {"saws": "work", "awls": "work", "kites": "play", "tops": "play"}
+    rows = [f"{x},{x} {size},{use}" for x, use in tops.items() for size in ("small", "large")]
+    with pytest.warns(UserWarning, match=r"\['use'\] divide the rows too"):
+        read_taxonomy(file("\n".join(["level 1,level 2,use", *rows])))
 
 
 def test_a_level_that_may_fit_by_chance_is_not_taken_unasked(file):

@@ -74,18 +74,18 @@ class RowScopes:
         parts = re.split(r"[|\n]" if re.search(r"[|\n]", cell) else ";", cell)
         return [part.strip() for part in parts if part.strip()]
 
-    def _nodes(self, texts: list[str], where: str, line: int | None = None) -> list[Any]:
+    def _nodes(self, texts: list[str], where: str, line: int = 0) -> list[Any]:
         advice = "Put | between them." if line else f"Repeat {where} for each."
         return [self._finder.label(text, where, line, advice) for text in texts]
 
-    def _classes(self, texts: list[str], where: str, line: int | None = None) -> list[Any]:
+    def _classes(self, texts: list[str], where: str, line: int = 0) -> list[Any]:
         classes = self._nodes(texts, where, line)
         for label in classes:
             try:
                 scopes_of(self._decoder).restrict(make_request(1), None, [label])
             except ValueError:
                 raise ValueError(
-                    f"{where}{'' if line is None else f', line {line}'}: {label!r} is a branch and "
+                    f"{where}{f', line {line}' if line else ''}: {label!r} is a branch and "
                     "not a class. Name its classes, or the other branches with --within."
                 ) from None
         return classes

@@ -25,19 +25,11 @@ NUMBERED = (
 )
 TIER = (
     r"(\w+ )?(sub ?|super ?)*(category|class|group|sector|topic|section|division|segment|family)"
-    r"|(\w+ )?region|kingdom|phylum|order|genus|species|department|(sub )?major|minor|industry"
-    r"|chapter|domain"
+    r"|(sub ?|super|infra)?(kingdom|phylum|class|order|tribe|genus|species|major)"
+    r"|(\w+ )?region|department|minor|industry|chapter|domain"
 )
-_HEADINGS = [
-    PARENT,
-    ID,
-    NAME,
-    DETAIL,
-    f"{NUMBERED}.*",
-    rf"({TIER})( \w\w)?",
-    r"(\w+ )?(type|path|taxonomy)",
-]
-_HEADINGS += ["breadcrumbs?|source|target|from|to"]
+_OTHER = r"(\w+ )?(type|path|taxonomy)|breadcrumbs?|source|target|from|to"
+_HEADINGS = [PARENT, ID, NAME, DETAIL, f"{NUMBERED}.*", rf"({TIER})( \w\w)?", _OTHER]
 _FILLERS = {"NA", "na", "N/A", "n/a", "NULL", "null", "None", "nan", "NaN", "-", "\\N"}
 _FOOTER = re.compile(r"(sources?|notes?)\s*:|total\b|copyright|[©*]|\d+ directories", re.IGNORECASE)
 
@@ -92,10 +84,10 @@ class Column:
     def is_measure(self) -> bool:
         """Whether the values are dates, flags, lists or a frame's index, which name no node."""
         dates = r"\d{4}-\d\d-\d\d([ T].*)?|\d\d?[./]\d\d?[./]\d{4}( .*)?"
-        flags = self.holds(r"true|false|yes|no|y|n|\[.*\]") or {
-            *self.filled[len(self.filled) > 20 :]
-        } <= {"0", "1"}
-        return flags or self.holds(dates) or (self.says(INDEX) and self.holds(r"\d+"))
+        if self.holds(rf"true|false|yes|no|y|n|\[.*\]|{dates}"):
+            return True
+        bits = {*self.filled[len(self.filled) > 20 :]} <= {"0", "1"}
+        return bits or (self.says(INDEX) and self.holds(r"\d+"))
 
 
 class Proposal(NamedTuple):
@@ -166,9 +158,8 @@ class Cells:
         free = [x for x in self.columns if x not in taken and not (x.is_measure or x.says(PARENT))]
         free = [x for x in free if anywhere or x.says(ID) or x is self.columns[0]]
         headed = [x for x in free if x.says(ID) and x.variety > 0.6]
-        coded = [
-            x for x in free if x.is_coded and x.variety == 1 and not x.says(f"{DETAIL}|{NAME}")
-        ]
+        unique = [x for x in free if x.is_coded and x.variety == 1]
+        coded = [x for x in unique if not x.says(f"{DETAIL}|{NAME}")]
         return max(headed or coded, key=lambda x: x.variety, default=None)
 
 
@@ -212,7 +203,7 @@ def _find_start(rows: list[Row], wanted: Sequence[str], file: str) -> tuple[int,
     known, likes = [], []
     for place, cells in enumerate(head[: min(30, len(head) - 1)]):
         count = sum(map(is_heading, cells))
-        likes.append(-1 if count > 0.75 * filled[place] > 1 else likeness(place))
+        likes.append(-1 if count >= 0.75 * filled[place] > 1 else likeness(place))
         if likes[-1] > 0 and (filled[place] > 1 or usual == 1 or not looks_coded(head[-1][:1])):
             break
         known.append(count if count >= filled[place] / 2 >= min(usual, 2) / 2 else 0)

@@ -116,7 +116,9 @@ def _span(code: str) -> tuple[str, str] | None:
 
 def _prefixed(codes: Sequence[str]) -> dict[str, str | None]:
     """Give each code the longest other code that begins it, or else the narrowest range."""
-    owners = {x: code for code in codes for x in (code, re.sub(r"(?i)(?<=.)-?xx$", "", code))}
+    # A group may end in a wild card: MSC's 03-XX and 03Bxx, or PACS's 02.10.-v and 87.14.E-.
+    wild = r"(?i:(?<=.)-?xx|(?<=\d\.)-[a-z])$|(?<=\d\.)([A-Z])-$" + r"|0\.$" * ("00." in codes)
+    owners = {x: c for c in codes for x in (c, re.sub(wild, lambda m: (m[1] or "").lower(), c))}
     owners |= {code.rstrip(".-"): code for code in codes}
     places = {stem: place for place, stem in enumerate(owners)}
     spans = {code: ends for code in codes if (ends := _span(code))}
@@ -173,6 +175,7 @@ def _unpadded(codes: Sequence[str], orphans: list[str]) -> dict[str, str | None]
     def fit(start: int, end: int) -> float:
         """Return the share of longer codes that have a node up to `end`, with digits of its own."""
         below = [x for x in owners if x[end:].strip("0")]
+        below = [x for x in below if not start or x[:start].ljust(width, "0") in owners]
         own = (x for x in below if not start or x[start:end].strip("0"))
         return sum(x[:end].ljust(width, "0") in owners for x in own) / (len(below) or 1)
 

@@ -11,8 +11,6 @@ from hitopk.io._names import SLIGHT, Names, contrast, fold, nearest, some, tidy
 from hitopk.io._nodes import split_names
 from hitopk.io._source import warn
 
-_ONE_CLASS = "A row has one class."
-
 
 class NodeFinder:
     """Looks nodes up by label or by path, and remembers where it had to overlook a spelling."""
@@ -34,13 +32,13 @@ class NodeFinder:
         return node if depth == len(text) and node else None
 
     def label(
-        self, text: str | Names, where: str, line: int | None = None, several: str = _ONE_CLASS
+        self, text: str | Names, where: str, line: int = 0, advice: str = "A row has one class."
     ) -> Label | Path:
-        """Return the label of what `find` finds, or fail. `several` is the advice for a list."""
+        """Return the label of what `find` finds, or fail, with `advice` if it is several."""
         node = self.find(text)
         shown = text if isinstance(text, str) else f" {self.sep} ".join(text)
         if node is None:
-            hint = self._hint(shown, isinstance(text, tuple) or self.sep in text, several)
+            hint = self._hint(shown, isinstance(text, tuple) or self.sep in text, advice)
             where += f", line {line}" if line else ""
             raise ValueError(f"{where}: {shown!r} is not in the taxonomy.{hint}")
         key = self._graph.key(node)
@@ -65,10 +63,10 @@ class NodeFinder:
                 f"Read {some(list(self._loose.values()))}."
             )
 
-    def _hint(self, text: str, is_path: bool, several: str) -> str:
+    def _hint(self, text: str, is_path: bool, advice: str) -> str:
         """Return a sentence on what a cell that names no node may have meant."""
         if sum(bool(self.find(x.strip(" []'\""))) for x in re.split(r"[;|,@\n]", text)) > 1:
-            return f" It seems to hold several labels. {several}"
+            return f" It seems to hold several labels. {advice}"
         for label in self._labels:
             if label.lstrip("0") == text:
                 return f" Has {label!r} lost its leading zero?"

@@ -7,12 +7,12 @@ from functools import cache
 from itertools import groupby, pairwise
 
 from hitopk.io import _cells as hint
-from hitopk.io._cells import GUESS, SHOWN, WEAK, Cells, Column, Proposal, best_name
+from hitopk.io._cells import DETAIL, GUESS, NOTE, SHOWN, WEAK, Cells, Column, Proposal, best_name
 from hitopk.io._names import Names
 from hitopk.io._nodes import Draft
 from hitopk.io._places import ranks
 
-_MOST_COLUMNS = 64
+_WIDEST = 64
 _FEW_REPEATS = 8
 _KIND = r"(\w+ )?(type|kind)"
 
@@ -91,35 +91,34 @@ def _is_under(a: Column, b: Column) -> bool:
 def propose_levels(cells: Cells) -> Iterator[Proposal]:
     """Find a stair of columns, or else a chain of them in which each divides the one before."""
     tiered = any(_tier(x) and not x.is_measure for x in cells.columns)
-    columns = [
-        x for x in cells.columns[:_MOST_COLUMNS] if not x.is_measure or (tiered and _tier(x))
-    ]
+    columns = [x for x in cells.columns[:_WIDEST] if not x.is_measure or (tiered and _tier(x))]
     for start, top in enumerate(columns):
         for end in range(start + 2, len(columns) + 1) if top.cells[0] and not top.is_full else ():
             if not columns[end - 1].is_full and _steps(columns[start:end]):
                 yield Proposal(SHOWN, "levels", columns[start:end])
                 return
-    levels = _levels(
-        [x for x in columns if _tier(x) or x.says(hint.NOTE) or not x.says(hint.DETAIL)]
-    )
+    levels = _levels([x for x in columns if _tier(x) or x.says(NOTE) or not x.says(DETAIL)])
     chains = _chains(list(levels))
     for chain in chains:
         tiers = all(map(_tier, chain))
-        if len(chain) < 2 or (_size(chain[0]) == _size(*chain) and not tiers):
+        flat = len(chain) < 2 or (_size(chain[0]) == _size(*chain) and not tiers)
+        if flat or chain[-1].says(hint.PARENT):
             continue
         parts = [cells.find(part.title) for level in chain for part in levels[level]]
         named = [x for x in parts if x.says(hint.NUMBERED + "( name)?")]
         if len(named) == len(chain) and not any(x.is_coded for x in named):
             parts = named  # Under "Level 1" and "Level 1 code", a node goes by its path.
         spare = [x for x in cells.columns if x not in parts and not x.says(hint.ID)]
-        left = [x.title for x in levels if _divides(x, chain)]
+        evidence, top, plain = SHOWN, chain[0], all(x.says(NOTE) for x in spare)
+        rest = [x for x in levels if x not in chain]
+        left = [x.title for x in rest if _tier(x) or _divides(x, chain) or _is_under(x, top)]
         doubt = f"{left} divide the rows too, but were not read as levels" * bool(left)
-        evidence, top = SHOWN, chain[0]
         if len(chains[0]) == 2 and chain[1].is_full and not tiers:
             # Among other columns, one that groups the rows may be any attribute of them.
+            flag = len(top.values) == 2 < len(cells.columns) and cells.is_headed
             together = _is_sorted(chain, 0) and not top.says(_KIND)
-            likely = together or _tier(top) or levels[top][1:] or any(x[0] != top for x in chains)
-            evidence = WEAK if likely or all(x.says(hint.NOTE) for x in spare) else GUESS
+            likely = together or plain or any(x[0] != top for x in chains)
+            evidence = WEAK if _tier(top) or levels[top][1:] or (likely and not flag) else GUESS
             if top.variety > 0.7 and len(top.cells) > 50:  # It is the rows' names, and some recur.
                 continue
             if len(spare) > 1 and not _tier(top):
@@ -127,7 +126,7 @@ def propose_levels(cells: Cells) -> Iterator[Proposal]:
         yield Proposal(evidence, "levels", parts, doubt)
 
         # In a few rows, any column of a few values may fit between two levels by chance.
-        if len(chain) > 2 and cells.is_headed and not all(x.says(hint.NOTE) for x in spare):
+        if len(chain) > 2 and cells.is_headed and not plain:
             for level in chain[:-1]:
                 few = len(level.filled) - len(level.values) < _FEW_REPEATS
                 if few and not _tier(level) and len(levels[level]) == 1:
@@ -158,10 +157,10 @@ def _levels(columns: list[Column]) -> dict[Column, list[Column]]:
         code = min(
             filter(_is_code, group), key=lambda x: (not _tier(x), not x.says(hint.ID)), default=None
         )
-        names = [x for x in group if x is not code and (x.says(hint.NAME) or not _is_code(x))]
+        names = [x for x in group if x is not code and (x.says(hint.NAME) or not x.is_coded)]
         parts = [x for x in (code, best_name(list(filter(_tier, names)) or names)) if x]
         if _is_level(parts, columns):
-            levels[max(parts, key=lambda x: len(x.values))] = parts
+            levels[max(parts, key=lambda x: (len(x.values), bool(_tier(x))))] = parts
     return levels
 
 
@@ -170,7 +169,7 @@ def _is_level(parts: list[Column], columns: list[Column]) -> bool:
     key = parts[0]
     if _tier(key) or (len(parts) > 1 and len(key.values) > 1):
         return True
-    if key.says(hint.NOTE) or sum(map(len, key.filled)) > 150 * len(key.filled):
+    if key.says(NOTE) or sum(map(len, key.filled)) > 150 * len(key.filled):
         return False
     if len(key.values) == 1 and key.is_full:
         return key.words is None and key is columns[0] and not key.is_coded
@@ -242,7 +241,8 @@ def _chains(levels: list[Column]) -> list[list[Column]]:
     numbered = [x for x in told if _tier(x).isdigit()]
     if len(numbered) > 1:
         ranked = sorted(numbered, key=_tier)
-        return [told if ranked == numbered and _in_order(told) else ranked]
+        below = [x for x in told if _is_under(ranked[-1], x) and x not in ranked and x.is_full]
+        return [told if ranked == numbered and _in_order(told) else ranked + below[:1]]
     if not (chains := _longest(levels)):
         return []
     proven, leaf = chains[0], chains[0][-1]
@@ -277,7 +277,7 @@ def read_levels(draft: Draft, *columns: Column) -> None:
     levels: list[list[Column]] = []
     for column in _filled_down(columns):
         code = levels[-1][0] if levels and len(levels[-1]) == 1 else None
-        named = not _is_code(column) or column.says(hint.NAME)
+        named = not column.is_coded or column.says(hint.NAME)
         if code and _is_code(code) and named and len(columns) > 2 and _are_twins(code, column):
             levels[-1].append(column)
         else:

@@ -124,12 +124,10 @@ def read_parents(draft: Draft, key: Column, parent: Column, name: Column | None 
 def read_children(draft: Draft, key: Column, child: Column, name: Column | None = None) -> None:
     """Read ids beside lists of their children's ids."""
     cells, parents = draft.cells, dict[str, list[str]]()
-    for line, own, below in zip(cells.lines, key.cells, _targets(child, key.values), strict=True):
+    for n, own, below in zip(cells.lines, key.cells, _targets(child, key.values), strict=True):
         for x in below:
             if x not in key.values:
-                raise ValueError(
-                    f"{draft.file}, line {line}: the child {x!r} has no row of its own"
-                )
+                raise ValueError(f"{draft.file}, line {n}: the child {x!r} has no row of its own")
             parents.setdefault(x, []).append(own)
     rows = zip(cells.lines, key.cells, cells.texts(name), strict=True)
     draft.from_links((n, x, own, called) for n, own, called in rows for x in parents.get(own, [""]))

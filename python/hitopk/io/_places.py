@@ -50,9 +50,7 @@ def read_outline(
     if name is depth:
         names = [x.lstrip("- ") for x in names]
     elif not (depth.is_full and depth.holds(r"\d{1,9}")):
-        raise ValueError(
-            f"{draft.file}: {depth.title!r} does not give each row's depth as a number"
-        )
+        raise ValueError(f"{draft.file}: {depth.title!r} does not number each row's depth")
     draft.from_outline(_depths(depth), draft.cells.texts(code), names)
 
 

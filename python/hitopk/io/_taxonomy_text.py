@@ -228,7 +228,5 @@ def _outline(lines: list[Line], file: str) -> Records:
     rows = [Row(number, ["", name]) for number, name in names]
     if _start_with_ids([name for _, name in names], _CODE_FIRST):
         rows = _split(names, _CODE_FIRST, file)
-    rows = [
-        Row(number, [depth, *cells]) for depth, (number, cells) in zip(depths, rows, strict=True)
-    ]
+    rows = [Row(n, [depth, *cells]) for depth, (n, cells) in zip(depths, rows, strict=True)]
     return Records(file, iter([Row(0, [NESTING, "id", "name"]), *rows]), keyed=True)
