@@ -37,6 +37,9 @@ def tree(name):
         lines = (folder / "google-taxonomy-with-ids.en-US.txt").read_text("utf-8").splitlines()
         pairs = (line.split(" - ", 1) for line in lines[1:])
         return Taxonomy.from_paths({int(code): path for code, path in pairs})
+    if name == "shopify":
+        lines = (folder / "shopify-categories.txt").read_text("utf-8").splitlines()
+        return Taxonomy.from_paths(line.split(" : ", 1)[1] for line in lines[3:])
     if name == "inaturalist":
         lines = (folder / "inat2021-edges.csv").read_text("utf-8").splitlines()
         return Taxonomy.from_edges(csv.reader(lines))

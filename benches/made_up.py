@@ -37,6 +37,8 @@ def write_data(folder):
     write("taxonomies/inat2021-edges.csv", EDGES)
     lines = [[f"{path[-1]} - {' > '.join(path)}"] for path in NODES]
     write("taxonomies/google-taxonomy-with-ids.en-US.txt", [["# version"], *lines])
+    lines = [[f"{path[-1]} : {' > '.join(f'w{name}' for name in path)}"] for path in NODES]
+    write("taxonomies/shopify-categories.txt", [["#"], ["#"], [], *lines])
 
     for name in ("onet-job-titles", "naics-index", "amazon-product-titles"):
         rows = [(text, a, b, c, c) for text, a, b, c in labelled]

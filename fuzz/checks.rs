@@ -1,7 +1,7 @@
 //! What must hold for any model that loads, on any text.
 
 use hitopk_core::serving::{Encoder, Kind, Model, Rows, Value};
-use hitopk_core::{Method, Picks, Request};
+use hitopk_core::{Deepest, Method, Picks, Request, Scope};
 
 /// Predicts one row that holds `text`. Returns whether the model accepted it.
 pub fn check_row(model: &Model, text: &str) -> bool {
@@ -33,5 +33,23 @@ pub fn check_row(model: &Model, text: &str) -> bool {
     }
     lazy.columns.sort_unstable();
     assert!(lazy.columns.iter().copied().eq(0..k as i64), "{lazy:?}");
+    check_scope(model, rows, text.len());
     true
+}
+
+/// The lazy search and the decoder allow the same classes, in a scope that `seed` chooses.
+fn check_scope(model: &Model, rows: Rows<'_, f64>, seed: usize) {
+    let (k, nodes) = (model.classes().len(), model.decoder().taxonomy().node_count());
+    let (within, exclude) = ([(seed % nodes) as u32], [(seed / 2 % k) as u32]);
+    let mut request = Request::new(k);
+    request.scope = Scope { within: Some(&within), exclude: &exclude };
+    let (mut lazy, mut dense) = (Picks::new(1, k), Picks::new(1, k));
+    let outcome = model.topk(rows, request, lazy.as_mut());
+    if outcome.and(model.topk_exhaustive(rows, request, dense.as_mut())).is_ok() {
+        let _ = model.deepest(rows, 0.3, request.scope, None, &mut [Deepest::ROOT]);
+        let _ = model.explain(rows, lazy.columns[0] as u32, request.scope);
+        lazy.columns.sort_unstable();
+        dense.columns.sort_unstable();
+        assert_eq!(lazy.columns, dense.columns);
+    }
 }

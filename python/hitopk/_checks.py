@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from hitopk._core import MOST_TEXT_BYTES
 from hitopk._lazy import refuse_lazy
 
 Label: TypeAlias = str | int
@@ -21,6 +22,12 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 def without_surrogates(text: str) -> str:
     """Swap lone surrogates, which UTF-8 lacks, for a code point that is no character either."""
     return text if text.isascii() else _SURROGATES.sub("\uffff", text)
+
+
+def is_too_long(text: str) -> bool:
+    """Whether the core would refuse `text`, found with no copy of one that is far too long."""
+    most = MOST_TEXT_BYTES
+    return len(text) > most // 4 and (len(text) > most or len(text.encode(errors="replace")) > most)
 
 
 def as_label(value: object, where: str) -> Label:

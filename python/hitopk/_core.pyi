@@ -14,6 +14,7 @@ _Picks: TypeAlias = tuple[Any, ...]
 _Deepest: TypeAlias = tuple[Any, Any, Any]
 
 VERSION: str
+MOST_TEXT_BYTES: int
 
 class InputError(ValueError): ...
 class Unreadable(TypeError): ...

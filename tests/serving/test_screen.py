@@ -162,7 +162,7 @@ def test_other_inputs_count_whole_under_their_names():
         ("pear", "Nut", {}, "not one of the model's classes"),
         ("pear", "Fruit > Pear", {"within": "Nut"}, "outside the scope"),
         (["pear", "pie"], "Fruit", {}, "of one row, and there are 2"),
-        pytest.param("pear " * 5001, "Fruit", {}, "more than 5000 words", id="long"),
+        pytest.param("pear " * 5001, "Fruit", {}, "more than 5,000 words", id="long"),
     ],
 )
 def test_what_cannot_be_explained_is_named(row, label, scope, message):

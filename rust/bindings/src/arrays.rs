@@ -8,6 +8,8 @@ use numpy::{Element, PyArray, PyArray1, PyArray2, PyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyTuple};
 
+use crate::errors::detached;
+
 /// Whether an array can be read in place. rust-numpy checks the byte order,
 /// but would misread a stride that is not a whole number of elements.
 fn is_aligned<T: Element, D: numpy::ndarray::Dimension>(array: &Bound<'_, PyArray<T, D>>) -> bool {
@@ -16,8 +18,9 @@ fn is_aligned<T: Element, D: numpy::ndarray::Dimension>(array: &Bound<'_, PyArra
 
 fn vector<'a, T: Element>(object: &'a Bound<'_, PyAny>) -> Option<ArrayView1<'a, T>> {
     let array = object.cast::<PyArray1<T>>().ok().filter(|array| is_aligned(array))?;
-    // SAFETY: the array outlives the view, and nothing here writes to it. As
-    // with numpy's own loops, the caller must not write to it during the call.
+    // SAFETY: the array outlives the view, and nothing here writes to it. As with numpy's own
+    // loops, a caller that writes to it during the call gets no defined result. No unchecked
+    // index comes from its values.
     Some(unsafe { array.as_array() })
 }
 
@@ -149,7 +152,7 @@ pub fn table<'py, T: Element>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let mut table = Fresh::zeros(py, rows, width)?;
     let out = table.values();
-    py.detach(|| fill(out))?;
+    detached(py, || fill(out))?;
     Ok(table.finish())
 }
 
@@ -177,11 +180,11 @@ pub fn deepest<'py>(
 ) -> PyResult<Bound<'py, PyTuple>> {
     let Some(count) = rows else {
         let mut one = [Deepest::ROOT];
-        py.detach(|| fill(&mut one))?;
+        detached(py, || fill(&mut one))?;
         return (one[0].node, one[0].probability, one[0].depth).into_pyobject(py);
     };
     let mut all = vec![Deepest::ROOT; count];
-    py.detach(|| fill(&mut all))?;
+    detached(py, || fill(&mut all))?;
     let nodes = PyArray1::from_iter(py, all.iter().map(|sure| i64::from(sure.node)));
     let probabilities = PyArray1::from_iter(py, all.iter().map(|sure| sure.probability));
     let depths = PyArray1::from_iter(py, all.iter().map(|sure| sure.depth as i64));
@@ -212,7 +215,7 @@ pub fn picks<'py, R: Flagged>(
         expected_loss: losses.values(),
         gaps: gaps.as_mut().map_or(&mut [], PerRow::values),
     };
-    let flagged = py.detach(|| fill(out))?;
+    let flagged = detached(py, || fill(out))?;
     let (columns, losses) = (columns.finish(), losses.finish(py));
     let (probabilities, rewards) = (probabilities.finish(), rewards.finish());
     match gaps.map(|gaps| gaps.finish(py)) {

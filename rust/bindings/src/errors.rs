@@ -1,7 +1,9 @@
-//! Core errors as Python exceptions.
+//! Core errors, panics and signals as Python exceptions.
+
+use std::panic::{self, AssertUnwindSafe};
 
 use hitopk_core::Error;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 pyo3::create_exception!(
@@ -23,6 +25,28 @@ pub fn unreadable() -> PyErr {
     Unreadable::new_err("a sparse matrix needs 1-D data and int32 or int64 indices")
 }
 
+/// Has long calls run Python's signal handlers, and keeps panics off standard error. The hook
+/// is this extension's own, since it links its own copy of the standard library.
+pub fn install_hooks() {
+    hitopk_core::IS_INTERRUPTED.get_or_init(|| {
+        || Python::try_attach(|py| py.check_signals().map_err(|e| e.restore(py))) == Some(Err(()))
+    });
+    panic::set_hook(Box::new(|_| {}));
+}
+
+/// Runs `work` without the GIL. The core reads arrays in place, and more than once, so one that
+/// another thread writes to can break what it has checked. That must be an ordinary exception.
+pub fn detached<R: Send>(py: Python<'_>, work: impl FnOnce() -> PyResult<R> + Send) -> PyResult<R> {
+    py.detach(|| panic::catch_unwind(AssertUnwindSafe(work))).unwrap_or_else(|cause| {
+        let text = cause.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(cause.downcast_ref::<&str>().copied()).unwrap_or_default();
+        Err(PyRuntimeError::new_err(format!(
+            "an array changed while it was being read. If nothing else writes to it, this is a bug \
+             in hitopk: {text}"
+        )))
+    })
+}
+
 /// Errors about a node or a column go up as data; the rest are complete as text.
 pub fn to_python(error: Error) -> PyErr {
     match error {
@@ -35,6 +59,7 @@ pub fn to_python(error: Error) -> PyErr {
             InputError::new_err(("logit", row, column, value))
         }
         Error::ColumnCount { given, .. } => InputError::new_err(("columns", given)),
+        Error::Interrupted => Python::attach(PyErr::fetch),
         other => PyValueError::new_err(other.to_string()),
     }
 }

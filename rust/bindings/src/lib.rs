@@ -30,4 +30,13 @@ mod _core {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const MOST_TEXT_BYTES: usize = hitopk_core::serving::MOST_TEXT_BYTES;
+
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::errors::install_hooks();
+        Ok(())
+    }
 }

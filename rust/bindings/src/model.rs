@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::arrays::{self, Matrix, with_scores};
-use crate::errors::unreadable;
+use crate::errors::{self, detached, unreadable};
 use crate::records::{Records, Shape, to_tuple};
 use crate::request::Request;
 
@@ -164,7 +164,7 @@ impl Model {
     ) -> PyResult<Py<PyAny>> {
         let (py, scope) = (input.py(), request.get().scope);
         let found = with_rows!(self, input, |rows, _count| {
-            py.detach(|| self.model.explain(rows, column, scope)).map_err(to_python)
+            detached(py, || self.model.explain(rows, column, scope).map_err(to_python))
         })?;
         let levels = found.levels.into_iter().map(|level| {
             let evidence = level.evidence.into_iter().map(|e| (e.input, e.word, e.weight));
@@ -211,6 +211,7 @@ fn features<T>(array: Scores<'_, T>) -> serving::Rows<'_, T> {
 pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::WrongType { .. } => PyTypeError::new_err(error.to_string()),
+        Error::Core(error @ hitopk_core::Error::Interrupted) => errors::to_python(error),
         _ => PyValueError::new_err(error.to_string()),
     }
 }

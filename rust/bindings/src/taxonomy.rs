@@ -6,7 +6,10 @@ use hitopk_core::Scorer;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::errors::to_python;
+use crate::errors::{detached, to_python};
+
+/// Ctrl-C is heard between blocks of about this many picks.
+const PICKS: usize = 1 << 20;
 
 #[pyclass(frozen, module = "hitopk._core")]
 pub struct Taxonomy(pub Arc<hitopk_core::Taxonomy>);
@@ -57,15 +60,22 @@ impl Weights {
         py: Python<'py>,
         truths: PyReadonlyArray1<'py, i64>,
         picks: PyReadonlyArray2<'py, i64>,
-    ) -> Outcomes<'py> {
+    ) -> PyResult<Outcomes<'py>> {
         let (truths, picks) = (truths.as_array(), picks.as_array());
-        let (losses, depths): (Vec<_>, Vec<_>) = py.detach(|| {
-            let mut scorer = Scorer::new(&self.taxonomy, &self.weights);
-            let outcomes = truths.iter().zip(picks.rows()).map(|(&truth, picks)| {
-                scorer.score(truth as u32, picks.iter().filter_map(|&v| v.try_into().ok()))
-            });
-            outcomes.map(|outcome| (outcome.loss, outcome.matched_depth as i64)).unzip()
-        });
-        (losses.into_pyarray(py), depths.into_pyarray(py))
+        let mut scorer = Scorer::new(&self.taxonomy, &self.weights);
+        let (mut found, step) = ((vec![], vec![]), PICKS / (picks.ncols() + 1) + 1);
+        let mut rows = truths.iter().zip(picks.rows());
+        for _ in 0..truths.len().div_ceil(step) {
+            detached(py, || {
+                found.extend(rows.by_ref().take(step).map(|(&truth, picks)| {
+                    let picks = picks.iter().filter_map(|&v| v.try_into().ok());
+                    let outcome = scorer.score(truth as u32, picks);
+                    (outcome.loss, outcome.matched_depth as i64)
+                }));
+                Ok(())
+            })?;
+            py.check_signals()?;
+        }
+        Ok((found.0.into_pyarray(py), found.1.into_pyarray(py)))
     }
 }

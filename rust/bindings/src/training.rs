@@ -12,8 +12,8 @@ use pyo3::pybacked::PyBackedStr;
 use crate::arrays::{self};
 use crate::model;
 
-/// Ctrl-C is heard between blocks of this many texts.
-const TEXTS: usize = 256;
+/// Ctrl-C is heard between blocks of about this many bytes of text.
+const BYTES: usize = 1 << 17;
 
 type Array1<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -129,8 +129,13 @@ impl NodeFit {
 #[pyclass(frozen, module = "hitopk._core")]
 pub struct Vectorizer(training::Vectorizer);
 
-fn as_values(texts: &[PyBackedStr]) -> Vec<Value<'_>> {
-    texts.iter().map(|text| Value::Text(text)).collect()
+fn blocks(texts: &[PyBackedStr]) -> impl Iterator<Item = Vec<Value<'_>>> {
+    let mut bytes = 0;
+    let goes_on = move |text: &PyBackedStr, _: &PyBackedStr| {
+        bytes = if bytes < BYTES { bytes } else { 0 } + text.len() + 1;
+        bytes < BYTES
+    };
+    texts.chunk_by(goes_on).map(|block| block.iter().map(|text| Value::Text(text)).collect())
 }
 
 #[pymethods]
@@ -149,8 +154,8 @@ impl Vectorizer {
         limits: Vec<(u32, usize)>,
     ) -> PyResult<Vec<(Array1<'py, u8>, Array1<'py, usize>, Array1<'py, u32>)>> {
         let mut counts = vec![];
-        for block in as_values(&texts).chunks(TEXTS) {
-            py.detach(|| self.0.count(block, &mut counts));
+        for block in blocks(&texts) {
+            py.detach(|| self.0.count(&block, &mut counts));
             py.check_signals()?;
         }
         let parts = counts.iter().zip(limits).map(|(counts, (least, most))| {
@@ -169,8 +174,8 @@ impl Vectorizer {
         texts: Vec<PyBackedStr>,
     ) -> PyResult<(Array1<'py, f32>, Array1<'py, i32>, Array1<'py, i64>)> {
         let mut rows = training::SparseRows { starts: vec![0], columns: vec![], values: vec![] };
-        for block in as_values(&texts).chunks(TEXTS) {
-            py.detach(|| self.0.transform(block, &mut rows)).map_err(model::to_python)?;
+        for block in blocks(&texts) {
+            py.detach(|| self.0.transform(&block, &mut rows)).map_err(model::to_python)?;
             py.check_signals()?;
         }
         Ok((

@@ -58,4 +58,6 @@ pub enum Error {
     BadSparseRow { row: usize },
     #[error("the calibration was fitted for other classes or other groups")]
     ForeignCalibration,
+    #[error("the call was interrupted")]
+    Interrupted,
 }

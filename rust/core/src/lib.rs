@@ -55,6 +55,8 @@ pub use calibration::{Calibration, Calibrator};
 pub use error::{Error, Result};
 pub use kh::{Decoder, Deepest};
 pub use loss::{Outcome, Scorer};
+#[doc(hidden)]
+pub use parallel::IS_INTERRUPTED;
 pub use picks::{Picks, PicksMut};
 pub use request::{Method, Options, Request, Scope};
 pub use scores::{Csr, Indices, Scores};

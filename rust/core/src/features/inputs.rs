@@ -1,10 +1,15 @@
 //! The columns that a model reads, and the forms in which rows arrive.
 
+use std::ops::Range;
+
 use ndarray::ArrayView2;
 
 use super::{Encoder, EncoderSpec};
 use crate::Csr;
 use crate::format::{Error, File, Result, Value, Values, check_labels, ensure};
+
+/// The longest text, in bytes of UTF-8: five times *War and Peace*.
+pub const MOST_TEXT_BYTES: usize = 16 << 20;
 
 /// A batch of input.
 #[derive(Clone, Copy, Debug)]
@@ -114,14 +119,34 @@ impl Inputs {
         self.width == Some(self.len())
     }
 
-    /// The number of rows, if they have the right width.
+    /// How much there is to read in some rows: the bytes of texts, and the other values.
+    pub(crate) fn bulk<T>(&self, rows: Rows<'_, T>, range: Range<usize>) -> usize {
+        match rows {
+            Rows::Values(values) => {
+                let cells = &values[range.start * self.row_len()..range.end * self.row_len()];
+                cells
+                    .iter()
+                    .map(|cell| if let Value::Text(text) = cell { text.len() } else { 1 })
+                    .sum()
+            }
+            Rows::Dense(_) => range.len() * self.len(),
+            Rows::Sparse(csr) => range.len() * csr.values.len().div_ceil(csr.rows().max(1)),
+        }
+    }
+
+    /// The number of rows, if they have the right width and no text is too long.
     #[inline]
     pub fn count_rows<T>(&self, rows: Rows<'_, T>) -> Result<usize> {
         let (count, given) = match rows {
             Rows::Values(values) => {
                 let (given, width) = (values.len(), self.row_len());
+                let is_long = |cell: &Value<'_>| matches!(cell, Value::Text(text) if text.len() > MOST_TEXT_BYTES);
                 return match (given % width, self.vector_size()) {
-                    (0, _) => Ok(given / width),
+                    (0, _) => values.iter().position(is_long).map_or(Ok(given / width), |at| {
+                        Err(Error::LongText {
+                            place: self.place(at / width, (at % width).min(self.len() - 1)),
+                        })
+                    }),
                     (_, 0) => Err(Error::PartialRow { given, width }),
                     (_, size) => Err(Error::NoVectors { size }),
                 };

@@ -16,7 +16,7 @@ mod vocabulary;
 
 use category::{Category, CategorySpec};
 pub use encoder::{Encoder, EncoderSource, EncoderSpec};
-pub use inputs::{Inputs, Kind, Rows};
+pub use inputs::{Inputs, Kind, MOST_TEXT_BYTES, Rows};
 use numbers::Numbers;
 use serde::Deserialize;
 use text::{Text, TextSpec};

@@ -11,6 +11,9 @@ use crate::format::{File, Result, Value, ensure};
 /// A thread keeps its buffers for texts up to this many bytes.
 const KEPT_BYTES: usize = 1 << 16;
 
+/// Past this many bytes, a text's terms are tallied, and not listed and sorted.
+const LISTED_BYTES: usize = 1 << 14;
+
 /// The most units in an n-gram that can be counted before there are any terms.
 const MOST_COUNTED: usize = 8;
 
@@ -109,6 +112,16 @@ impl Text {
             .terms(text, &mut buffers.folded, &mut buffers.units, |term| counts.add(term));
     }
 
+    /// How often each term is in `text`.
+    #[inline(never)]
+    fn tally(&self, text: &str, folded: &mut String, units: &mut Units) -> Vec<u32> {
+        let mut counts = vec![0; self.terms.len()];
+        self.tokenizer.terms(text, folded, units, |term| {
+            self.terms.find(term).inspect(|&found| counts[found as usize] += 1);
+        });
+        counts
+    }
+
     pub fn push(
         &self,
         cell: Value<'_>,
@@ -118,19 +131,24 @@ impl Text {
     ) -> Result<(), Fault> {
         let Value::Text(text) = cell else { return Err(Fault::WrongType("text")) };
         let TextBuffers { folded, units, hits } = scratch;
-        hits.clear();
-        self.tokenizer.terms(text, folded, units, |term| hits.extend(self.terms.find(term)));
-        hits.sort_unstable();
-
-        let start = out.len();
-        out.extend(hits.chunk_by(|a, b| a == b).map(|run| {
-            let frequency = match (self.tf, run.len()) {
+        let feature = |term: u32, count: usize| {
+            let frequency = match (self.tf, count) {
                 (Frequency::Binary, _) | (_, 1) => 1.0,
                 (Frequency::Count, count) => count as f64,
                 (Frequency::Log, count) => 1.0 + libm::log(count as f64),
             };
-            Feature { index: first + run[0], value: frequency * self.idf[run[0] as usize] }
-        }));
+            Feature { index: first + term, value: frequency * self.idf[term as usize] }
+        };
+        let start = out.len();
+        if text.len() <= LISTED_BYTES {
+            hits.clear();
+            self.tokenizer.terms(text, folded, units, |term| hits.extend(self.terms.find(term)));
+            hits.sort_unstable();
+            out.extend(hits.chunk_by(|a, b| a == b).map(|run| feature(run[0], run.len())));
+        } else {
+            let found = (0..).zip(self.tally(text, folded, units)).filter(|&(_, count)| count > 0);
+            out.extend(found.map(|(term, count)| feature(term, count as usize)));
+        }
         let values = out[start..].iter().map(|feature| feature.value);
         let length: f64 = match self.norm {
             None => return Ok(()),

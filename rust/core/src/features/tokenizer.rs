@@ -26,6 +26,9 @@ pub struct Tokenizer {
     pub accented: bool,
 }
 
+/// The units that are laid out at once, besides those that an n-gram needs from before.
+const WINDOW: usize = 4096;
+
 /// The *units* of a text, words or characters, laid out so that any n-gram is a slice.
 #[derive(Default)]
 pub struct Units {
@@ -53,12 +56,41 @@ impl Units {
 
     /// Emits each run of `least..=most` units, less the `gap` bytes after its last.
     #[inline]
-    fn ngrams(&self, (least, most): (usize, usize), gap: usize, emit: &mut impl FnMut(&[u8])) {
+    fn ngrams(&self, ngrams: (usize, usize), gap: usize, emit: &mut impl FnMut(&[u8])) {
+        self.ngrams_from(self.len(), ngrams, gap, emit);
+    }
+
+    /// The same, for the runs that start at one of the `first` units.
+    #[inline]
+    fn ngrams_from(
+        &self,
+        first: usize,
+        (least, most): (usize, usize),
+        gap: usize,
+        emit: &mut impl FnMut(&[u8]),
+    ) {
         for n in least..=most.min(self.len()) {
-            for (&start, &next) in self.starts.iter().zip(&self.starts[n..]) {
+            for (&start, &next) in self.starts[..first].iter().zip(&self.starts[n..]) {
                 emit(&self.text.as_bytes()[start..next - gap]);
             }
         }
+    }
+
+    /// Once a window is full, emits the runs that start in it, and drops it.
+    #[inline(always)]
+    fn slide(&mut self, ngrams: (usize, usize), gap: usize, emit: &mut impl FnMut(&[u8])) {
+        if self.len() >= WINDOW + ngrams.1 {
+            self.drop_window(ngrams, gap, emit);
+        }
+    }
+
+    #[cold]
+    fn drop_window(&mut self, ngrams: (usize, usize), gap: usize, emit: &mut impl FnMut(&[u8])) {
+        self.ngrams_from(WINDOW, ngrams, gap, emit);
+        let bytes = self.starts[WINDOW];
+        self.text.drain(..bytes);
+        self.starts.drain(..WINDOW);
+        self.starts.iter_mut().for_each(|start| *start -= bytes);
     }
 }
 
@@ -93,18 +125,21 @@ impl Tokenizer {
     fn cut(&self, text: &str, units: &mut Units, mut emit: impl FnMut(&[u8])) {
         match self.analyzer {
             Analyzer::Word => {
-                self.words(text, units);
+                self.words(text, units, &mut emit);
                 units.ngrams(self.ngrams, 1, &mut emit);
             }
             Analyzer::Char => {
-                self.characters(text, units);
+                self.characters(text, units, &mut emit);
                 units.ngrams(self.ngrams, 0, &mut emit);
             }
             Analyzer::CharWb => {
                 for word in text.split(|c| self.is_space(c)).filter(|word| !word.is_empty()) {
                     units.clear();
                     units.push_char(' ');
-                    word.chars().for_each(|character| units.push_char(character));
+                    for character in word.chars() {
+                        units.push_char(character);
+                        units.slide(self.ngrams, 0, &mut emit);
+                    }
                     units.push_char(' ');
                     if units.len() < self.ngrams.0 {
                         // Too short for any n-gram, the word counts once as it is.
@@ -118,13 +153,14 @@ impl Tokenizer {
 
     /// Lays out the words that are not stop words, each with a space after it.
     #[inline]
-    fn words(&self, text: &str, units: &mut Units) {
+    fn words(&self, text: &str, units: &mut Units, emit: &mut impl FnMut(&[u8])) {
         units.clear();
         let mut keep = |word: &str, length: usize, flags: u8| {
             let stopped = || self.stop_words.find(word.as_bytes()).is_some();
             if length >= self.min_length && flags & SPOILER == 0 && !stopped() {
                 units.text.push_str(word);
                 units.push_char(' ');
+                units.slide(self.ngrams, 1, emit);
             }
         };
         let (mut start, mut length, mut seen) = (0, 0, 0);
@@ -144,7 +180,7 @@ impl Tokenizer {
     }
 
     /// Lays out the characters. Two or more spaces of any kind become one plain space.
-    fn characters(&self, text: &str, units: &mut Units) {
+    fn characters(&self, text: &str, units: &mut Units, emit: &mut impl FnMut(&[u8])) {
         units.clear();
         let mut characters = text.chars().peekable();
         while let Some(mut character) = characters.next() {
@@ -154,6 +190,7 @@ impl Tokenizer {
                 }
             }
             units.push_char(character);
+            units.slide(self.ngrams, 0, emit);
         }
     }
 

@@ -40,6 +40,8 @@ pub enum Error {
     BadVector { row: usize, size: usize },
     #[error("{place} is {value}, and the model reads {expected} there")]
     WrongType { place: String, value: String, expected: &'static str },
+    #[error("{place} is longer than a text may be, which is 16 MiB of UTF-8")]
+    LongText { place: String },
     #[error("{place} is missing, and the pipeline has no imputer for it")]
     Missing { place: String },
     #[error("{place} is {value}, and a number must be finite")]
@@ -53,8 +55,8 @@ pub enum Error {
     Overflow { row: usize },
     #[error("an explanation is of one row, and there are {given}")]
     NotOneRow { given: usize },
-    #[error("{place} has more than {most} words, which is the most that can be explained")]
-    TooManyWords { place: String, most: usize },
+    #[error("{place} has more than 5,000 words or 100 kB, which is the most that can be explained")]
+    TooManyWords { place: String },
     #[error("the class is outside the scope, or the scope has no probability")]
     OutOfScope,
     #[error(transparent)]

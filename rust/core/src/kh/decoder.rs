@@ -1,6 +1,6 @@
 //! From rows of scores to picks.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -41,6 +41,18 @@ type Selectors<T> = (Selector<T>, Greedy<T>);
 type Workspace<T> = RefCell<(Buffers<T>, Selectors<T>)>;
 
 thread_local!(static WORKSPACE: ByPrecision<Workspace<f32>, Workspace<f64>> = Default::default());
+
+/// A workspace in use. Its invariants hold only between rows, so a panic discards it.
+struct Lent<'a, W: Default>(RefMut<'a, W>);
+
+impl<W: Default> Drop for Lent<'_, W> {
+    #[inline]
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            *self.0 = W::default();
+        }
+    }
+}
 
 impl Decoder {
     /// A decoder for rows whose column `j` scores the node `classes[j]`.
@@ -266,7 +278,8 @@ impl Decoder {
             out,
             |range, mut part| {
                 WORKSPACE.with(|both| {
-                    let (buffers, selectors) = &mut *both.get::<Workspace<T>>().borrow_mut();
+                    let mut workspace = Lent(both.get::<Workspace<T>>().borrow_mut());
+                    let (buffers, selectors) = &mut *workspace.0;
                     let first = range.start;
                     blocks::visit(tree, scores, range, finish_from, buffers, &mut |row, block| {
                         write(&mut part, row - first, block, selectors);

@@ -10,10 +10,12 @@ use super::model::{Dense, one_row};
 use super::{Error, Kind, Model, Result, Rows, Value};
 use crate::features::{FeatureBuffers, Row};
 use crate::kh::Scoped;
+use crate::parallel::Poll;
 use crate::{Float, Method, Picks, Request, Scope};
 
 /// Each distinct word costs a pass over the text, so a longer text is refused.
 const MOST_WORDS: usize = 5_000;
+const MOST_BYTES: usize = 100_000;
 
 /// One class of one row, as [`Model::explain`] finds it.
 #[derive(Clone, Debug)]
@@ -96,7 +98,9 @@ impl Model {
         };
         let mut levels: Vec<_> = path.nodes.iter().zip(&splits).enumerate().map(level).collect();
 
+        let mut poll = Poll::start();
         self.leave_out_each(rows, row, |input, word, rest| {
+            poll.check()?;
             for ((level, with), without) in levels.iter_mut().zip(&splits).zip(path.splits(rest)?) {
                 let weight = with.log_odds() - without.log_odds();
                 // Below this, it is the rounding of sums that cancel.
@@ -134,8 +138,7 @@ impl Model {
         let mut buffers = FeatureBuffers::default();
         for (input, (&value, &kind)) in values.iter().zip(self.inputs().kinds()).enumerate() {
             let (Value::Text(text), Kind::Text) = (value, kind) else { continue };
-            let too_many =
-                || Error::TooManyWords { place: self.inputs().place(0, input), most: MOST_WORDS };
+            let too_many = || Error::TooManyWords { place: self.inputs().place(0, input) };
             for (word, places) in words(text).ok_or_else(too_many)? {
                 let mut rest = text.to_string();
                 places.into_iter().rev().for_each(|place| rest.replace_range(place, ""));
@@ -223,7 +226,7 @@ fn words(text: &str) -> Option<BTreeMap<String, Vec<Range<usize>>>> {
     let runs = text.split(|c| parts(c) || alone(c)).map(|run| run.trim_end_matches('.'));
     let mut found = BTreeMap::<_, Vec<_>>::new();
     for (count, word) in runs.chain(text.matches(alone)).filter(|w| !w.is_empty()).enumerate() {
-        if count == MOST_WORDS {
+        if count == MOST_WORDS || text.len() > MOST_BYTES {
             return None;
         }
         let start = word.as_ptr().addr() - text.as_ptr().addr();

@@ -26,5 +26,5 @@ pub use model::Model;
 pub use taxonomy::LabelledTaxonomy as Outline;
 pub use taxonomy::{LabelledTaxonomy, Loss};
 
-pub use crate::features::{Encoder, EncoderSource, Inputs, Kind, Rows};
+pub use crate::features::{Encoder, EncoderSource, Inputs, Kind, MOST_TEXT_BYTES, Rows};
 pub use crate::format::{Error, FORMAT_VERSION, Result, Value, Values};

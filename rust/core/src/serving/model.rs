@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -23,6 +24,7 @@ use crate::{Decoder, Deepest, Float, Method, PicksMut, Request, Scope, Scores};
 /// Rough costs of a row, to choose the number of threads.
 const ROW_NANOS: usize = 2_000;
 const CLASS_NANOS: usize = 8;
+const BYTE_NANOS: usize = 40;
 /// Each lazy pick rereads its siblings, so past this many the decoder is faster.
 const MOST_LAZY_PICKS: usize = 256;
 
@@ -347,7 +349,10 @@ impl Model {
     ) -> Result<Vec<usize>> {
         let count = self.inputs().count_rows(rows)?;
         let featureless = Mutex::new(vec![]);
-        parallel::for_rows(count, row_nanos, threads, out, |range, mut part| {
+        let nanos = |range: Range<usize>| {
+            range.len() * row_nanos + BYTE_NANOS * self.inputs().bulk(rows, range)
+        };
+        parallel::for_uneven_rows(count, nanos, 1, threads, out, |range, mut part| {
             BUFFERS.with_borrow_mut(|ThreadBuffers { features, search, dense }| {
                 let outcome = range.enumerate().try_for_each(|(at, row)| {
                     let values = self.features.extract(rows, row, features)?;

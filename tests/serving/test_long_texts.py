@@ -1,0 +1,48 @@
+"""Texts that outgrow the tokenizer's window, and the limit on their length."""
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import hitopk
+
+LIMIT = 16 * 2**20
+
+
+@pytest.mark.parametrize("ngrams", [(1, 1), (1, 3), (3, 3)])
+@pytest.mark.parametrize("analyzer", ["word", "char", "char_wb"])
+def test_a_long_text_has_scikit_learn_s_features(analyzer, ngrams):
+    rng = np.random.default_rng(0)
+    words = ["ab", "béc", "ca", "abc", "dé"]
+    texts = [" ".join(rng.choice(words, 30)) for _ in range(12)]
+    vectorizer = TfidfVectorizer(analyzer=analyzer, ngram_range=ngrams)
+    classifier = hitopk.FlatClassifier(LogisticRegression(C=100))
+    pipeline = make_pipeline(vectorizer, classifier).fit(texts, list("xyz") * 4)
+    # One n-gram more or less in thousands moves a probability by far more than the tolerance.
+    long = [gap.join(rng.choice(words, count)) for gap in (" ", "") for count in (4098, 9000)]
+    long += ["a" * length + " ca" for length in range(4094, 4102)]
+
+    np.testing.assert_allclose(
+        hitopk.compile(pipeline).predict_proba(long), pipeline.predict_proba(long), atol=3e-7
+    )
+
+
+@pytest.mark.parametrize(
+    "text", ["a" * (LIMIT + 1), "é" * (LIMIT // 2 + 1)], ids=["ascii", "other"]
+)
+def test_a_text_past_the_limit_is_refused_by_its_place(text):
+    fitted = hitopk.TextClassifier().fit(["pear", "pecan"], ["Fruit", "Nut"])
+    with pytest.raises(ValueError, match=r"row 1 is longer than a text may be.*16 MiB"):
+        hitopk.compile(fitted).predict_topk(["pear", text], 1)
+    with pytest.raises(ValueError, match=r"X\[1\] is longer than a text may be"):
+        fitted.predict_topk(["pear", text], 1)
+    with pytest.raises(ValueError, match=r"X\[1\] is longer than a text may be"):
+        fitted.fit(["pear", text], ["Fruit", "Nut"])
+
+
+def test_a_text_at_the_limit_is_read_to_its_end():
+    model = hitopk.compile(hitopk.TextClassifier().fit(["pear", "pecan"], ["Fruit", "Nut"]))
+    texts = ["pear".rjust(LIMIT), "pecan".rjust(LIMIT)]
+    assert model.predict_topk(texts, 1).labels.tolist() == [["Fruit"], ["Nut"]]
