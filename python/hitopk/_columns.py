@@ -10,14 +10,14 @@ import numpy as np
 _SHOWN_LINES = 30
 
 
-def plain(values: Any) -> list[Any]:
+def plain(values: Any, *, text: bool = False) -> list[Any]:
     """Return an array as a flat list of one JSON type, with None for NaN.
 
-    Polars refuses a column of strings and numbers, so a mixed one is all strings.
+    Polars refuses a column of strings and numbers, so a mixed one is all strings, as with `text`.
     """
     cells = [x.item() if isinstance(x, np.generic) else x for x in np.ravel(values).tolist()]
     cells = [None if x != x else " > ".join(map(str, x)) if type(x) is tuple else x for x in cells]
-    if len(set(map(type, cells)) - {type(None)}) > 1:
+    if text or len(set(map(type, cells)) - {type(None)}) > 1:
         return [None if x is None else str(x) for x in cells]
     return cells
 

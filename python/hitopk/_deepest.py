@@ -14,6 +14,7 @@ class _Own(NamedTuple):
 
     keys: dict[int, Any]
     names: dict[int, Any]
+    is_numbered: bool
 
     def key(self, node: int) -> Any:
         return self.keys[node]
@@ -54,11 +55,17 @@ class Deepest:
 
     def to_dict(self) -> dict[str, list[Any]]:
         """Return the columns "label", "name", "probability" and "depth", as `TopK.to_dict` does."""
-        rows = Deepest(tuple(map(np.atleast_1d, self._fields)), self._graph)  # type: ignore[arg-type]
-        columns = (rows.labels, rows.names, rows.probabilities, rows.depths)
-        return dict(
-            zip(("label", "name", "probability", "depth"), map(plain, columns), strict=True)
+        nodes, probabilities, depths = map(np.atleast_1d, self._fields)
+        rows, text = (
+            Deepest((nodes, probabilities, depths), self._graph),
+            not self._graph.is_numbered,
         )
+        return {
+            "label": plain(rows.labels, text=text),
+            "name": plain(rows.names, text=text),
+            "probability": plain(probabilities),
+            "depth": plain(depths),
+        }
 
     def _each(self, look_up: Callable[[int], Any]) -> Any:
         nodes = self._fields[0]
@@ -73,7 +80,9 @@ class Deepest:
 
     def __reduce__(self) -> tuple[Any, ...]:
         graph, nodes = self._graph, set(np.ravel(self._fields[0]).tolist()) - {0}
-        own = _Own({v: graph.key(v) for v in nodes}, {v: graph.names[v] for v in nodes})
+        own = _Own(
+            {v: graph.key(v) for v in nodes}, {v: graph.names[v] for v in nodes}, graph.is_numbered
+        )
         return Deepest, (self._fields, own)
 
     def __repr__(self) -> str:

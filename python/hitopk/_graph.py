@@ -81,6 +81,11 @@ class Graph:
         return depths
 
     @cached_property
+    def is_numbered(self) -> bool:
+        """Whether every node below the root has an int as its label."""
+        return all(isinstance(label, int) for label in self.labels[1:])
+
+    @cached_property
     def by_label(self) -> dict[object, int]:
         """The node that has each label."""
         return {label: node for node, label in enumerate(self.labels) if label is not None}

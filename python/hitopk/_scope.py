@@ -1,6 +1,7 @@
 """`within` and `exclude`, from what a caller calls nodes to their numbers."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -15,6 +16,9 @@ from hitopk._graph import Graph, Path
 Nodes: TypeAlias = Label | Iterable[Label | Path | None]
 """A collection of nodes, or a single one by its label."""
 
+_Known: TypeAlias = defaultdict[type, dict[object, int]]
+"""Numbers by a key's type and then by the key, since True equals 1 and is no label."""
+
 
 class ScopeReader:
     """Reads the scopes of one decoder, in time that depends on their length alone."""
@@ -22,8 +26,8 @@ class ScopeReader:
     def __init__(self, graph: Graph, class_nodes: NDArray[np.int64]) -> None:
         self._graph, self._class_nodes = graph, class_nodes
         # Only a node's own label or path is remembered, so these stay as small as the taxonomy.
-        self._nodes: dict[object, int] = {}
-        self._columns: dict[object, int] = {}
+        self._nodes: _Known = defaultdict(dict)
+        self._columns: _Known = defaultdict(dict)
 
     def restrict(self, request: Request, within: Any, exclude: Any) -> Request:
         """Return `request` under a scope. Either part of it may be None."""
@@ -35,10 +39,10 @@ class ScopeReader:
         """Return the column of a node, if it has one."""
         return self._column_of.get(self._graph.node(key, where))
 
-    def _read(self, given: Any, name: str, known: dict[object, int]) -> list[int]:
+    def _read(self, given: Any, name: str, known: _Known) -> list[int]:
         keys = given if type(given) is list else self._as_list(given, name)
         try:
-            return [known[key] for key in keys]
+            return [known[type(key)][key] for key in keys]
         except (KeyError, TypeError):
             found = [self._number(key, name, place, known) for place, key in enumerate(keys)]
             return [number for number in found if number is not None]
@@ -55,7 +59,7 @@ class ScopeReader:
             warnings.warn(f"{name} was read as {len(given)} nodes. {advice}", stacklevel=5)
         return given.tolist() if hasattr(given, "tolist") else list(given)
 
-    def _number(self, key: Any, name: str, place: int, known: dict[object, int]) -> int | None:
+    def _number(self, key: Any, name: str, place: int, known: _Known) -> int | None:
         """Return a node of `within`, or a column of `exclude` unless there is none to drop."""
         graph, where = self._graph, f"{name}[{place}]"
         if isinstance(key, list | set | np.ndarray):
@@ -73,7 +77,7 @@ class ScopeReader:
                 f"taxonomy.leaves({key!r}), or the other branches as `within`."
             )
         if number is not None and key in (graph.key(node), graph.path(node)):
-            known[key] = number
+            known[type(key)][key] = number
         return number
 
     @cached_property

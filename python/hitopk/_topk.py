@@ -96,8 +96,8 @@ class TopK:
         losses = self._losses()
         if isinstance(losses, float) and losses:
             return np.float64(losses)
-        # Any probability would be left as a loss, or else make the first pick's positive.
-        empty = (losses == 0) & (self.probabilities[..., 0] == 0)
+        # Any probability would be left as a loss, or be the first pick's own or in its reward.
+        empty = (losses == 0) & (self.probabilities[..., 0] == 0) & (self.rewards[..., 0] == 0)
         picked = self.indices[..., 0] >= 0
         if (empty & ~picked).any() and _has_free_class(decoder_of(self)):
             empty &= picked  # A row with no picks may have had its probability on that class.

@@ -103,3 +103,26 @@ def test_too_few_rows_prove_nothing_and_a_true_label_may_be_any_node(decoder):
         calibrate_confidence(["RS"] * 2, [row], decoder=decoder)
     with pytest.raises(ValueError, match="precision is 90"):
         calibrate_confidence(["RS"], [row], decoder=decoder, precision=90)
+
+
+def test_a_node_with_all_of_the_probability_is_certain_despite_rounding(decoder):
+    rows = np.random.default_rng(0).dirichlet(np.ones(5), 100)
+    assert set(decoder.deepest(rows, 1, within="RS").labels) == {"RS"}
+    assert decoder.deepest([0.6, 0.3, 0.1, 0, 0], 1).labels == "RS"
+
+
+def test_a_column_s_type_does_not_depend_on_the_batch():
+    decoder = Decoder(Taxonomy.from_paths({7: "A > x", 8: "A > y"}), classes=[7, 8])
+    assert decoder.deepest([1, 0], 0.9).to_dict()["label"] == ["7"]
+    numbered = Decoder(Taxonomy.from_edges([(None, 1), (1, 7), (1, 8)]), classes=[7, 8])
+    assert numbered.deepest([1, 0], 0.9).to_dict()["label"] == [7]
+
+
+def test_the_guarantee_is_for_the_rows_and_the_scope_that_will_be_answered(decoder):
+    proba = [[0.97, 0.01, 0.01, 0.01, 0]] * 500 + [[0.45, 0.02, 0, 0.28, 0.25]] * 500
+    y = ["RS > CS"] * 750 + ["RS > EE"] * 250
+    # In the scope, the second kind of row gives CS 0.45 / 0.47, and is right half of the time.
+    assert calibrate_confidence(y, proba, decoder=decoder) < 0.6
+    assert calibrate_confidence(y, proba, decoder=decoder, within="RS") > 0.45 / 0.47
+    with pytest.raises(ValueError, match="no confidence reaches"):
+        calibrate_confidence(y, proba, decoder=decoder, no_features=np.arange(1000) < 500)

@@ -70,6 +70,13 @@ def test_a_pickle_that_lost_its_weights_says_so_when_scored():
         topk_hierarchical_loss(["A > y"], top)
 
 
+def test_a_first_pick_of_no_probability_is_not_taken_for_a_row_of_zeros():
+    edges = [("a", "x"), ("b", "x"), ("a", "y"), ("b", "z")]
+    weights = {"a": 1, "b": 1, "x": 0, "y": 0, "z": 0}
+    decoder = Decoder(Taxonomy.from_edges(edges, dag=True), classes=list("xyz"), weights=weights)
+    assert decoder.topk([0, 0.5, 0.5], 1).expected_loss == 0
+
+
 def test_a_stored_pickle_opens():
     path = Path(__file__).parents[1] / "pickles" / "topk-format-2.pickle"
     top, sure = pickle.loads(path.read_bytes())

@@ -152,3 +152,19 @@ def test_a_calibrator_keeps_to_the_scope_at_every_temperature(decoder, temperatu
     if not temperature:
         assert (top.indices == np.take(allowed, np.argsort(-scores[:, allowed])[:, :2])).all()
     assert not calibrator.predict_topk(scores, 2, within=[]).counts.any()
+
+
+def test_a_mask_is_never_taken_for_labels():
+    decoder = Decoder(Taxonomy.from_paths([0, 1, 2]), classes=[0, 1, 2])
+    assert decoder.topk([0.5, 0.3, 0.2], 1, exclude=[0, 1]).labels == 2
+    with pytest.raises(TypeError, match=r"exclude\[0\] is False"):
+        decoder.topk([0.5, 0.3, 0.2], 1, exclude=np.array([False, False, True]))
+
+
+def test_in_a_scope_a_calibrator_expects_no_class_that_is_not_a_column(decoder):
+    partial = Decoder(decoder.taxonomy, classes=decoder.classes[:3])
+    calibrator = Calibrator(partial).fit(np.ones((100, 3)), decoder.classes * 20)
+    assert calibrator.predict_topk(np.ones(3), 3).expected_loss > 0.3
+    top = calibrator.predict_topk(np.ones(3), 1, within="RS > CS")
+    assert top.expected_loss == pytest.approx(0, abs=1e-6)
+    assert calibrator.predict_deepest(np.ones(3), 0.9).labels == "RS"

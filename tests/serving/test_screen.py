@@ -107,6 +107,12 @@ def test_a_row_with_no_known_feature_is_flagged_and_gets_no_node():
         assert not model.predict_topk("pear", 2).no_features
 
 
+def test_a_vectorizer_at_each_node_flags_a_row_too():
+    node = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    fitted = hitopk.HierarchicalClassifier(node).fit(TEXTS * 2, CLASSES * 2)
+    assert fitted.predict_topk(["zzzz", "pear"], 1).no_features.tolist() == [True, False]
+
+
 def test_a_dense_zero_is_a_value_and_an_empty_sparse_row_is_not():
     fitted = hitopk.HierarchicalClassifier(LogisticRegression()).fit(
         [[0.0], [1.0]] * 2, ["a", "b"] * 2

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from hitopk import _core
 from hitopk._checks import as_count
 from hitopk._decoder import Decoder, parts_of, reader_of, scopes_of
+from hitopk._deepest import Deepest
 from hitopk._frozen import Versioned
 from hitopk._reader import Kind
 from hitopk._request import Method, as_threads, make_request
@@ -171,7 +172,7 @@ class Calibrator(Versioned):
         """Return the best `k` classes for one row or for each of many, best first.
 
         The probabilities, the rewards and the expected loss are those under `predict_proba`,
-        whatever `temperature_` is. The expected loss also counts true classes that are no
+        whatever `temperature_` is. With no scope, the expected loss also counts true classes that are no
         column, as often as `fit` met them.
 
         Parameters
@@ -189,6 +190,21 @@ class Calibrator(Versioned):
         fields = self._run(self._require_fitted().core.topk, scores, request)
         table = self._table.full if min_reward is within is exclude is None else self._table.padded
         return TopK(fields, table, self.decoder)
+
+    def predict_deepest(
+        self,
+        scores: Any,
+        confidence: float,
+        *,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
+        threads: int | None = None,
+    ) -> Deepest:
+        """Return `Decoder.deepest` of `predict_proba`."""
+        proba = self.predict_proba(scores, threads=threads)
+        return self.decoder.deepest(
+            proba, confidence, within=within, exclude=exclude, threads=threads
+        )
 
     def __repr__(self) -> str:
         gain = "not fitted" if self._fitted is None else describe_gain(self)

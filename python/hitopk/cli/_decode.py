@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from hitopk._decoder import Decoder
-from hitopk._deepest import Deepest
 from hitopk._taxonomy import Taxonomy
 from hitopk.cli._held_out import HeldOut, in_file_terms
 from hitopk.cli._picking import Picker, Picking
@@ -42,11 +41,7 @@ def run(
         picker = Picker(decoder, topk, partial(decoder.deepest, logits=logits))
         if held_out:
             calibrator = held_out.calibrate(decoder, picking.k, reading, listed=bool(listed))
-
-            def deepest(values: Any, confidence: float, **scope: Any) -> Deepest:
-                return decoder.deepest(calibrator.predict_proba(values), confidence, **scope)
-
-            picker = Picker(decoder, calibrator.predict_topk, deepest)
+            picker = Picker(decoder, calibrator.predict_topk, calibrator.predict_deepest)
         picker = picker._replace(blame=lambda error, rows: in_file_terms(error, scores, rows))
         batches = _checked(scores, checking=not (logits or held_out))
         with warnings.catch_warnings():

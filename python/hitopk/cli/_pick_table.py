@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from hitopk._decoder import Decoder
+from hitopk._decoder import Decoder, parts_of
 from hitopk._deepest import Deepest
 from hitopk._topk import TopK
 from hitopk.io import Row, fold
@@ -40,7 +40,9 @@ class PickTable:
         added = {f"{field}_{rank}": kind for rank in ranks for field, kind in self._slot.items()}
         added = ({"picks": list} if nested else added) | dict.fromkeys(self._totals, float)
         if sure:
-            added |= {"sure": str} | ({"sure_name": str} if self._names else {})
+            added |= {"sure": int if parts_of(decoder).graph.is_numbered else str} | (
+                {"sure_name": str} if self._names else {}
+            )
             added |= {"sure_probability": float, "sure_depth": int}
         added |= {"no_features": int} if flag else {}
         taken, prefix = set(map(fold, columns)), ""
@@ -79,11 +81,10 @@ class PickTable:
         return [cell for pick in picks for cell in pick or [None] * len(self._slot)]
 
     def _sure(self, sure: Deepest) -> list[list[Any]]:
-        labels = [" > ".join(map(str, x)) if isinstance(x, tuple) else x for x in sure.labels]
-        given = self._given or {}
+        labels, given = sure.to_dict()["label"], self._given or {}
         names = [
             None if name is None else given.get(x, str(name)) if str(name) == str(x) else str(name)
-            for x, name in zip(labels, sure.names, strict=True)
+            for x, name in zip(sure.labels, sure.names, strict=True)
         ]
         probabilities = list(map(_round, sure.probabilities.tolist()))
         return [labels, *[names] * bool(self._names), probabilities, sure.depths.tolist()]

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hitopk._decoder import Decoder, parts_of
 from hitopk._deepest import Deepest, fields_of
-from hitopk._pipelines import Named, unwrap
+from hitopk._pipelines import Named, is_frozen, unwrap
 from hitopk._request import Method
 from hitopk._scope import Nodes, reusable
 from hitopk._topk import LabelTable, TopK
@@ -167,12 +167,18 @@ class TopKClassifier(LabelClassifier):
             fields = fields or tuple(np.empty((total, *p.shape[1:]), p.dtype) for p in parts)
             for field, part in zip(fields, parts, strict=True):
                 field[rows] = part
-            featureless += (rows.start + np.flatnonzero(_is_featureless(block))).tolist()
+            featureless += (
+                rows.start + np.flatnonzero(_is_featureless(self._seen(block)))
+            ).tolist()
         return (*fields, featureless)
 
     def _transform(self, X: Any) -> Any:
         """Return the features of a block of checked rows, where the classifier makes them."""
         return X
+
+    def _seen(self, features: Any) -> Any:
+        """Return a block of features as the first linear or other model gets to see it."""
+        return features
 
     def _blocks(self, X: Any) -> Iterator[tuple[slice, Any]]:
         return blocks(X, len(self.classes_), self._least_block())
@@ -226,6 +232,11 @@ def weight_arguments(estimator: Any, sample_weight: Any) -> dict[str, Any]:
 def last_step(estimator: Any) -> Named:
     """Return what a nest of pipelines ends in, and its name there."""
     return unwrap(estimator, lambda model: not isinstance(model, Pipeline))[-1]
+
+
+def own_steps(model: Any) -> list[Named]:
+    """Return a fitted model's transformers and then its classifier. A subclass is kept whole."""
+    return unwrap(model, lambda step: not (type(step) is Pipeline or is_frozen(step)))
 
 
 def inherit_input_tags(tags: Any, estimator: Any) -> Any:

@@ -5,11 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from hitopk._lazy import refuse_lazy
-from hitopk._pipelines import Named, is_frozen, transform, unwrap
+from hitopk._pipelines import transform
 from hitopk._taxonomy import Taxonomy
 from hitopk._topk import TopK
 from hitopk._weights import NodeWeights
@@ -18,6 +17,7 @@ from hitopk.estimators._base import (
     TopKClassifier,
     check_probabilistic,
     inherit_input_tags,
+    own_steps,
     weight_arguments,
 )
 from hitopk.estimators._flat_calibration import check_scoring, fit_calibrator, scores_of
@@ -144,12 +144,8 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         return as_rows(X)
 
     def _transform(self, X: Any) -> Any:
-        features = transform(self._steps()[:-1], X)
+        features = transform(own_steps(self.estimator_)[:-1], X)
         return X if features is X else one_per_row(as_rows(features), X)
-
-    def _steps(self) -> list[Named]:
-        """Return the model's transformers and then its classifier. A subclass is kept whole."""
-        return unwrap(self.estimator_, lambda step: not (type(step) is Pipeline or is_frozen(step)))
 
     def _proba(self, X: Any) -> NDArray[Any]:
         scores = self._scores(X)
@@ -160,4 +156,4 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         return topk(self._scores(X), k, **options)
 
     def _scores(self, X: Any) -> NDArray[Any]:
-        return np.take(scores_of(self._steps()[-1][1], X), self._order, axis=1)
+        return np.take(scores_of(own_steps(self.estimator_)[-1][1], X), self._order, axis=1)

@@ -10,9 +10,15 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from hitopk._decoder import parts_of
 from hitopk._lazy import refuse_lazy
+from hitopk._pipelines import transform
 from hitopk._taxonomy import Taxonomy, require_tree
 from hitopk._weights import NodeWeights
-from hitopk.estimators._base import TopKClassifier, check_probabilistic, inherit_input_tags
+from hitopk.estimators._base import (
+    TopKClassifier,
+    check_probabilistic,
+    inherit_input_tags,
+    own_steps,
+)
 from hitopk.estimators._calibration import fit_temperatures
 from hitopk.estimators._default import DefaultFit, TextRows
 from hitopk.estimators._holdout import Holdout
@@ -210,6 +216,11 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
 
     def _least_block(self) -> int:
         return 64 if self._product.stacks else 2048
+
+    def _seen(self, features: Any) -> Any:
+        """The first node with a choice had every row, so no other knows a term that it lacks."""
+        first = next((node.estimator for node in self.nodes_ if node.estimator is not None), None)
+        return transform(own_steps(first)[:-1], features)
 
     def _proba(self, X: Any) -> NDArray[Any]:
         return self._product(X, count_rows(X))

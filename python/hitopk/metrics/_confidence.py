@@ -10,6 +10,7 @@ from hitopk._checks import as_number
 from hitopk._decoder import Decoder, parts_of, reader_of
 from hitopk._deepest import Deepest, fields_of
 from hitopk._dependencies import needing_dependencies
+from hitopk._scope import Nodes, reusable
 from hitopk._scores import Csr
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.metrics._numbered import as_truths
@@ -23,7 +24,15 @@ _LAST = -30
 
 
 def calibrate_confidence(
-    y: ArrayLike, proba: Any, *, decoder: Decoder, precision: float = 0.9, logits: bool = False
+    y: ArrayLike,
+    proba: Any,
+    *,
+    decoder: Decoder,
+    precision: float = 0.9,
+    logits: bool = False,
+    within: Nodes | None = None,
+    exclude: Nodes | None = None,
+    no_features: ArrayLike | None = None,
 ) -> float:
     """Return the lowest confidence for `deepest` that is proved to reach `precision`.
 
@@ -42,6 +51,11 @@ def calibrate_confidence(
         Above 0 and below 1.
     logits : bool, default=False
         Whether to take each row's softmax first.
+    within, exclude : optional
+        The scope that `deepest` will be given. The guarantee holds for no other.
+    no_features : array-like of bool of shape (n,), optional
+        The rows' `TopK.no_features`. `predict_deepest` never answers such a row, so for it the
+        guarantee needs them marked here, or left out.
 
     Raises
     ------
@@ -69,11 +83,18 @@ def calibrate_confidence(
     if rows.shape[0] != len(truths):
         raise ValueError(f"y has {len(truths)} rows, and proba has {rows.shape[0]}")
 
+    known = np.ones(len(truths), bool) if no_features is None else ~np.asarray(no_features, bool)
+    if known.shape != truths.shape:
+        raise ValueError(f"y has {len(truths)} rows, and no_features has the shape {known.shape}")
+    within, exclude = reusable(within), reusable(exclude)
+
     @cache
     def proved(step: int) -> float:
         """Return the Clopper-Pearson bound under the precision at a step."""
-        sure = decoder.deepest(rows, expit(step / 10), logits=logits)
-        answered, right = (mask.sum() for mask in score_sure_nodes(truths, sure, decoder))
+        sure = decoder.deepest(
+            rows, expit(step / 10), logits=logits, within=within, exclude=exclude
+        )
+        answered, right = (mask[known].sum() for mask in score_sure_nodes(truths, sure, decoder))
         return betaincinv(right, answered - right + 1, _RISK / len(_STARTS)) if right else 0
 
     passed = [step for step in _STARTS if proved(step) >= precision]

@@ -179,8 +179,9 @@ impl Calibrator {
                 }
                 self.coverage.restate(&self.decoder, block.odds(), &request, scratch, &mut out);
             }
-            for loss in out.expected_loss {
-                *loss += calibration.unlisted_loss;
+            // A scope says that the true class is one of its columns.
+            if allowed.is_none() {
+                out.expected_loss.iter_mut().for_each(|loss| *loss += calibration.unlisted_loss);
             }
             Ok(())
         })

@@ -10,8 +10,8 @@ use super::propagate::Propagated;
 use crate::simd::Real;
 use crate::{Error, Result, Taxonomy};
 
-/// A row that sums to more than this is not of probabilities, however they were rounded.
-const MOST_SUM: f64 = 1.0001;
+/// How far from 1 rounding can take a row's sum.
+const ROUNDING: f64 = 1e-4;
 
 /// The deepest node whose probability reaches a confidence. Of equally deep ones it is the
 /// likeliest, and then the first.
@@ -66,10 +66,11 @@ impl Nodes<'_> {
         stack: &mut Vec<u32>,
     ) -> Deepest {
         let sum: f64 = scored.sum.into();
-        let whole = if scored.unit != 1.0 || sum > MOST_SUM { sum } else { 1.0 };
+        let whole = if scored.unit != 1.0 || sum > 1.0 + ROUNDING { sum } else { 1.0 };
         let mut best = Deepest::ROOT;
         let mut offer = |node, value: T| {
-            let probability = value.into() / whole;
+            let certain = value == scored.sum && sum >= 1.0 - ROUNDING;
+            let probability = if certain { 1.0 } else { value.into() / whole };
             let sure = probability >= confidence;
             if sure {
                 best.offer(self.taxonomy, node, probability.min(1.0));
