@@ -172,8 +172,8 @@ class Calibrator(Versioned):
         """Return the best `k` classes for one row or for each of many, best first.
 
         The probabilities, the rewards and the expected loss are those under `predict_proba`,
-        whatever `temperature_` is. With no scope, the expected loss also counts true classes that are no
-        column, as often as `fit` met them.
+        whatever `temperature_` is. With no scope, the expected loss also counts true classes
+        that are no column, as often as `fit` met them.
 
         Parameters
         ----------

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import Label, abridge, without_surrogates
+from hitopk._checks import Label, abridge, is_too_long, without_surrogates
 from hitopk._encoder import Encoder, Vectors, one_text
 from hitopk._lazy import in_memory
 from hitopk._scores import Csr, as_scores, from_tensor
@@ -138,7 +138,8 @@ class Inputs(NamedTuple):
         values = [self._plain(cell, i) for i, cell in enumerate(cells)]
         if self.encoder is None:
             return Cells(values, single)
-        texts = [cell if isinstance(cell, str) else "" for cell in values]  # The core objects.
+        # The core objects to any other cell.
+        texts = [x if isinstance(x, str) and not is_too_long(x) else "" for x in values]
         if (width := len(self.kinds)) > 1:
             columns = (texts[at::width] for at, kind in enumerate(self.kinds) if kind == "text")
             texts = list(map(one_text, zip(*columns, strict=True)))
