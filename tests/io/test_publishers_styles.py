@@ -726,3 +726,10 @@ def test_a_column_of_depths_contradicts_codes_that_nest_by_chance(file):
     with pytest.raises(ValueError, match="layout='indented'"):
         read_taxonomy(path)
     assert read_taxonomy(path, layout="indented").parent("2315") == "2300"
+
+
+def test_the_rows_own_ids_are_no_level_that_was_left_out(file):
+    paths = ["tools,saws,other", "tools,files,other", "toys,kites,other", "toys,kites,box"]
+    rows = [f"{700 + 3 * i},{path}" for i, path in enumerate(paths)]
+    text = "\n".join(["category_id,level 1,level 2,level 3", *rows])
+    assert read_taxonomy(file(text)).path("703") == ("tools", "files", "other")

@@ -110,7 +110,7 @@ def propose_levels(cells: Cells) -> Iterator[Proposal]:
             parts = named  # Under "Level 1" and "Level 1 code", a node goes by its path.
         spare = [x for x in cells.columns if x not in parts and not x.says(hint.ID)]
         evidence, top, plain = SHOWN, chain[0], all(x.says(NOTE) for x in spare)
-        rest = [x for x in levels if x not in chain]
+        rest = [x for x in levels if x not in chain and (x.variety < 1 or _divides(x, chain))]
         left = [x.title for x in rest if _tier(x) or _divides(x, chain) or _is_under(x, top)]
         doubt = f"{left} divide the rows too, but were not read as levels" * bool(left)
         if len(chains[0]) == 2 and chain[1].is_full and not tiers:
@@ -241,7 +241,8 @@ def _chains(levels: list[Column]) -> list[list[Column]]:
     numbered = [x for x in told if _tier(x).isdigit()]
     if len(numbered) > 1:
         ranked = sorted(numbered, key=_tier)
-        below = [x for x in told if _is_under(ranked[-1], x) and x not in ranked and x.is_full]
+        below = [x for x in told if x.is_full and not _is_code(x) and _is_under(ranked[-1], x)]
+        below = [x for x in below if _size(*ranked) < _size(*ranked, x)]
         return [told if ranked == numbered and _in_order(told) else ranked + below[:1]]
     if not (chains := _longest(levels)):
         return []
