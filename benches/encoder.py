@@ -6,18 +6,16 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 import hitopk
 from benches.data import labelled_texts
 from benches.harness import SMOKE, best, kept, sized
 from benches.text_models import K, loss, plain
-from benches.text_peers import flat_logistic
 from hitopk.estimators import hold_out, seed_texts
+from hitopk.estimators._newton import logistic
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 SIZES = {"all rows": None, "300 rows": sized(300, 30), "no rows": 0}
-DRAWS = sized(3, 1)
 
 
 class Hashes:
@@ -66,13 +64,12 @@ def nearest_row(X, codes, test):
     return np.vstack([np.maximum.reduceat(part @ X.T, firsts, axis=1) for part in parts])
 
 
-def logistic(X, codes, held, test, decoder):
+def flat_logistic(X, codes, held, test, decoder):
     """One softmax, whose strength goes downhill by factors of 3 on the `held` rows' loss."""
 
     def scores(step, rows, others):
-        nothing = sparse.csr_array((len(X[rows]), 1))
-        scorer = flat_logistic(nothing, codes[rows], 3.0**step, X[rows])
-        return scorer(sparse.csr_array((len(others), 1)), others)
+        model = logistic(30 * 3.0**step, max_iter=300).fit(X[rows], codes[rows])
+        return model.predict_proba(others)
 
     @cache
     def trial(step):
@@ -94,7 +91,10 @@ def alternatives(given, train, y_train, test, decoder):
     codes = np.searchsorted(np.array(decoder.classes, object), [*y_train, *labels])
     held = np.zeros(len(X), bool)
     held[: len(train)] = hold_out([text.lower() for text in train], 0.2)
-    scores = nearest_row(X, codes, test), logistic(X, codes, held, test, decoder)
+    held[np.unique(codes, return_index=True)[1]] &= (
+        np.bincount(codes[~held], None, codes.max() + 1) > 0
+    )
+    scores = nearest_row(X, codes, test), flat_logistic(X, codes, held, test, decoder)
     return [plain(each, decoder) for each in scores]
 
 
@@ -102,23 +102,19 @@ def alternatives(given, train, y_train, test, decoder):
 @pytest.mark.parametrize("name", sized(["job-titles", "naics", "products", "clinc150"], ["naics"]))
 def bench_loss(report, folder, name, size):
     (train, y_train, test, y), taxonomy, given = embedded(folder, name)
-    figures = []
-    for seed in range(DRAWS if SIZES[size] else 1):
-        rows = np.random.default_rng(seed).permutation(len(train))[: SIZES[size]]
-        models = [
-            hitopk.TextClassifier(taxonomy, encoder=each).fit(train[rows], y_train[rows])
-            for each in (given, None)
-        ]
-        decoder = models[0].decoder_
-        tops = [hitopk.compile(model).predict_topk(test, K) for model in models]
-        tops += alternatives(given, train[rows], y_train[rows], test, decoder)
-        figures.append([*(loss(y, top, decoder) for top in tops), models[0].encoder_weight_])
-    *losses, weight = np.mean(figures, axis=0)
+    rows = np.random.default_rng(0).permutation(len(train))[: SIZES[size]]
+    models = [
+        hitopk.TextClassifier(taxonomy, encoder=each).fit(train[rows], y_train[rows])
+        for each in (given, None)
+    ]
+    decoder = models[0].decoder_
+    tops = [model.predict_topk(test, K) for model in models]
+    tops += alternatives(given, train[rows], y_train[rows], test, decoder)
     titles = ["with the encoder", "without", "nearest row", "flat logistic"]
     report(
         {"data": name, "from": size}
-        | {title: f"{value:.4f}" for title, value in zip(titles, losses, strict=True)}
-        | {"weight": f"{weight:.1f}"}
+        | {title: f"{loss(y, top, decoder):.4f}" for title, top in zip(titles, tops, strict=True)}
+        | {"weight": f"{models[0].encoder_weight_:.1f}"}
     )
 
 

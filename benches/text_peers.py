@@ -16,20 +16,16 @@ from hitopk.estimators._problem import FeatureRows, Problem
 LISTED = 100  # The label trees score this many classes a row.
 
 
-def flat_logistic(X, codes, strength, vectors=None):
+def flat_logistic(X, codes, strength):
     """One softmax, by hitopk's trainer: L-BFGS would need gigabytes and hours for the same."""
     classes, rows = codes.max() + 1, np.arange(len(codes), dtype=np.uint32)
     examples = (rows, codes.astype(np.uint32), np.ones(len(codes)))
-    problem = Problem(
-        *examples, 30 * strength, classes, 1.0, X.shape[1], 0.003, 50 * len(codes), 1.0
-    )
+    problem = Problem(*examples, 30 * strength, classes, 1.0, X.shape[1], 0.003, 50 * len(codes))
     start = np.zeros((len(codes), classes + -classes % 8), np.float32)
-    fit = _core.NodeFit(FeatureRows.of(X, vectors), problem, start, tuple)
+    fit = _core.NodeFit(FeatureRows.of(X), problem, start, tuple)
 
-    def scores(X, vectors=None):
-        logits = fit.terms(FeatureRows.of(X, vectors), np.arange(X.shape[0], dtype=np.uint32))[
-            :classes
-        ].T
+    def scores(X):
+        logits = fit.terms(FeatureRows.of(X), np.arange(X.shape[0], dtype=np.uint32))[:classes].T
         return np.exp(log_softmax(logits, axis=1))
 
     return scores
