@@ -1,7 +1,7 @@
 //! The sample files answer from Rust alone as the estimators did when they were written.
 
 use hitopk_core::serving::{Error, Kind, Model, Rows, Value};
-use hitopk_core::{Picks, Request};
+use hitopk_core::{Deepest, Picks, Request};
 
 fn fixture(name: &str) -> Vec<u8> {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/serving");
@@ -132,4 +132,34 @@ fn damage_under_a_mended_checksum_is_refused_or_leaves_a_sound_model() {
         }
     }
     assert!(invalid > 500, "only {invalid} files reached the structural checks");
+}
+
+#[test]
+fn a_scope_a_sure_node_and_an_explanation_need_no_python() {
+    let model = Model::from_bytes(fixture("v2/text.safetensors")).unwrap();
+    let fruit = model.taxonomy().find(&[Value::Text("Fruit")]).unwrap();
+    assert_eq!(model.taxonomy().find(&[Value::Text("Fruit"), Value::Text("Tea")]), None);
+    let (texts, mut proba) = ([Value::Text("apple"), Value::Text("")], [0.0; 14]);
+    let (rows, within) = (Rows::values(&texts), [fruit]);
+    model.proba(rows, None, &mut proba).unwrap();
+    // Columns 2 and 3 are the two fruits.
+    let apple = proba[2] / (proba[2] + proba[3]);
+
+    let (mut request, mut picks) = (Request::new(3), Picks::new(2, 3));
+    request.scope.within = Some(&within);
+    assert_eq!(model.topk_flagged(rows, request, picks.as_mut()).unwrap(), [1]);
+    assert_eq!(picks.columns[..3], [2, 3, -1]);
+    assert!((picks.probabilities[0] - apple).abs() < 1e-12);
+
+    let mut sure = [Deepest::ROOT; 2];
+    model.deepest(rows, apple + 1e-6, request.scope, None, &mut sure).unwrap();
+    assert_eq!(sure.map(|each| each.node), [fruit, 0]);
+
+    let why = model.explain(Rows::values(&texts[..1]), 3, request.scope).unwrap();
+    assert_eq!((why.position, why.levels[0].covered_by), (1, Some(2)));
+    assert_eq!(why.levels[1].evidence[0].word.as_deref(), Some("apple"));
+
+    request.scope.exclude = &[7];
+    let refused = model.topk(rows, request, picks.as_mut()).unwrap_err();
+    assert_eq!(refused.to_string(), "there is no column 7");
 }

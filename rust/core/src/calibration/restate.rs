@@ -2,7 +2,7 @@
 
 use super::block::Odds;
 use crate::picks::Pick;
-use crate::simd::{Real, Simd, WIDTH, by_lane, dispatch};
+use crate::simd::{Real, WIDTH, by_lane, dispatch};
 use crate::taxonomy::Lists;
 use crate::{Decoder, PicksMut, Request, Taxonomy, Weights};
 

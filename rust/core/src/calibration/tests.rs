@@ -2,7 +2,7 @@ use ndarray::Array2;
 
 use super::ln::ln;
 use super::*;
-use crate::simd::{Real, Simd, both_ways, dispatch, splat};
+use crate::simd::{Real, both_ways, dispatch, splat};
 use crate::{Picks, Scorer};
 
 #[test]

@@ -62,7 +62,7 @@ pub fn add_scores<S: Simd, T: simd::Float>(
 
 #[cfg(test)]
 mod tests {
-    use crate::simd::{Simd, both_ways, dispatch};
+    use crate::simd::{both_ways, dispatch};
 
     #[test]
     fn a_dot_product_of_any_length_is_the_plain_sum() {

@@ -60,13 +60,15 @@ macro_rules! dispatch {
         // Each x86 level is another copy of every kernel, and these two suffice.
         #[cfg(target_arch = "x86_64")]
         let result = if let Some($simd) = level.as_avx2() {
-            $simd.vectorize(
+            fearless_simd::Simd::vectorize(
+                $simd,
                 #[inline(always)]
                 || $body,
             )
         } else {
             let $simd = level.as_sse2().expect("SSE2 is part of x86-64");
-            $simd.vectorize(
+            fearless_simd::Simd::vectorize(
+                $simd,
                 #[inline(always)]
                 || $body,
             )
