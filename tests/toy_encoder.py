@@ -21,6 +21,8 @@ TOPICS = {word: topic for topic, words in enumerate(WORDS.values()) for word in 
 class Topics:
     """A word has an axis for its topic, if it has one, and a little of six more by its hash."""
 
+    max_seq_length = 8
+
     def __init__(self, noise=0.0):
         self.noise, self.seen = noise, []
 

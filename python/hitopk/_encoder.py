@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -14,6 +15,8 @@ from hitopk._checks import import_extra
 Vectors: TypeAlias = NDArray[np.float32]
 
 _BATCH = 256
+# Far more characters than a token has, and the most tokens, for a model that has no limit.
+_TOKEN_LENGTH, _MOST_TOKENS = 64, 32_768
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 # How far a unit vector may move between machines. Half precision moves one by about 0.01.
 _ROUNDING = 0.03
@@ -126,6 +129,15 @@ class Encoder:
         rows = [known.get(text, blank) for text in texts]
         return np.array(rows, np.float32).reshape(len(texts), self._size)
 
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        """Embed no text twice for a while."""
+        before, self.memory = self.memory, {}
+        try:
+            yield
+        finally:
+            self.memory = before
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"memory": None} | ({"_model": None} if self._path else {})
 
@@ -136,7 +148,9 @@ class Encoder:
             if self._model is None:
                 again = Encoder(self._path, cached=self._cached)
                 self._model = (self.fingerprint.find(again) if self.fingerprint else again)._model
-            found = self._model.encode(texts, show_progress_bar=False)
+            # It reads only its first tokens, but would cut up the whole of a text to find them.
+            most = _TOKEN_LENGTH * min(self._model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
+            found = self._model.encode([text[:most] for text in texts], show_progress_bar=False)
         try:
             vectors = np.asarray(found, np.float32, order="C")
         except (TypeError, ValueError, RuntimeError) as error:

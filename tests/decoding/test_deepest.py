@@ -101,6 +101,8 @@ def test_too_few_rows_prove_nothing_and_a_true_label_may_be_any_node(decoder):
     assert 0.55 < confidence < 0.58
     with pytest.raises(ValueError, match="y has 2 rows, and proba has 1"):
         calibrate_confidence(["RS"] * 2, [row], decoder=decoder)
+    with pytest.raises(ValueError, match="'RS/CS', and no label is in the taxonomy"):
+        calibrate_confidence(["RS/CS"], [row], decoder=decoder)
     with pytest.raises(ValueError, match="precision is 90"):
         calibrate_confidence(["RS"], [row], decoder=decoder, precision=90)
 

@@ -34,7 +34,14 @@ def long_calls():
     fitted = hitopk.TextClassifier().fit(["pear", "pecan"], ["Fruit", "Nut"])
     model = hitopk.compile(fitted)
     texts = ["pear"] * 10_000 + ["a ripe pear " * 100_000] * 1000
+    edges = [
+        (f"p{parent}", f"c{i}") for i in range(15_000) for parent in rng.choice(3000, 3, False)
+    ]
+    taxonomy = Taxonomy.from_edges(edges, dag=True)
+    dag, wide = Decoder(taxonomy, classes=taxonomy.classes), rng.random((16, 15_000))
     return {
+        "one row of a DAG": lambda: dag.rewards(wide[0]),
+        "a block of a DAG for each thread": lambda: dag.rewards(wide, threads=2),
         "topk": lambda: DECODER.topk(rows, 1),
         "one thread": lambda: DECODER.topk(rows, 1, threads=1),
         "scoped": lambda: DECODER.topk(rows, 1, within="a0"),

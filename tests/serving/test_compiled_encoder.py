@@ -170,3 +170,23 @@ def test_an_object_serves_with_numpy_alone(numpy_alone):
     )
     command = [sys.executable, "-ES", "-c", program, SAMPLE, SAMPLE.parents[2]]
     assert subprocess.check_output(command, cwd=numpy_alone, text=True) == "Nurse\n"
+
+
+class Unsteady:
+    """Gives vectors that differ a little from call to call, as a service's may."""
+
+    calls = 0
+
+    def encode(self, texts):
+        self.calls += 1
+        counts = np.array([[text.lower().count(x) + 1 for x in "aeplrnu"] for text in texts])
+        return counts * np.random.default_rng(self.calls).normal(1, 0.005, counts.shape)
+
+
+def test_an_unsteady_encoder_compiles_and_skops_stores_the_result():
+    skops = pytest.importorskip("skops.io")
+    taxonomy = hitopk.Taxonomy.from_paths(["Fruit > Apple", "Fruit > Pear", "Nut > Pecan"])
+    model = hitopk.compile(hitopk.TextClassifier(taxonomy, encoder=Unsteady()).fit([], []))
+    stored = skops.dumps(model)
+    loaded = skops.loads(stored, trusted=skops.get_untrusted_types(data=stored))
+    assert loaded.predict_topk("apple", 1).labels == "Fruit > Apple"

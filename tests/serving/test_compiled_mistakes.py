@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from serving_cases import labels, numbers
 from sklearn.datasets import load_digits
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectFpr
 from sklearn.impute import SimpleImputer
@@ -80,3 +81,15 @@ def test_a_folders_name_is_not_a_file_to_save_to(tmp_path):
     with pytest.raises(OSError, match="new"):
         hitopk.compile(flat().fit(X, Y)).save(f"{tmp_path}/new/")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("constant", [0.1, 19.99])
+def test_a_model_whose_scores_are_rounding_is_refused(constant):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=60)
+    X = np.column_stack([rng.standard_normal(60) + y, np.full(60, constant)])
+    fitted = hitopk.FlatClassifier(LinearDiscriminantAnalysis()).fit(X, y)
+    # What it makes of a constant column depends on the last bit of its means.
+    fitted.estimator_.coef_[:, 1], fitted.estimator_.intercept_[:] = 1e15, -1e15 * constant
+    with pytest.raises(TypeError, match=r"leaves its scores to rounding.*nearly constant"):
+        hitopk.compile(fitted)

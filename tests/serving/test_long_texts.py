@@ -1,5 +1,9 @@
 """Texts that outgrow the tokenizer's window, and the limit on their length."""
 
+import platform
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -46,3 +50,23 @@ def test_a_text_at_the_limit_is_read_to_its_end():
     model = hitopk.compile(hitopk.TextClassifier().fit(["pear", "pecan"], ["Fruit", "Nut"]))
     texts = ["pear".rjust(LIMIT), "pecan".rjust(LIMIT)]
     assert model.predict_topk(texts, 1).labels.tolist() == [["Fruit"], ["Nut"]]
+
+
+@pytest.mark.skipif(
+    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="it needs a real RLIMIT_AS"
+)
+def test_terms_that_do_not_fit_in_memory_raise():
+    program = """
+import resource, numpy as np, hitopk
+codes = np.random.default_rng(0).integers(0x4E00, 0x9FFF, 3_000_000, dtype="u4")
+text, model = codes.tobytes().decode("utf-32-le"), hitopk.TextClassifier()
+model.fit(["pear", "pecan"], ["Fruit", "Nut"])
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**27, -1))
+try:
+    model.fit([text, "a"], ["Fruit", "Nut"])
+except MemoryError as error:
+    print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "the texts' terms do not fit in memory\n")

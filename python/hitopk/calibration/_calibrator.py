@@ -114,11 +114,7 @@ class Calibrator(Versioned):
         decoder, depths = self.decoder, choose_depths(self.decoder)
         core, truths = make_core(decoder, depths), as_truths(y, "y")
         rows = self._read_rows(scores, row_weights(sample_weight, len(truths), "y"))
-        if not Evaluator(truths, decoder, name="y").nodes.any():  # It checks every label.
-            raise ValueError(
-                f"y[0] is {truths[0]!r}, and no label is in the taxonomy, whose classes are such "
-                f"as {decoder.classes[0]!r}"
-            )
+        Evaluator(truths, decoder, name="y").require_known(truths, decoder)
         evaluator = Evaluator([truths[row] for row in rows.numbers], decoder)
         rows = find_columns(rows, evaluator.nodes, decoder)
         shares = rows.weights / rows.weights.sum()

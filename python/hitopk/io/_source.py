@@ -51,6 +51,8 @@ def blamed(fault: str) -> Iterator[None]:
     """Put a library's failure down to the file: each codec and parser has errors of its own."""
     try:
         yield
+    except MemoryError:
+        raise
     except Exception as error:
         raise ValueError(f"{fault}: {error}") from error
 

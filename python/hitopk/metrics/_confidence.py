@@ -77,7 +77,10 @@ def calibrate_confidence(
 
     if not 0 < as_number(precision, "precision") < 1:
         raise ValueError(f"precision is {precision}, and it must be above 0 and below 1")
-    truths = Evaluator(as_truths(y, "y"), decoder, name="y").nodes
+    labels = as_truths(y, "y")
+    evaluator = Evaluator(labels, decoder, name="y")
+    evaluator.require_known(labels, decoder)
+    truths = evaluator.nodes
     rows, single = reader_of(decoder).read(proba, "logits" if logits else "proba")
     rows = rows[None] if single and not isinstance(rows, Csr) else rows
     if rows.shape[0] != len(truths):

@@ -86,6 +86,14 @@ class Evaluator:
         rates = counts / (counts.sum() or 1)
         return Outcomes(np.where(picked, self._least, losses + self._extra), rates)
 
+    def require_known(self, y: Sequence[Any], decoder: Decoder) -> None:
+        """Refuse held-out labels `y` of which none is even partly in the taxonomy."""
+        if len(y) and not self.nodes.any():
+            raise ValueError(
+                f"y[0] is {y[0]!r}, and no label is in the taxonomy, whose classes are such as "
+                f"{decoder.classes[0]!r}"
+            )
+
     def picked_nodes(self, columns: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return the nodes that columns stand for, with -1 still in an unused slot."""
         return np.append(self._class_nodes, -1)[columns]

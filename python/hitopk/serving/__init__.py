@@ -59,5 +59,5 @@ def compile(
 
     contents, encoder = compile_to_bytes(fitted, columns, metadata)
     model = CompiledModel(contents, encoder=encoder)
-    check_against(fitted, model, contents)
+    check_against(fitted, model, contents, encoder)
     return model

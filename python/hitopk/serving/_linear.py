@@ -25,6 +25,8 @@ from hitopk.serving._features import Table
 from hitopk.serving._steps import USE_DECODER, Step
 
 _EXP, _LOGISTIC = 0, 1
+# A sum that passes through this is off by about 1e-4, and differently in each order.
+_MOST_INTERCEPT = 1e12
 _SOFTMAX = (LogisticRegression, LogisticRegressionCV, LinearDiscriminantAnalysis)
 _MARGINS = (*_SOFTMAX, LinearSVC, RidgeClassifier, SGDClassifier)
 _CALIBRATES_PROBA = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
@@ -68,7 +70,13 @@ def read_linear(step: Step, table: Table) -> LinearModel:
         features, places = np.unique(features, return_inverse=True)
         weights, repeated = np.zeros((len(features), len(coef))), weights
         np.add.at(weights, places, repeated)
-    return LinearModel(features, weights, intercepts + coef[:, moved] @ table["shift"][moved], link)
+    shifted = intercepts + coef[:, moved] @ table["shift"][moved]
+    if (largest := np.nan_to_num(np.abs([intercepts, shifted]), posinf=0).max()) > _MOST_INTERCEPT:
+        step.refuse(
+            f"an intercept of {largest:.0e} leaves its scores to rounding",
+            "Drop or centre any column that is nearly constant.",
+        )
+    return LinearModel(features, weights, shifted, link)
 
 
 def _read(step: Step) -> tuple[NDArray[Any], NDArray[Any], int]:

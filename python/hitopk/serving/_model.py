@@ -48,7 +48,7 @@ class CompiledModel:
     _inputs: Inputs
     _fingerprint: Fingerprint | None = None
 
-    def __init__(self, contents: bytes, *, encoder: GivenEncoder | None = None) -> None:
+    def __init__(self, contents: bytes, encoder: GivenEncoder | None = None) -> None:
         self._read(contents)
         if self._fingerprint is not None:
             self._inputs = self._inputs._replace(encoder=self._fingerprint.find(encoder))
@@ -198,7 +198,7 @@ class CompiledModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if (encoder := self._inputs.encoder) is not None:
-            return partial(CompiledModel, encoder=encoder), (self._core.contents(),)
+            return CompiledModel, (self._core.contents(), encoder)
         return CompiledModel, (self._core.contents(),)
 
     def __copy__(self) -> Self:

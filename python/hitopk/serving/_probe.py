@@ -5,6 +5,7 @@ version or a patched step can do something else.
 """
 
 import warnings
+from contextlib import nullcontext
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import sklearn
 from numpy.typing import NDArray
 
+from hitopk._encoder import Encoder
 from hitopk.estimators import FlatClassifier, one_off
 from hitopk.serving._compile import fitted_columns
 from hitopk.serving._made_up import MadeUpRows
@@ -22,7 +24,9 @@ from hitopk.serving._steps import Step
 _TOLERANCE = 1e-3
 
 
-def check_against(fitted: Any, model: CompiledModel, contents: bytes) -> None:
+def check_against(
+    fitted: Any, model: CompiledModel, contents: bytes, encoder: Encoder | None
+) -> None:
     """Refuse `model`, whose file is `contents`, unless it gives the probabilities of `fitted`."""
     for odd in (True, False):  # One branch may refuse the gaps that another one fills.
         rows = MadeUpRows(contents, odd=odd)
@@ -30,7 +34,8 @@ def check_against(fitted: Any, model: CompiledModel, contents: bytes) -> None:
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), one_off():
                 X = _as_fitted(table, fitted)
-                theirs, ours = fitted.predict_proba(X), model.predict_proba(table)
+                with encoder.remembering() if encoder else nullcontext():  # Its rounding may vary.
+                    theirs, ours = fitted.predict_proba(X), model.predict_proba(table)
         except Exception as error:  # Rows that a step refuses prove nothing against it.
             failure = error
         else:

@@ -1,5 +1,6 @@
 //! Core errors, panics and signals as Python exceptions.
 
+use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 
 use hitopk_core::Error;
@@ -28,16 +29,28 @@ pub fn unreadable() -> PyErr {
 /// Has long calls run Python's signal handlers, and keeps panics off standard error. The hook
 /// is this extension's own, since it links its own copy of the standard library.
 pub fn install_hooks() {
-    hitopk_core::IS_INTERRUPTED.get_or_init(|| {
-        || Python::try_attach(|py| py.check_signals().map_err(|e| e.restore(py))) == Some(Err(()))
-    });
+    hitopk_core::IS_INTERRUPTED.get_or_init(|| is_interrupted);
     panic::set_hook(Box::new(|_| {}));
+}
+
+thread_local! {
+    /// What a signal's handler raised during this thread's call.
+    static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+fn is_interrupted() -> bool {
+    let raised = RAISED.take().or_else(|| Python::try_attach(|py| py.check_signals().err())?);
+    let interrupted = raised.is_some();
+    RAISED.set(raised);
+    interrupted
 }
 
 /// Runs `work` without the GIL. The core reads arrays in place, and more than once, so one that
 /// another thread writes to can break what it has checked. That must be an ordinary exception.
 pub fn detached<R: Send>(py: Python<'_>, work: impl FnOnce() -> PyResult<R> + Send) -> PyResult<R> {
-    py.detach(|| panic::catch_unwind(AssertUnwindSafe(work))).unwrap_or_else(|cause| {
+    let outcome = py.detach(|| panic::catch_unwind(AssertUnwindSafe(work)));
+    RAISED.take().map_or(Ok(()), Err)?;
+    outcome.unwrap_or_else(|cause| {
         let text = cause.downcast_ref::<String>().map(String::as_str);
         let text = text.or(cause.downcast_ref::<&str>().copied()).unwrap_or_default();
         Err(PyRuntimeError::new_err(format!(
@@ -59,7 +72,6 @@ pub fn to_python(error: Error) -> PyErr {
             InputError::new_err(("logit", row, column, value))
         }
         Error::ColumnCount { given, .. } => InputError::new_err(("columns", given)),
-        Error::Interrupted => Python::attach(PyErr::fetch),
         other => PyValueError::new_err(other.to_string()),
     }
 }

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::arrays::{self, Matrix, with_scores};
-use crate::errors::{self, detached, unreadable};
+use crate::errors::{detached, unreadable};
 use crate::records::{Records, Shape, to_tuple};
 use crate::request::Request;
 
@@ -211,7 +211,6 @@ fn features<T>(array: Scores<'_, T>) -> serving::Rows<'_, T> {
 pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::WrongType { .. } => PyTypeError::new_err(error.to_string()),
-        Error::Core(error @ hitopk_core::Error::Interrupted) => errors::to_python(error),
         _ => PyValueError::new_err(error.to_string()),
     }
 }

@@ -6,6 +6,7 @@ use numpy::{
     IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
     PyUntypedArrayMethods,
 };
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
@@ -159,12 +160,14 @@ impl Vectorizer {
             py.check_signals()?;
         }
         let parts = counts.iter().zip(limits).map(|(counts, (least, most))| {
-            let (terms, counts): (Vec<_>, Vec<_>) =
-                py.detach(|| counts.commonest(least, most).into_iter().unzip());
+            let kept = py.detach(|| counts.commonest(least, most));
+            let kept = kept
+                .ok_or_else(|| PyMemoryError::new_err("the texts' terms do not fit in memory"))?;
+            let (terms, counts): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
             let lengths = PyArray1::from_iter(py, terms.iter().map(|term| term.len()));
-            (terms.concat().into_pyarray(py), lengths, counts.into_pyarray(py))
+            Ok((terms.concat().into_pyarray(py), lengths, counts.into_pyarray(py)))
         });
-        Ok(parts.collect())
+        parts.collect()
     }
 
     /// `(data, indices, indptr)` of a CSR matrix.

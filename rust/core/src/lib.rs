@@ -29,6 +29,7 @@ mod error;
 mod features;
 #[cfg(feature = "serving")]
 mod format;
+mod interrupt;
 mod kh;
 #[cfg(feature = "serving")]
 mod linear;
@@ -53,10 +54,10 @@ pub mod training {
 
 pub use calibration::{Calibration, Calibrator};
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use interrupt::IS_INTERRUPTED;
 pub use kh::{Decoder, Deepest};
 pub use loss::{Outcome, Scorer};
-#[doc(hidden)]
-pub use parallel::IS_INTERRUPTED;
 pub use picks::{Picks, PicksMut};
 pub use request::{Method, Options, Request, Scope};
 pub use scores::{Csr, Indices, Scores};

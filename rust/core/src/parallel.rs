@@ -1,4 +1,4 @@
-//! Spreads the rows of a large batch over threads, and lets the caller interrupt it.
+//! Spreads the rows of a large batch over threads.
 //!
 //! Threads live for one call. With no pool there is no state to go stale in a
 //! forked child and none for callers to contend on. The price, about 50 µs to
@@ -6,11 +6,13 @@
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use crate::Error;
+use crate::interrupt::{self, Poll};
 
 /// The least work that earns a thread, in nanoseconds.
 const THREAD_NANOS: usize = 300_000;
@@ -21,31 +23,6 @@ const CHUNK_NANOS: usize = 100_000;
 const MOST_NANOS: usize = 2_000_000;
 /// Chunks are multiples of the kernel's block of rows.
 const CHUNK_ROWS: usize = 8;
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
-
-/// Whether to give up a long call with [`Error::Interrupted`]. The calling thread asks now and
-/// then, between chunks of rows, where it holds none of its buffers.
-#[doc(hidden)]
-pub static IS_INTERRUPTED: OnceLock<fn() -> bool> = OnceLock::new();
-
-/// Asks [`IS_INTERRUPTED`], no more often than is worth its cost.
-pub(crate) struct Poll(Instant);
-
-impl Poll {
-    pub(crate) fn start() -> Self {
-        Self(Instant::now())
-    }
-
-    pub(crate) fn check(&mut self) -> Result<(), Error> {
-        if self.0.elapsed() > POLL_INTERVAL {
-            if IS_INTERRUPTED.get().is_some_and(|ask| ask()) {
-                return Err(Error::Interrupted);
-            }
-            *self = Self::start();
-        }
-        Ok(())
-    }
-}
 
 /// Output that can be handed out a few rows at a time.
 pub(crate) trait Split: Send {
@@ -90,7 +67,7 @@ pub(crate) fn for_uneven_rows<O: Split, E: Send + From<Error>>(
     let rows_in = |nanos: usize| nanos.div_ceil(total.div_ceil(rows));
     let rest = Mutex::new((0..rows, out));
     let lock = || rest.lock().expect("splitting the output does not panic");
-    let drain = |mut poll: Option<Poll>| loop {
+    let drain = |poll: &mut Poll| loop {
         let (range, part) = {
             let (left, out) = &mut *lock();
             let share = if threads == 1 { rows } else { left.len() / (2 * threads) };
@@ -105,25 +82,33 @@ pub(crate) fn for_uneven_rows<O: Split, E: Send + From<Error>>(
         if range.is_empty() {
             return None;
         }
-        // An interrupt goes before any other error, since its cause is waiting to be taken.
-        let outcome =
-            work(range.clone(), part).map_err(|error| (range.end, error)).and_then(|()| {
-                poll.as_mut().map_or(Ok(()), Poll::check).map_err(|error| (0, error.into()))
-            });
-        if outcome.is_err() {
+        if let Err(error) = work(range.clone(), part).and_then(|()| Ok(poll.check()?)) {
             lock().0 = rows..rows;
-            return outcome.err();
+            return Some((range.start, error));
         }
     };
+    let (stop, (alive, ended)) = (Arc::new(AtomicBool::new(false)), mpsc::channel::<()>());
     thread::scope(|scope| {
-        // Where the system refuses a thread, the others do its share.
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, || drain(None)).ok();
-        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let own = drain(Some(Poll::start()));
+        let (stop, drain) = (&stop, &drain);
+        let spawn = |alive| {
+            let help = move || {
+                let _alive: mpsc::Sender<()> = alive;
+                interrupt::follow(stop);
+                drain(&mut Poll::start())
+            };
+            // Where the system refuses a thread, the others do its share.
+            thread::Builder::new().spawn_scoped(scope, help).ok()
+        };
+        let helpers: Vec<_> = std::iter::repeat_n(alive, threads - 1).filter_map(spawn).collect();
+        let mut poll = Poll::start();
+        let own = drain(&mut poll);
+        while ended.recv_timeout(interrupt::INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            stop.store(poll.check().is_err(), Ordering::Relaxed);
+        }
         let errors = helpers.into_iter().filter_map(|helper| {
             helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
-        let first = errors.chain(own).min_by_key(|&(end, _)| end);
+        let first = errors.chain(own).min_by_key(|&(start, _)| start);
         first.map_or(Ok(()), |(_, error)| Err(error))
     })
 }

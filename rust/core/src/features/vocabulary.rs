@@ -29,6 +29,8 @@ pub struct TermCounts {
     /// Each term's count, and the last text that had it.
     counts: Vec<(u32, u32)>,
     texts: u32,
+    /// Whether a term was lost for want of memory.
+    exhausted: bool,
 }
 
 impl TermCounts {
@@ -42,6 +44,10 @@ impl TermCounts {
             Some(index) => index,
             // After 4 GB of distinct terms, a new one is too rare to be kept.
             None if self.terms.text.len() + term.len() > u32::MAX as usize => return,
+            None if self.exhausted => return,
+            None if self.counts.try_reserve(1).is_err() || !self.terms.try_reserve(term) => {
+                return self.exhausted = true;
+            }
             None => {
                 self.counts.push((0, 0));
                 self.terms.push(term)
@@ -53,13 +59,17 @@ impl TermCounts {
 
     /// The `most` commonest terms that `least` texts have, with their counts. The commonest
     /// come first, so that their weights lie together, and ties are in the order of bytes.
-    pub fn commonest(&self, least: u32, most: usize) -> Vec<(&[u8], u32)> {
+    /// It is `None` if they did not fit in memory.
+    pub fn commonest(&self, least: u32, most: usize) -> Option<Vec<(&[u8], u32)>> {
         let entries = self.terms.table.iter();
         let counted = entries.map(|e| (e.term(&self.terms.text), self.counts[e.index as usize].0));
-        let mut kept: Vec<_> = counted.filter(|&(_, count)| count >= least).collect();
+        let mut kept = vec![];
+        let count = self.counts.iter().filter(|&&(count, _)| count >= least).count();
+        kept.try_reserve_exact(count).ok().filter(|()| !self.exhausted)?;
+        kept.extend(counted.filter(|&(_, count)| count >= least));
         kept.sort_unstable_by_key(|&(term, count)| (u32::MAX - count, term));
         kept.truncate(most);
-        kept
+        Some(kept)
     }
 }
 
@@ -73,6 +83,12 @@ impl Vocabulary {
             all.push(term);
         }
         Ok(all)
+    }
+
+    /// Makes room for one more term, unless memory has run out.
+    fn try_reserve(&mut self, term: &[u8]) -> bool {
+        let rehash = |entry: &Entry| hash(&self.state, entry.term(&self.text));
+        self.table.try_reserve(1, rehash).is_ok() && self.text.try_reserve(term.len()).is_ok()
     }
 
     /// Adds a new term, and returns its number.

@@ -1,6 +1,6 @@
 //! From rows of scores to picks.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -38,20 +38,19 @@ const ITEM_BYTES: usize = 512;
 /// The selectors for a tree and for a DAG.
 type Selectors<T> = (Selector<T>, Greedy<T>);
 /// What a thread keeps from call to call, so as not to allocate.
-type Workspace<T> = RefCell<(Buffers<T>, Selectors<T>)>;
+type Workspace<T> = (Buffers<T>, Selectors<T>);
+type Kept<T> = Cell<Option<Box<Workspace<T>>>>;
 
-thread_local!(static WORKSPACE: ByPrecision<Workspace<f32>, Workspace<f64>> = Default::default());
+thread_local!(static WORKSPACE: ByPrecision<Kept<f32>, Kept<f64>> = Default::default());
 
-/// A workspace in use. Its invariants hold only between rows, so a panic discards it.
-struct Lent<'a, W: Default>(RefMut<'a, W>);
-
-impl<W: Default> Drop for Lent<'_, W> {
-    #[inline]
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            *self.0 = W::default();
-        }
-    }
+/// Lends out a thread's workspace. Its invariants hold only between rows, so a panic loses it.
+/// A call that a signal's handler makes meanwhile gets a new one.
+#[inline]
+fn with_workspace<T: Float, R>(work: impl FnOnce(&mut Workspace<T>) -> R) -> R {
+    let mut workspace = WORKSPACE.with(|both| both.get::<Kept<T>>().take()).unwrap_or_default();
+    let result = work(&mut workspace);
+    WORKSPACE.with(|both| both.get::<Kept<T>>().set(Some(workspace)));
+    result
 }
 
 impl Decoder {
@@ -277,9 +276,7 @@ impl Decoder {
             request.threads,
             out,
             |range, mut part| {
-                WORKSPACE.with(|both| {
-                    let mut workspace = Lent(both.get::<Workspace<T>>().borrow_mut());
-                    let (buffers, selectors) = &mut *workspace.0;
+                with_workspace(|(buffers, selectors)| {
                     let first = range.start;
                     blocks::visit(tree, scores, range, finish_from, buffers, &mut |row, block| {
                         write(&mut part, row - first, block, selectors);
@@ -287,8 +284,7 @@ impl Decoder {
                 })
             },
         );
-        WORKSPACE.with(|both| {
-            let workspace = &mut *both.get::<Workspace<T>>().borrow_mut();
+        with_workspace::<T, _>(|workspace| {
             // Selection's memory grows with the picks, and with a DAG's overlap.
             let items = request.k.min(width) + self.dag.as_ref().map_or(0, Dag::overlap_len);
             let (buffers, (selector, _)) = &*workspace;

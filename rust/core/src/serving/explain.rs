@@ -9,8 +9,8 @@ use std::ops::Range;
 use super::model::{Dense, one_row};
 use super::{Error, Kind, Model, Result, Rows, Value};
 use crate::features::{FeatureBuffers, Row};
+use crate::interrupt::Poll;
 use crate::kh::Scoped;
-use crate::parallel::Poll;
 use crate::{Float, Method, Picks, Request, Scope};
 
 /// Each distinct word costs a pass over the text, so a longer text is refused.

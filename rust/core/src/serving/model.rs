@@ -1,6 +1,6 @@
 //! A compiled model: features, linear models and a decoder.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -82,7 +82,8 @@ pub(super) struct Dense {
 }
 
 thread_local! {
-    static BUFFERS: RefCell<ThreadBuffers> = RefCell::default();
+    /// Taken out while in use, since a signal's handler may call a model meanwhile.
+    static BUFFERS: Cell<Option<Box<ThreadBuffers>>> = const { Cell::new(None) };
 }
 
 impl Model {
@@ -353,17 +354,18 @@ impl Model {
             range.len() * row_nanos + BYTE_NANOS * self.inputs().bulk(rows, range)
         };
         parallel::for_uneven_rows(count, nanos, 1, threads, out, |range, mut part| {
-            BUFFERS.with_borrow_mut(|ThreadBuffers { features, search, dense }| {
-                let outcome = range.enumerate().try_for_each(|(at, row)| {
-                    let values = self.features.extract(rows, row, features)?;
-                    if self.features.knows_none(rows, values) {
-                        featureless.lock().expect("a push does not panic").push(row);
-                    }
-                    write(&mut part, at, values, search, dense).map_err(|_| Error::Overflow { row })
-                });
-                features.trim();
-                outcome
-            })
+            let mut buffers = BUFFERS.take().unwrap_or_default();
+            let ThreadBuffers { features, search, dense } = &mut *buffers;
+            let outcome = range.enumerate().try_for_each(|(at, row)| {
+                let values = self.features.extract(rows, row, features)?;
+                if self.features.knows_none(rows, values) {
+                    featureless.lock().expect("a push does not panic").push(row);
+                }
+                write(&mut part, at, values, search, dense).map_err(|_| Error::Overflow { row })
+            });
+            features.trim();
+            BUFFERS.set(Some(buffers));
+            outcome
         })?;
         let mut featureless = featureless.into_inner().expect("a push does not panic");
         featureless.sort_unstable();

@@ -4,11 +4,15 @@ use super::bound::Relaxation;
 use super::coverage::Coverage;
 use super::overlap::Problem;
 use super::rankings::Rankings;
+use crate::interrupt::Poll;
 use crate::kh::select::Covered;
 use crate::kh::totals::Totals;
 use crate::picks::{Pick, Table};
 use crate::simd::{Chunk, Real, Simd, WIDTH, by_lane, dispatch};
 use crate::{Method, PicksMut, Request};
+
+/// A step takes time in the whole overlap, so that one row with many picks can take seconds.
+const POLLED_STEPS: usize = 16;
 
 /// The greedy picks of one block. Its memory is reused for the next.
 #[derive(Default)]
@@ -79,8 +83,10 @@ impl<T: Real> Greedy<T> {
             picks[lane].clear();
         }
 
+        let mut poll = Poll::default();
         for step in 0..k {
-            if picks[..rows.len()].iter().all(|picks| picks.len() < step) {
+            let interrupted = step % POLLED_STEPS == POLLED_STEPS - 1 && poll.check().is_err();
+            if interrupted || picks[..rows.len()].iter().all(|picks| picks.len() < step) {
                 break;
             }
             match method {
