@@ -132,7 +132,7 @@ class Encoder:
     @contextmanager
     def remembering(self) -> Iterator[None]:
         """Embed no text twice for a while."""
-        before, self.memory = self.memory, {}
+        before, self.memory = self.memory, self.memory or {}
         try:
             yield
         finally:
