@@ -1,13 +1,21 @@
 """Results as plain columns, and as a table in a notebook."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 _SHOWN_LINES = 30
+
+
+def look_up_each(numbers: NDArray[Any], look_up: Callable[[int], Any]) -> NDArray[Any]:
+    """Return the object that each number stands for, with one call for each distinct number."""
+    distinct, places = np.unique(numbers, return_inverse=True)
+    values = np.fromiter(map(look_up, distinct.tolist()), object, len(distinct))
+    return values[places.reshape(numbers.shape)]
 
 
 def plain(values: Any, *, text: bool = False) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hitopk._columns import as_html, plain
+from hitopk._columns import as_html, look_up_each, plain
 from hitopk._graph import Graph
 
 
@@ -68,12 +68,11 @@ class Deepest:
         }
 
     def _each(self, look_up: Callable[[int], Any]) -> Any:
+        def one(node: int) -> Any:
+            return look_up(node) if node else None
+
         nodes = self._fields[0]
-        if not isinstance(nodes, np.ndarray):
-            return look_up(nodes) if nodes else None
-        distinct, places = np.unique(nodes, return_inverse=True)
-        values = (look_up(node) if node else None for node in distinct.tolist())
-        return np.fromiter(values, object, len(distinct))[places]
+        return look_up_each(nodes, one) if isinstance(nodes, np.ndarray) else one(nodes)
 
     def _repr_html_(self) -> str:
         return as_html(self.to_dict())

@@ -39,6 +39,11 @@ class ScopeReader:
         """Return the column of a node, if it has one."""
         return self._column_of.get(self._graph.node(key, where))
 
+    def is_branch(self, key: object, where: str) -> bool:
+        """Whether a node has children and is not a class itself, so that `exclude` refuses it."""
+        graph, node = self._graph, self._graph.node(key, where)
+        return bool(graph.children[node]) and not (node in self._column_of or node in graph.classes)
+
     def _read(self, given: Any, name: str, known: _Known) -> list[int]:
         keys = given if type(given) is list else self._as_list(given, name)
         try:
@@ -71,7 +76,7 @@ class ScopeReader:
             return 0 if name == "within" else None  # The root, or an unused slot.
         node = graph.node(key, where)
         number = node if name == "within" else self._column_of.get(node)
-        if number is None and graph.children[node] and node not in graph.classes:
+        if number is None and self.is_branch(key, where):
             raise ValueError(
                 f"{where} is {key!r}, which is a branch and not a class. To drop all of it, pass "
                 f"taxonomy.leaves({key!r}), or the other branches as `within`."

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._checks import Label
-from hitopk._columns import as_html, plain
+from hitopk._columns import as_html, look_up_each, plain
 from hitopk._scores import Csr
 from hitopk._weights import resolve_weights
 
@@ -72,10 +72,8 @@ class TopK:
         decoder = decoder_of(self)
         if decoder is None:  # An early pickle knows only labels.
             return self.labels
-        columns, places = np.unique(self.indices, return_inverse=True)
         name, classes = decoder.taxonomy.name, decoder.classes
-        names = [name(classes[column]) if column >= 0 else None for column in columns.tolist()]
-        return np.array(names, dtype=object)[places.reshape(self.indices.shape)]
+        return look_up_each(self.indices, lambda at: name(classes[at]) if at >= 0 else None)
 
     @property
     def probabilities(self) -> NDArray[np.float64]:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from hitopk._decoder import Decoder, scopes_of
-from hitopk._request import make_request
 from hitopk.io import NodeFinder, Row, find_column
 
 
@@ -81,11 +80,9 @@ class RowScopes:
     def _classes(self, texts: list[str], where: str, line: int = 0) -> list[Any]:
         classes = self._nodes(texts, where, line)
         for label in classes:
-            try:
-                scopes_of(self._decoder).restrict(make_request(1), None, [label])
-            except ValueError:
+            if scopes_of(self._decoder).is_branch(label, where):
                 raise ValueError(
                     f"{where}{f', line {line}' if line else ''}: {label!r} is a branch and "
                     "not a class. Name its classes, or the other branches with --within."
-                ) from None
+                )
         return classes
