@@ -1,19 +1,19 @@
 """The K suggestions from a taxonomy with the lowest expected hierarchical loss.
 
-Importing the package loads numpy and the extension. The rest loads on first use.
+Importing the package loads the extension alone. The rest loads on first use.
 """
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from hitopk._core import VERSION as _VERSION
-from hitopk._decoder import Decoder
-from hitopk._deepest import Deepest
 from hitopk._dependencies import needing_dependencies as _needing_dependencies
-from hitopk._taxonomy import Taxonomy
-from hitopk._topk import TopK
 
 if TYPE_CHECKING:
+    from hitopk._decoder import Decoder
+    from hitopk._deepest import Deepest
+    from hitopk._taxonomy import Taxonomy
+    from hitopk._topk import TopK
     from hitopk.calibration import Calibrator
     from hitopk.ensembles import BinaryTreeClassifier
     from hitopk.estimators import (
@@ -59,9 +59,13 @@ _SUBMODULES = (
 _HOMES = {
     "BinaryTreeClassifier": "ensembles",
     "Calibrator": "calibration",
+    "Decoder": "_decoder",
+    "Deepest": "_deepest",
     "FlatClassifier": "estimators",
     "HierarchicalClassifier": "estimators",
+    "Taxonomy": "_taxonomy",
     "TextClassifier": "estimators",
+    "TopK": "_topk",
     "compile": "serving",
     "join_levels": "estimators",
     "load": "serving",

@@ -1,10 +1,10 @@
-"""What an install with numpy alone says when it is asked for more."""
+"""What an install with --no-deps says when it is asked for what it lacks."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SAME_NAME = ("chardet", "clevercsv", "joblib", "rich", "scipy", "threadpoolctl", "typer", "xopen")
-_PACKAGES = {"sklearn": "scikit-learn"} | {name: name for name in _SAME_NAME}
+_SAME_NAME = "chardet clevercsv joblib numpy rich scipy threadpoolctl typer xopen"
+_PACKAGES = {"sklearn": "scikit-learn"} | {name: name for name in _SAME_NAME.split()}
 
 
 @contextmanager

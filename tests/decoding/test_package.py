@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -32,6 +33,14 @@ def test_with_numpy_alone_the_command_says_what_it_lacks(numpy_alone, arguments)
     result = python("-S", "-m", "hitopk", *arguments, cwd=numpy_alone)
     assert result.returncode == 1
     assert re.fullmatch(r"Error: .* needs the typer package.*--no-deps\.\n", result.stderr)
+
+
+def test_without_even_numpy_the_command_and_the_decoder_say_so(numpy_alone, tmp_path):
+    shutil.copytree(numpy_alone / "hitopk", tmp_path / "hitopk")
+    command = python("-S", "-m", "hitopk", "--help", cwd=tmp_path)
+    assert re.fullmatch(r"Error: .* needs the \w+ package.*--no-deps\.\n", command.stderr)
+    library = python("-S", "-c", "from hitopk import Decoder", cwd=tmp_path)
+    assert "hitopk.Decoder needs the numpy package" in library.stderr
 
 
 def test_with_numpy_alone_every_name_works_or_says_what_it_lacks(numpy_alone):
