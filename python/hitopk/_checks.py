@@ -30,6 +30,11 @@ def is_too_long(text: str) -> bool:
     return len(text) > most // 4 and (len(text) > most or len(text.encode(errors="replace")) > most)
 
 
+def text_too_long(where: str) -> ValueError:
+    """Return the error for a text that `is_too_long`."""
+    return ValueError(f"{where} is longer than a text may be, which is 16 MiB of UTF-8")
+
+
 def as_label(value: object, where: str) -> Label:
     """Return `value` as a plain `str` or `int`. `where` names it in an error."""
     if isinstance(value, str):

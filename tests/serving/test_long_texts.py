@@ -44,6 +44,8 @@ def test_a_text_past_the_limit_is_refused_by_its_place(text):
         fitted.predict_topk(["pear", text], 1)
     with pytest.raises(ValueError, match=r"X\[1\] is longer than a text may be"):
         fitted.fit(["pear", text], ["Fruit", "Nut"])
+    with pytest.raises(ValueError, match=r"descriptions\['Nut'\] is longer than a text may be"):
+        fitted.set_params(descriptions={"Nut": text}).fit(["pear", "pecan"], ["Fruit", "Nut"])
 
 
 def test_a_text_at_the_limit_is_read_to_its_end():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import as_list, is_missing
+from hitopk._checks import as_list, is_missing, is_too_long, text_too_long
 from hitopk._graph import Graph
 from hitopk._taxonomy import Taxonomy, graph_of
 from hitopk.metrics import plain_labels
@@ -70,6 +70,8 @@ def _by_node(graph: Graph, descriptions: Descriptions | None) -> dict[int, list[
         texts = [text for text in as_list(texts, where) if not is_missing(text)]
         if not all(isinstance(text, str) for text in texts):
             raise TypeError(f"{where} must be a str or a list of them")
+        if any(map(is_too_long, texts)):
+            raise text_too_long(where)
         found.setdefault(graph.node(key, "a key of descriptions"), []).extend(texts)
     found.pop(0, None)  # Every row is under the root, so its texts tell nothing apart.
     return found

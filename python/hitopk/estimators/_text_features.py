@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from hitopk import _core
 from hitopk._alphabet import own_alphabet
-from hitopk._checks import as_list, is_missing, is_too_long, without_surrogates
+from hitopk._checks import as_list, is_missing, is_too_long, text_too_long, without_surrogates
 from hitopk._format import Tensors, f64, pack, starts, strings, u8, u32
 from hitopk._lazy import in_memory
 
@@ -86,7 +86,7 @@ def as_texts(X: Any) -> list[str]:
             )
             raise TypeError(f"X[{row}] is {text!r:.60}, and a text must be a str.{hint}")
         if is_too_long(text):
-            raise ValueError(f"X[{row}] is longer than a text may be, which is 16 MiB of UTF-8")
+            raise text_too_long(f"X[{row}]")
     return list(map(without_surrogates, texts))
 
 
