@@ -134,19 +134,14 @@ impl Inputs {
         }
     }
 
-    /// The number of rows, if they have the right width and no text is too long.
+    /// The number of rows, if they have the right width.
     #[inline]
     pub fn count_rows<T>(&self, rows: Rows<'_, T>) -> Result<usize> {
         let (count, given) = match rows {
             Rows::Values(values) => {
                 let (given, width) = (values.len(), self.row_len());
-                let is_long = |cell: &Value<'_>| matches!(cell, Value::Text(text) if text.len() > MOST_TEXT_BYTES);
                 return match (given % width, self.vector_size()) {
-                    (0, _) => values.iter().position(is_long).map_or(Ok(given / width), |at| {
-                        Err(Error::LongText {
-                            place: self.place(at / width, (at % width).min(self.len() - 1)),
-                        })
-                    }),
+                    (0, _) => Ok(given / width),
                     (_, 0) => Err(Error::PartialRow { given, width }),
                     (_, size) => Err(Error::NoVectors { size }),
                 };
@@ -156,6 +151,17 @@ impl Inputs {
         };
         let expected = self.width.unwrap_or(1);
         if given == expected { Ok(count) } else { Err(Error::Width { given, expected }) }
+    }
+
+    /// [`Self::count_rows`], if no text is too long.
+    #[inline]
+    pub(crate) fn check<T: Copy>(&self, rows: Rows<'_, T>) -> Result<usize> {
+        let count = self.count_rows(rows)?;
+        let Rows::Values(values) = rows else { return Ok(count) };
+        let is_long = |cell| matches!(cell, &Value::Text(text) if text.len() > MOST_TEXT_BYTES);
+        let Some(at) = values.iter().position(is_long) else { return Ok(count) };
+        let (row, input) = (at / self.row_len(), at % self.row_len());
+        Err(Error::LongText { place: self.place(row, input.min(self.len() - 1)) })
     }
 
     /// Names a cell in an error.

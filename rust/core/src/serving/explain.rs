@@ -71,7 +71,7 @@ impl Model {
         decoder.taxonomy().require_tree("explain")?;
         let unknown = crate::Error::UnknownColumn { column: column as usize };
         let class = *decoder.classes().get(column as usize).ok_or(unknown)?;
-        let given = self.inputs().count_rows(rows)?;
+        let given = self.inputs().check(rows)?;
         if given != 1 {
             return Err(Error::NotOneRow { given });
         }

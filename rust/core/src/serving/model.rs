@@ -348,7 +348,7 @@ impl Model {
         write: impl Fn(&mut O, usize, Row<'_>, &mut LazySearch, &mut Dense) -> Result<(), Overflow>
         + Sync,
     ) -> Result<Vec<usize>> {
-        let count = self.inputs().count_rows(rows)?;
+        let count = self.inputs().check(rows)?;
         let featureless = Mutex::new(vec![]);
         let nanos = |range: Range<usize>| {
             range.len() * row_nanos + BYTE_NANOS * self.inputs().bulk(rows, range)
