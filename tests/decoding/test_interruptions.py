@@ -27,13 +27,14 @@ def alarms(handler):
 
 
 def long_calls():
-    """Each is one native call that would take many seconds. Their rows share their memory."""
+    """Each is one native call that would take a second or many. Their rows share their memory."""
     rng = np.random.default_rng(0)
     rows = np.broadcast_to(rng.random(3000), (10**7, 3000))
     calibrator = Calibrator(DECODER).fit(rng.random((20, 3000)), CLASSES[:20])
     fitted = hitopk.TextClassifier().fit(["pear", "pecan"], ["Fruit", "Nut"])
     model = hitopk.compile(fitted)
     texts = ["pear"] * 10_000 + ["a ripe pear " * 100_000] * 1000
+    longest = "blackberries " * 1_290_000
     edges = [
         (f"p{parent}", f"c{i}") for i in range(15_000) for parent in rng.choice(3000, 3, False)
     ]
@@ -48,6 +49,8 @@ def long_calls():
         "deepest": lambda: DECODER.deepest(rows, 0.5),
         "calibrated": lambda: calibrator.predict_topk(rows, 1),
         "texts": lambda: model.predict_topk(texts, 1),
+        "one text": lambda: model.predict_topk(longest, 1),
+        "one text's features": lambda: fitted.pipeline_[0].transform([longest]),
         "features": lambda: fitted.pipeline_[0].transform(texts[-250:]),
     }, model
 

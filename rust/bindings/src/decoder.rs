@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::arrays::{self, Matrix, with_scores};
-use crate::errors::to_python;
+use crate::errors::{detached, to_python};
 use crate::request::Request;
 use crate::taxonomy::Weights;
 
@@ -18,8 +18,10 @@ impl Decoder {
     #[new]
     fn new(py: Python<'_>, weights: &Weights, classes: Vec<u32>) -> PyResult<Self> {
         let Weights { taxonomy, weights } = weights;
-        let decoder = py.detach(|| hitopk_core::Decoder::new(taxonomy.clone(), weights, &classes));
-        decoder.map(Self).map_err(to_python)
+        detached(py, || {
+            let decoder = hitopk_core::Decoder::new(taxonomy.clone(), weights, &classes);
+            decoder.map(Self).map_err(to_python)
+        })
     }
 
     fn topk<'py>(

@@ -45,7 +45,8 @@ macro_rules! with_rows {
 impl Model {
     #[new]
     fn new(py: Python<'_>, contents: &[u8]) -> PyResult<Self> {
-        let model = py.detach(|| serving::Model::from_bytes(contents.into())).map_err(to_python)?;
+        let model =
+            detached(py, || serving::Model::from_bytes(contents.into()).map_err(to_python))?;
         let names = model.inputs().names().map(|names| to_tuple(py, names.iter())).transpose()?;
         let keys = names.map(|names| names.iter().map(Bound::unbind).collect());
         let (text, embedded) =

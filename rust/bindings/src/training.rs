@@ -10,8 +10,8 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
-use crate::arrays::{self};
-use crate::model;
+use crate::errors::detached;
+use crate::{arrays, model};
 
 /// Ctrl-C is heard between blocks of about this many bytes of text.
 const BYTES: usize = 1 << 17;
@@ -77,15 +77,15 @@ impl NodeFit {
             vector_scale: problem.vector_scale,
         };
         let (py, poll, residuals) = (poll.py(), poll.unbind(), residuals.as_slice_mut()?);
-        let mut raised = None;
-        let fit = py.detach(|| {
-            training::NodeFit::new(problem, residuals, &mut || {
+        detached(py, || {
+            let mut raised = None;
+            let fit = training::NodeFit::new(problem, residuals, &mut || {
                 raised =
                     Python::attach(|py| py.check_signals().and_then(|()| poll.call0(py)).err());
                 raised.is_none()
-            })
-        });
-        fit.map(Self).ok_or_else(|| raised.expect("a poll has failed"))
+            });
+            fit.map(Self).ok_or_else(|| raised.expect("a poll has failed"))
+        })
     }
 
     #[getter]
@@ -156,12 +156,14 @@ impl Vectorizer {
     ) -> PyResult<Vec<(Array1<'py, u8>, Array1<'py, usize>, Array1<'py, u32>)>> {
         let mut counts = vec![];
         for block in blocks(&texts) {
-            py.detach(|| self.0.count(&block, &mut counts));
+            detached(py, || {
+                self.0.count(&block, &mut counts);
+                Ok(())
+            })?;
             py.check_signals()?;
         }
         let parts = counts.iter().zip(limits).map(|(counts, (least, most))| {
-            let kept = py.detach(|| counts.commonest(least, most));
-            let kept = kept
+            let kept = detached(py, || Ok(counts.commonest(least, most)))?
                 .ok_or_else(|| PyMemoryError::new_err("the texts' terms do not fit in memory"))?;
             let (terms, counts): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
             let lengths = PyArray1::from_iter(py, terms.iter().map(|term| term.len()));
@@ -178,7 +180,7 @@ impl Vectorizer {
     ) -> PyResult<(Array1<'py, f32>, Array1<'py, i32>, Array1<'py, i64>)> {
         let mut rows = training::SparseRows { starts: vec![0], columns: vec![], values: vec![] };
         for block in blocks(&texts) {
-            py.detach(|| self.0.transform(&block, &mut rows)).map_err(model::to_python)?;
+            detached(py, || self.0.transform(&block, &mut rows).map_err(model::to_python))?;
             py.check_signals()?;
         }
         Ok((

@@ -21,6 +21,19 @@ pub(crate) fn follow(flag: &Arc<AtomicBool>) {
     LEADER.with(|leader| _ = leader.set(flag.clone()));
 }
 
+/// Returns `work`, for millions of tiny steps, which it skips once the call is interrupted.
+#[cfg(feature = "serving")]
+pub(crate) fn until_interrupted<T: ?Sized>(mut work: impl FnMut(&T)) -> impl FnMut(&T) {
+    let (mut poll, mut steps, mut stopped) = (Poll::default(), 0_u16, false);
+    move |item| {
+        if !stopped {
+            work(item);
+            steps = steps.wrapping_add(1);
+            stopped = steps == 0 && poll.check().is_err();
+        }
+    }
+}
+
 /// Asks whether to stop, no more often than is worth its cost.
 #[derive(Default)]
 pub(crate) struct Poll(Option<Instant>);

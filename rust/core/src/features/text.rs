@@ -7,6 +7,7 @@ use super::tokenizer::{Analyzer, Tokenizer, Units};
 use super::vocabulary::{TermCounts, Vocabulary};
 use super::{Fault, Feature};
 use crate::format::{File, Result, Value, ensure};
+use crate::interrupt::until_interrupted;
 
 /// A thread keeps its buffers for texts up to this many bytes.
 const KEPT_BYTES: usize = 1 << 16;
@@ -108,17 +109,18 @@ impl Text {
     /// Adds the terms of `text` to `counts`.
     pub fn count(&self, text: &str, buffers: &mut TextBuffers, counts: &mut TermCounts) {
         counts.start_text();
-        self.tokenizer
-            .terms(text, &mut buffers.folded, &mut buffers.units, |term| counts.add(term));
+        let add = until_interrupted(|term| counts.add(term));
+        self.tokenizer.terms(text, &mut buffers.folded, &mut buffers.units, add);
     }
 
     /// How often each term is in `text`.
     #[inline(never)]
     fn tally(&self, text: &str, folded: &mut String, units: &mut Units) -> Vec<u32> {
         let mut counts = vec![0; self.terms.len()];
-        self.tokenizer.terms(text, folded, units, |term| {
+        let add = until_interrupted(|term| {
             self.terms.find(term).inspect(|&found| counts[found as usize] += 1);
         });
+        self.tokenizer.terms(text, folded, units, add);
         counts
     }
 
