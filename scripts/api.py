@@ -33,6 +33,9 @@ def entry(name, thing, *, called=True):
 
 def members(cls, seen):
     """Yield a line for each member that hitopk defines, and one for all the familiar ones."""
+    if issubclass(cls, tuple):  # A named tuple's fields have no docstrings of their own.
+        yield f"Its fields are {', '.join(f'`{name}`' for name in cls._fields)}."
+        return
     ours = [base for base in cls.__mro__ if base.__module__.startswith("hitopk")]
     repeated = []
     for name in sorted({name for base in ours for name in vars(base) if name[0] != "_"}):
