@@ -7,6 +7,9 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline, make_union
 
 import hitopk
 from hitopk import Calibrator, Decoder, Taxonomy
@@ -35,6 +38,9 @@ def long_calls():
     model = hitopk.compile(fitted)
     texts = ["pear"] * 10_000 + ["a ripe pear " * 100_000] * 1000
     longest = "blackberries " * 1_290_000
+    parts = make_union(*[CountVectorizer() for _ in range(10)])
+    words = make_pipeline(parts, hitopk.FlatClassifier(LogisticRegression()))
+    words, signs = hitopk.compile(words.fit(["pear", "pecan"], ["Fruit", "Nut"])), "§" * 8_000_000
     edges = [
         (f"p{parent}", f"c{i}") for i in range(15_000) for parent in rng.choice(3000, 3, False)
     ]
@@ -50,6 +56,7 @@ def long_calls():
         "calibrated": lambda: calibrator.predict_topk(rows, 1),
         "texts": lambda: model.predict_topk(texts, 1),
         "one text": lambda: model.predict_topk(longest, 1),
+        "one text with no terms": lambda: words.predict_topk(signs, 1),
         "one text's features": lambda: fitted.pipeline_[0].transform([longest]),
         "features": lambda: fitted.pipeline_[0].transform(texts[-250:]),
     }, model

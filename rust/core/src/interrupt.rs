@@ -21,16 +21,16 @@ pub(crate) fn follow(flag: &Arc<AtomicBool>) {
     LEADER.with(|leader| _ = leader.set(flag.clone()));
 }
 
-/// Returns `work`, for millions of tiny steps, which it skips once the call is interrupted.
+/// Returns a test for each of millions of tiny steps, which holds until the call is interrupted.
 #[cfg(feature = "serving")]
-pub(crate) fn until_interrupted<T: ?Sized>(mut work: impl FnMut(&T)) -> impl FnMut(&T) {
-    let (mut poll, mut steps, mut stopped) = (Poll::default(), 0_u16, false);
-    move |item| {
-        if !stopped {
-            work(item);
-            steps = steps.wrapping_add(1);
-            stopped = steps == 0 && poll.check().is_err();
-        }
+pub(crate) fn until_interrupted() -> impl Fn() -> bool {
+    use std::cell::{Cell, RefCell};
+
+    let (poll, left) = (RefCell::new(Poll::default()), Cell::new(u16::MAX));
+    move || {
+        let renews = left.get() == 1 && poll.borrow_mut().check().is_ok();
+        left.set(if renews { u16::MAX } else { left.get().saturating_sub(1) });
+        left.get() > 0
     }
 }
 

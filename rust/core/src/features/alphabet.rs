@@ -55,7 +55,7 @@ impl Alphabet {
 
     /// Sets `out` to `text` in lower case and without accents, as far as the model asks.
     #[inline]
-    pub fn fold(&self, text: &str, out: &mut String) {
+    pub fn fold(&self, text: &str, out: &mut String, goes_on: &impl Fn() -> bool) {
         out.clear();
         if text.is_ascii() {
             out.push_str(text);
@@ -64,7 +64,7 @@ impl Alphabet {
             }
             return;
         }
-        for (at, mut character) in text.char_indices() {
+        for (at, mut character) in text.char_indices().take_while(|_| goes_on()) {
             if character.is_ascii() {
                 out.push(if self.lowercase { character.to_ascii_lowercase() } else { character });
                 continue;

@@ -109,18 +109,17 @@ impl Text {
     /// Adds the terms of `text` to `counts`.
     pub fn count(&self, text: &str, buffers: &mut TextBuffers, counts: &mut TermCounts) {
         counts.start_text();
-        let add = until_interrupted(|term| counts.add(term));
-        self.tokenizer.terms(text, &mut buffers.folded, &mut buffers.units, add);
+        let TextBuffers { folded, units, .. } = buffers;
+        self.tokenizer.terms(text, folded, units, &until_interrupted(), |term| counts.add(term));
     }
 
     /// How often each term is in `text`.
     #[inline(never)]
     fn tally(&self, text: &str, folded: &mut String, units: &mut Units) -> Vec<u32> {
         let mut counts = vec![0; self.terms.len()];
-        let add = until_interrupted(|term| {
+        self.tokenizer.terms(text, folded, units, &until_interrupted(), |term| {
             self.terms.find(term).inspect(|&found| counts[found as usize] += 1);
         });
-        self.tokenizer.terms(text, folded, units, add);
         counts
     }
 
@@ -144,7 +143,8 @@ impl Text {
         let start = out.len();
         if text.len() <= LISTED_BYTES {
             hits.clear();
-            self.tokenizer.terms(text, folded, units, |term| hits.extend(self.terms.find(term)));
+            let add = |term: &[u8]| hits.extend(self.terms.find(term));
+            self.tokenizer.terms(text, folded, units, &|| true, add);
             hits.sort_unstable();
             out.extend(hits.chunk_by(|a, b| a == b).map(|run| feature(run[0], run.len())));
         } else {

@@ -95,48 +95,56 @@ impl Units {
 }
 
 impl Tokenizer {
-    /// Emits the n-grams of `text`. `folded` is a buffer.
+    /// Emits the n-grams of `text`, and gives up once `goes_on` fails. `folded` is a buffer.
     #[inline]
     pub fn terms(
         &self,
         text: &str,
         folded: &mut String,
         units: &mut Units,
+        goes_on: &impl Fn() -> bool,
         mut emit: impl FnMut(&[u8]),
     ) {
-        self.alphabet.fold(text, folded);
-        let has_accent =
-            |text: &str| !text.is_ascii() && text.contains(|c| self.alphabet.is_accent(c));
+        self.alphabet.fold(text, folded, goes_on);
+        let stops = |character| !goes_on() || self.alphabet.is_accent(character);
+        let has_accent = |text: &str| !text.is_ascii() && text.contains(stops);
         if has_accent(folded) {
             if self.accented {
-                self.cut(folded, units, |term| {
+                self.cut(folded, units, goes_on, |term| {
                     if str::from_utf8(term).is_ok_and(has_accent) {
                         emit(term);
                     }
                 });
             }
-            folded.retain(|character| !self.alphabet.is_accent(character));
+            folded.retain(|character| !stops(character));
         }
-        self.cut(folded, units, emit);
+        self.cut(folded, units, goes_on, emit);
     }
 
     /// Emits the n-grams of a `text` that is already folded.
     #[inline]
-    fn cut(&self, text: &str, units: &mut Units, mut emit: impl FnMut(&[u8])) {
+    fn cut(
+        &self,
+        text: &str,
+        units: &mut Units,
+        goes_on: &impl Fn() -> bool,
+        mut emit: impl FnMut(&[u8]),
+    ) {
         match self.analyzer {
             Analyzer::Word => {
-                self.words(text, units, &mut emit);
+                self.words(text, units, goes_on, &mut emit);
                 units.ngrams(self.ngrams, 1, &mut emit);
             }
             Analyzer::Char => {
-                self.characters(text, units, &mut emit);
+                self.characters(text, units, goes_on, &mut emit);
                 units.ngrams(self.ngrams, 0, &mut emit);
             }
             Analyzer::CharWb => {
-                for word in text.split(|c| self.is_space(c)).filter(|word| !word.is_empty()) {
+                let words = text.split(|c| !goes_on() || self.is_space(c));
+                for word in words.take_while(|_| goes_on()).filter(|word| !word.is_empty()) {
                     units.clear();
                     units.push_char(' ');
-                    for character in word.chars() {
+                    for character in word.chars().take_while(|_| goes_on()) {
                         units.push_char(character);
                         units.slide(self.ngrams, 0, &mut emit);
                     }
@@ -153,7 +161,13 @@ impl Tokenizer {
 
     /// Lays out the words that are not stop words, each with a space after it.
     #[inline]
-    fn words(&self, text: &str, units: &mut Units, emit: &mut impl FnMut(&[u8])) {
+    fn words(
+        &self,
+        text: &str,
+        units: &mut Units,
+        goes_on: &impl Fn() -> bool,
+        emit: &mut impl FnMut(&[u8]),
+    ) {
         units.clear();
         let mut keep = |word: &str, length: usize, flags: u8| {
             let stopped = || self.stop_words.find(word.as_bytes()).is_some();
@@ -164,7 +178,7 @@ impl Tokenizer {
             }
         };
         let (mut start, mut length, mut seen) = (0, 0, 0);
-        for (at, character) in text.char_indices() {
+        for (at, character) in text.char_indices().take_while(|_| goes_on()) {
             let flags = self.alphabet.flags(character);
             if flags & (TOKEN | ALONE) != TOKEN {
                 keep(&text[start..at], length, seen);
@@ -180,9 +194,15 @@ impl Tokenizer {
     }
 
     /// Lays out the characters. Two or more spaces of any kind become one plain space.
-    fn characters(&self, text: &str, units: &mut Units, emit: &mut impl FnMut(&[u8])) {
+    fn characters(
+        &self,
+        text: &str,
+        units: &mut Units,
+        goes_on: &impl Fn() -> bool,
+        emit: &mut impl FnMut(&[u8]),
+    ) {
         units.clear();
-        let mut characters = text.chars().peekable();
+        let mut characters = text.chars().take_while(|_| goes_on()).peekable();
         while let Some(mut character) = characters.next() {
             if self.is_space(character) {
                 while characters.next_if(|&next| self.is_space(next)).is_some() {
