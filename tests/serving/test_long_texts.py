@@ -48,6 +48,16 @@ def test_a_text_past_the_limit_is_refused_by_its_place(text):
         fitted.set_params(descriptions={"Nut": text}).fit(["pear", "pecan"], ["Fruit", "Nut"])
 
 
+def test_a_text_far_past_the_limit_is_refused_without_a_copy_in_utf8():
+    model = hitopk.compile(hitopk.TextClassifier().fit(["pear", "pecan"], ["Fruit", "Nut"]))
+    text = "é" * (LIMIT + 1)
+    size = sys.getsizeof(text)  # It would count the copy, which a str keeps.
+    for rows in (text, [text], (text,)):
+        with pytest.raises(ValueError, match="row 0 is longer than a text may be"):
+            model.predict_topk(rows, 1)
+    assert sys.getsizeof(text) == size
+
+
 def test_a_text_at_the_limit_is_read_to_its_end():
     model = hitopk.compile(hitopk.TextClassifier().fit(["pear", "pecan"], ["Fruit", "Nut"]))
     texts = ["pear".rjust(LIMIT), "pecan".rjust(LIMIT)]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import Label, abridge, is_too_long, without_surrogates
+from hitopk._checks import Label, abridge, is_too_long, text_too_long, without_surrogates
 from hitopk._encoder import Encoder, Vectors, one_text
 from hitopk._lazy import in_memory
 from hitopk._scores import Csr, as_scores, from_tensor
@@ -139,7 +139,7 @@ class Inputs(NamedTuple):
         if self.encoder is None:
             return Cells(values, single)
         # The core objects to any other cell.
-        texts = [x if isinstance(x, str) and not is_too_long(x) else "" for x in values]
+        texts = [x if isinstance(x, str) else "" for x in values]
         if (width := len(self.kinds)) > 1:
             columns = (texts[at::width] for at, kind in enumerate(self.kinds) if kind == "text")
             texts = list(map(one_text, zip(*columns, strict=True)))
@@ -147,6 +147,8 @@ class Inputs(NamedTuple):
 
     def _plain(self, cell: Any, index: int) -> str | int | float | None:
         if isinstance(cell, str):
+            if is_too_long(cell):
+                raise text_too_long(self._place(index))
             return without_surrogates(cell)
         if cell is None or isinstance(cell, float):
             return cell
@@ -157,14 +159,17 @@ class Inputs(NamedTuple):
                 return float(cell)
         if type(cell).__name__ == "NAType":  # pandas, which is not to be imported.
             return np.nan
-        row, column = divmod(index, len(self.positions))
-        name = (self.names or self.positions)[column]
-        place = f"row {row}" if self.width is None else f"row {row}, column {name!r}"
         hint = ". Decode it first." if isinstance(cell, bytes) else ""
         raise TypeError(
-            f"{place} has type {type(cell).__name__}, and a value must be a str, a number that "
-            f"fits a float, or None{hint}"
+            f"{self._place(index)} has type {type(cell).__name__}, and a value must be a str, a "
+            f"number that fits a float, or None{hint}"
         )
+
+    def _place(self, index: int) -> str:
+        """Name a cell in an error."""
+        row, column = divmod(index, len(self.positions))
+        name = (self.names or self.positions)[column]
+        return f"row {row}" if self.width is None else f"row {row}, column {name!r}"
 
     def _require(self, present: Mapping[Any, Any], lacks: str) -> Sequence[Label]:
         """Return the inputs' names, which must all be present."""

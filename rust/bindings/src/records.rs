@@ -1,6 +1,6 @@
 //! Borrows strings, dicts and lists of them as a model's rows.
 
-use hitopk_core::serving::Value;
+use hitopk_core::serving::{MOST_TEXT_BYTES, Value};
 use numpy::PyReadonlyArray2;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -76,7 +76,8 @@ impl<'py> Records<'py> {
 
 fn borrow<'a>(cell: &'a Bound<'_, PyAny>) -> Option<Value<'a>> {
     if let Ok(text) = cell.cast::<PyString>() {
-        text.to_str().ok().map(Value::Text)
+        // Python refuses a text that is far too long, and spares its copy in UTF-8.
+        (text.len().ok()? <= MOST_TEXT_BYTES).then(|| text.to_str().ok())?.map(Value::Text)
     } else if let Ok(number) = cell.cast::<PyFloat>() {
         Some(Value::Float(number.value()))
     } else if cell.is_instance_of::<PyInt>() {
