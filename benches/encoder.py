@@ -43,6 +43,7 @@ def encoder():
     if SMOKE:
         return Hashes()
     why = "it needs the encoder extra"
+    pytest.importorskip("torch", reason=why).set_num_threads(1)  # It loads after `one_thread`.
     return pytest.importorskip("sentence_transformers", reason=why).SentenceTransformer(NAME)
 
 
