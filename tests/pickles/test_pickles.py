@@ -12,7 +12,8 @@ STORED = {
     for path in sorted(Path(__file__).parent.glob("*.pickle.xz"))
     for name, contents in pickle.loads(lzma.decompress(path.read_bytes())).items()
 }
-OURS_ALONE = {"compiled", "taxonomy", "decoder", "dag_decoder", "topk", "comparison"}
+OURS_ALONE = {"taxonomy", "decoder", "dag_decoder", "topk", "deepest", "calibrator", "comparison"}
+OURS_ALONE |= {name for _, name in STORED if name.startswith("compiled")}
 
 
 def test_the_pickles_are_there():
