@@ -12,8 +12,9 @@ from sklearn.svm import LinearSVC
 from benches.data import TEXT_SETS, columns, draw_rows, labelled_texts, tree
 from benches.harness import best, kept, sized
 from hitopk import Calibrator, Decoder, Taxonomy
-from hitopk.estimators import hold_out
-from hitopk.metrics import Evaluator, mean_and_error
+from hitopk._training.holdout import hold_out
+from hitopk.metrics._compare import mean_and_error
+from hitopk.metrics._evaluator import Evaluator
 
 K = 5
 MOST_TRAINING_ROWS = 12_000

@@ -11,8 +11,9 @@ import hitopk
 from benches.data import labelled_texts
 from benches.harness import SMOKE, best, kept, sized
 from benches.text_models import K, loss, plain
-from hitopk.estimators import hold_out, seed_texts
-from hitopk.estimators._newton import logistic
+from hitopk._training.holdout import hold_out
+from hitopk._training.newton import logistic
+from hitopk._training.seeds import seed_texts
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 SIZES = {"all rows": None, "300 rows": sized(300, 30), "no rows": 0}

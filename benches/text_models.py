@@ -14,8 +14,10 @@ import hitopk
 from benches.data import DATA, TEXT_SETS, labelled_texts
 from benches.harness import in_fresh_process, kept, measure, sized
 from benches.text_peers import PEERS
-from hitopk.estimators import TextFeatures, hold_out, seed_texts
-from hitopk.metrics import Evaluator
+from hitopk._training.holdout import hold_out
+from hitopk._training.seeds import seed_texts
+from hitopk._training.text_features import TextFeatures
+from hitopk.metrics._evaluator import Evaluator
 
 K = 5
 HITOPK = [sys.executable, "-m", "hitopk"]

@@ -11,7 +11,7 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.svm import LinearSVC
 
 from hitopk import _core
-from hitopk.estimators._problem import FeatureRows, Problem
+from hitopk._training.problem import FeatureRows, Problem
 
 LISTED = 100  # The label trees score this many classes a row.
 

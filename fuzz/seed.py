@@ -10,8 +10,8 @@ from pathlib import Path
 
 from safetensors import safe_open
 
-from hitopk._format import pack
-from hitopk.serving import load_to_describe
+from hitopk.serving._format import pack
+from hitopk.serving._model import load_to_describe
 
 KEPT = 12
 

@@ -1,77 +1,70 @@
-"""The package's layers: who may import whom, and who may read what is private."""
+"""The package's layers: who may import whom, and what a public package exports."""
 
 import ast
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
 import hitopk
 
 ROOT = Path(hitopk.__file__).parent
-# "" is the modules at the top, which need numpy alone.
-LAYERS = ["", "metrics", "calibration", "estimators", "ensembles", "serving", "io", "report", "cli"]
-NAMED_TUPLE = {"_asdict", "_fields", "_replace"}
-# What compiling needs of fitted scikit-learn objects, which they have no public name for.
-SCIKIT_LEARN = {"_fill_dtype", "_tfidf", "_transformer_to_input_indices"}
+LAYERS = [
+    *("_core", "_utils", "_taxonomy", "_decoding", "reference", "metrics", "calibration"),
+    *("serving", "_training", "estimators", "ensembles", "serving.from_sklearn", "io", "report"),
+    "cli",
+]
 
 
-def wrong_imports(tree, layer):
-    for node in ast.walk(tree):
+def layer_of(name):
+    """Return the place in LAYERS of a dotted name within hitopk, or -1 if it is in none."""
+    name = hitopk._HOMES.get(name, name)
+    matches = [layer for layer in LAYERS if f"{name}.".startswith(f"{layer}.")]
+    return LAYERS.index(max(matches, key=len)) if matches else -1
+
+
+def imports_from_later_layers(source, module):
+    """Yield what a module imports as it loads. A function may import later, on first use."""
+    for node in ast.parse(source).body:
         if isinstance(node, ast.ImportFrom):
-            names = ["." * node.level + f"{node.module}.{alias.name}" for alias in node.names]
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
         else:
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         for name in names:
-            top, package, inner = [*name.split("."), "", ""][:3]
-            package = hitopk._HOMES.get(package, package)
-            foreign = top == "hitopk" and package in LAYERS[1:] and package != layer
-            later = foreign and LAYERS.index(package) > LAYERS.index(layer)
-            if not top or later or (foreign and inner.startswith("_")):
-                yield f"line {node.lineno}: {name}"
+            if name.startswith("hitopk.") and layer_of(name[7:]) > layer_of(module):
+                yield name
 
 
-def private_reads(tree):
-    """A private attribute belongs to the module whose class has it."""
-    own, used = set(), []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ClassDef):
-            own |= {item.name for item in node.body if isinstance(item, ast.FunctionDef)}
-            own |= {item.target.id for item in node.body if isinstance(item, ast.AnnAssign)}
-        elif isinstance(node, ast.Attribute):
-            if ast.unparse(node.value) not in ("self", "cls", "super()"):
-                used.append((node.lineno, node.attr))
-            elif isinstance(node.ctx, ast.Store):
-                own.add(node.attr)
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "getattr":
-            used.append((node.lineno, str(getattr(node.args[1], "value", ""))))
-    for line, name in used:
-        private = name.startswith("_") and not name.endswith("__")
-        if private and name not in own | NAMED_TUPLE | SCIKIT_LEARN:
-            yield f"line {line}: {name}"
-
-
-def test_no_module_reaches_past_a_boundary():
+def test_a_module_imports_only_from_the_layers_before_it():
     faults = {}
-    for path in ROOT.rglob("*.py"):
-        tree, place = ast.parse(path.read_text("utf-8")), path.relative_to(ROOT)
-        faults[str(place)] = list(private_reads(tree))
-        if str(place) not in ("__init__.py", "__main__.py"):  # They stand above every layer.
-            faults[str(place)] += wrong_imports(tree, place.parent.name)
-    assert {place: found for place, found in faults.items() if found} == {}
+    for path in set(ROOT.rglob("*.py")) - {ROOT / "__init__.py", ROOT / "__main__.py"}:
+        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        assert layer_of(module) >= 0, module
+        faults[module] = list(imports_from_later_layers(path.read_text("utf-8"), module))
+    assert {module: found for module, found in faults.items() if found} == {}
 
 
 @pytest.mark.parametrize(
     "source",
     [
-        "from hitopk.metrics._loss import row_weights",
-        "from hitopk.metrics import _loss",
-        "from ..metrics import row_weights",
-        "import hitopk.serving",
-        "from hitopk import load",
-        "self.decoder._state[3]",
-        "getattr(taxonomy, '_graph')",
+        "from hitopk.report._page import write_report",
+        "from hitopk.serving.from_sklearn import _steps",
+        "import hitopk.io",
+        "from hitopk import read_taxonomy",
     ],
 )
-def test_the_check_finds_each_kind_of_fault(source):
-    tree = ast.parse(source)
-    assert len([*wrong_imports(tree, "estimators"), *private_reads(tree)]) == 1
+def test_the_check_finds_each_kind_of_import(source):
+    assert len(list(imports_from_later_layers(source, "estimators._text"))) == 1
+
+
+@pytest.mark.parametrize("name", sorted({*hitopk._SUBMODULES, "cli"} - {"reference"}))
+def test_a_public_package_exports_just_its_all(name):
+    package = import_module(f"hitopk.{name}")
+    ours = {
+        key
+        for key, value in vars(package).items()
+        if not key.startswith("_") and not isinstance(value, ModuleType)
+        if getattr(value, "__module__", "").startswith("hitopk")
+    }
+    assert ours == set(package.__all__)

@@ -3,17 +3,19 @@
 Importing the package loads the extension alone. The rest loads on first use.
 """
 
+import sys as _sys
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from hitopk._core import VERSION as _VERSION
-from hitopk._dependencies import needing_dependencies as _needing_dependencies
+from hitopk._utils.dependencies import needing_dependencies as _needing_dependencies
+from hitopk._utils.old_names import OldNames as _OldNames
 
 if TYPE_CHECKING:
-    from hitopk._decoder import Decoder
-    from hitopk._deepest import Deepest
-    from hitopk._taxonomy import Taxonomy
-    from hitopk._topk import TopK
+    from hitopk._decoding.decoder import Decoder
+    from hitopk._decoding.deepest import Deepest
+    from hitopk._decoding.topk import TopK
+    from hitopk._taxonomy.taxonomy import Taxonomy
     from hitopk.calibration import Calibrator
     from hitopk.ensembles import BinaryTreeClassifier
     from hitopk.estimators import (
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     )
     from hitopk.io import read_taxonomy
     from hitopk.serving import compile, load
+
+_sys.meta_path.append(_OldNames())
 
 __version__ = _VERSION
 __all__ = [
@@ -59,13 +63,13 @@ _SUBMODULES = (
 _HOMES = {
     "BinaryTreeClassifier": "ensembles",
     "Calibrator": "calibration",
-    "Decoder": "_decoder",
-    "Deepest": "_deepest",
+    "Decoder": "_decoding.decoder",
+    "Deepest": "_decoding.deepest",
     "FlatClassifier": "estimators",
     "HierarchicalClassifier": "estimators",
-    "Taxonomy": "_taxonomy",
+    "Taxonomy": "_taxonomy.taxonomy",
     "TextClassifier": "estimators",
-    "TopK": "_topk",
+    "TopK": "_decoding.topk",
     "compile": "serving",
     "join_levels": "estimators",
     "load": "serving",

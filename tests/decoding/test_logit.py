@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from hitopk._logit import fit_logit
+from hitopk._utils.logit import fit_logit
 
 
 @pytest.mark.parametrize("toward", [[1, 0, 0], [300, -300, 0]], ids=["near", "saturated"])

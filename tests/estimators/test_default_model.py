@@ -18,8 +18,8 @@ from sklearn.svm import LinearSVC
 
 import hitopk
 from hitopk import HierarchicalClassifier
-from hitopk.estimators import _correction, _trainer
-from hitopk.estimators._problem import FeatureRows, Problem
+from hitopk._training import _correction, _trainer
+from hitopk._training.problem import FeatureRows, Problem
 from hitopk.metrics import topk_hierarchical_loss
 
 

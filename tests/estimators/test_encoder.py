@@ -13,8 +13,8 @@ from sklearn.model_selection import cross_val_score
 
 import hitopk
 from hitopk import TextClassifier
-from hitopk.estimators._newton import finish_by_newton, logistic
-from hitopk.estimators._problem import FeatureRows, Problem
+from hitopk._training.newton import finish_by_newton, logistic
+from hitopk._training.problem import FeatureRows, Problem
 from tests.toy_encoder import TAXONOMY, WORDS, Topics, examples
 
 UNSEEN = [words[-1] for words in WORDS.values()]

@@ -21,9 +21,8 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from hitopk import Decoder, FlatClassifier, HierarchicalClassifier, Taxonomy
-from hitopk._decoder import parts_of
-from hitopk.estimators import _rows
-from hitopk.estimators._product import PathProduct
+from hitopk._training import _rows
+from hitopk._training.product import PathProduct
 
 CLASSES = np.array(["A", "A > b", "A > c > d", "A > c > e", "F > g", "F > h", "F > i", "J > k"])
 
@@ -97,7 +96,7 @@ def test_the_documented_nodes_give_the_probabilities(counts, dense):
             shares = softmax(node.estimator.predict_log_proba(seen) / node.temperature, axis=1)
         for child, share in zip(node.outputs, shares.T, strict=True):
             (own if child == node.node else reach)[child] = reach[node.node] * share
-    nodes = parts_of(model.decoder_).class_nodes
+    nodes = model.decoder_._class_nodes
 
     assert any(node.temperature != 1 for node in model.nodes_)
     assert_allclose(model.predict_proba(X).T, [own.get(v, reach[v]) for v in nodes], atol=1e-9)

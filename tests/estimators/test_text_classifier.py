@@ -12,7 +12,7 @@ from sklearn.utils import estimator_checks
 
 import hitopk
 from hitopk import Taxonomy, TextClassifier
-from hitopk.estimators import TextFeatures
+from hitopk._training.text_features import TextFeatures
 from hitopk.metrics import topk_scorer
 
 TAXONOMY = Taxonomy.from_paths(["Fruit > Apple", "Fruit > Pear", "Nut > Pecan", "Nut > Almond"])

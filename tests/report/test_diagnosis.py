@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 
 from hitopk import Decoder, Taxonomy, report
 from hitopk.metrics import compare_methods
-from hitopk.report import Evaluation, diagnose, figures
+from hitopk.report import Evaluation
+from hitopk.report._diagnosis import diagnose
+from hitopk.report._figures import figures
 
 CLASSES = ["A", "A > x", "A > y > Other", "A > y > 2", "B > z > Other", "C", "D > p", "D > q"]
 DECODER = Decoder(Taxonomy.from_paths(CLASSES), classes=CLASSES)

@@ -31,8 +31,9 @@ from sklearn.svm import LinearSVC
 
 import hitopk
 from hitopk import FlatClassifier, HierarchicalClassifier, TextClassifier
-from hitopk.estimators import TextFeatures, one_off
-from hitopk.serving import _probe
+from hitopk._training.product import one_off
+from hitopk._training.text_features import TextFeatures
+from hitopk.serving.from_sklearn import _probe
 
 pytestmark = pytest.mark.filterwarnings("error:the compiled model is unchecked")
 
@@ -132,7 +133,7 @@ def test_calibrated_probabilities_compile_rightly_or_are_refused_by_name(
     with pytest.raises(TypeError, match=f"CalibratedClassifierCV.* a {type(inner).__name__}'s"):
         hitopk.compile(model)
     if classes > 2:  # The made-up rows find it unaided.
-        monkeypatch.setattr("hitopk.serving._linear._CALIBRATES_PROBA", False)
+        monkeypatch.setattr("hitopk.serving.from_sklearn._classifiers._CALIBRATES_PROBA", False)
         assert_refused(model)
 
 

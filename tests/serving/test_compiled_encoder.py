@@ -17,8 +17,8 @@ from scipy.special import logit
 from serving_cases import assert_parity
 
 import hitopk
-from hitopk._format import pack
 from hitopk.serving import CompiledModel
+from hitopk.serving._format import pack
 from tests.toy_encoder import TAXONOMY, Topics, examples
 
 SAMPLE = Path(__file__).parent / "v2/encoder.safetensors"

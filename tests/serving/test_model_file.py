@@ -18,9 +18,9 @@ from safetensors.numpy import save
 from serving_cases import labels, numbers, per_parent, request_pipeline, requests
 
 import hitopk
-from hitopk._files import atomic_write
-from hitopk._format import pack
+from hitopk._utils.files import atomic_write
 from hitopk.serving import CompiledModel
+from hitopk.serving._format import pack
 
 # These files are never to be rewritten. Beside each is what the estimator answered.
 HERE, SAMPLES = Path(__file__).parent, ["v1/per_parent", "v1/flat", "v2/text"]

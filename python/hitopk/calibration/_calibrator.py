@@ -9,20 +9,24 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hitopk import _core
-from hitopk._checks import as_count
-from hitopk._decoder import Decoder, parts_of, reader_of, scopes_of
-from hitopk._deepest import Deepest
-from hitopk._frozen import Versioned
-from hitopk._reader import Kind
-from hitopk._request import Method, as_threads, make_request
-from hitopk._scope import Nodes
-from hitopk._scores import Csr
-from hitopk._topk import LabelTable, TopK
+from hitopk._decoding.decoder import Decoder, check_decoder
+from hitopk._decoding.deepest import Deepest
+from hitopk._decoding.reader import Kind
+from hitopk._decoding.request import Method, Picker, as_threads
+from hitopk._decoding.scope import Nodes, ScopeReader
+from hitopk._decoding.scores import Csr
+from hitopk._decoding.topk import TopK
+from hitopk._utils.checks import as_count
+from hitopk._utils.frozen import Versioned
 from hitopk.calibration._likelihood import choose_scale, sample_choices
-from hitopk.calibration._model import Model, choose_depths, make_core
-from hitopk.calibration._rows import Rows, find_columns, run_backwards
+from hitopk.calibration._parameters import Model, choose_depths, make_core
+from hitopk.calibration._sample import Rows, find_columns, run_backwards
 from hitopk.calibration._temperature import PLAIN, choose_temperature, pick_out_of_fold
-from hitopk.metrics import Comparison, Evaluator, MethodScore, as_truths, row_weights, score_method
+from hitopk.metrics import Comparison, MethodScore
+from hitopk.metrics._compare import score_method
+from hitopk.metrics._evaluator import Evaluator
+from hitopk.metrics._loss import row_weights
+from hitopk.metrics._numbered import as_truths
 
 # More rows would move the twenty or so coefficients too little to be worth their time.
 _MOST_ROWS = 5000
@@ -35,7 +39,7 @@ class _Fitted(NamedTuple):
     comparison: Comparison
 
 
-class Calibrator(Versioned):
+class Calibrator(Versioned, Picker):
     """Learns to turn any model's scores into probabilities that are fit for K-H.
 
     K-H adds up the small probabilities under a parent, which most models get wrong. A few
@@ -76,8 +80,7 @@ class Calibrator(Versioned):
     _state: tuple[Decoder, int, tuple[Any, ...] | None]
 
     def __init__(self, decoder: Decoder, k: int = 5) -> None:
-        parts_of(decoder)
-        self._restore(decoder, as_count(k, "k"), None)
+        self._restore(check_decoder(decoder), as_count(k, "k"), None)
 
     @property
     def decoder(self) -> Decoder:
@@ -180,11 +183,8 @@ class Calibrator(Versioned):
         method, min_reward, within, exclude, threads
             As in `Decoder.topk`. The baseline methods rank by `predict_proba`.
         """
-        request = make_request(k, method, min_reward, threads)
-        if within is not None or exclude is not None:
-            request = scopes_of(self.decoder).restrict(request, within, exclude)
+        request, table = self._request(k, method, min_reward, within, exclude, threads)
         fields = self._run(self._require_fitted().core.topk, scores, request)
-        table = self._table.full if min_reward is within is exclude is None else self._table.padded
         return TopK(fields, table, self.decoder)
 
     def predict_deepest(
@@ -206,6 +206,10 @@ class Calibrator(Versioned):
         gain = "not fitted" if self._fitted is None else describe_gain(self)
         return f"Calibrator({len(self.decoder.classes)} classes, k={self.k}: {gain})"
 
+    @property
+    def _scopes(self) -> ScopeReader:
+        return self.decoder._scopes
+
     def _restore(self, *state: Any) -> None:
         decoder, k, learned = state
         fitted = None
@@ -215,7 +219,7 @@ class Calibrator(Versioned):
             scores = {"calibrated": MethodScore(*ours), "plain": MethodScore(*plain)}
             fitted = _Fitted(model, make_core(decoder, depths), model.to_core(), Comparison(scores))
         self._state, self._fitted = (decoder, k, learned), fitted
-        self._table = LabelTable(decoder.classes)
+        self._table = decoder._table
 
     def _require_fitted(self, error: type[Exception] = ValueError) -> _Fitted:
         if self._fitted is None:
@@ -224,7 +228,7 @@ class Calibrator(Versioned):
 
     def _read_rows(self, scores: Any, weights: NDArray[np.float64]) -> Rows:
         """Check the scores, and return a shuffled sample of the rows that have a weight."""
-        reader = reader_of(self.decoder)
+        reader = self.decoder._reader
         values, single = reader.read(scores, "scores")
         values = values[None] if single and not isinstance(values, Csr) else values
         if values.shape[0] != len(weights):
@@ -238,7 +242,7 @@ class Calibrator(Versioned):
     def _run(self, call: Callable[..., Any], scores: Any, option: object) -> Any:
         fitted = self._require_fitted()
         kind: Kind = "shares" if fitted.model.probabilities else "scores"
-        return reader_of(self.decoder).run(call, scores, kind, fitted.calibration, option)
+        return self.decoder._reader.run(call, scores, kind, fitted.calibration, option)
 
 
 def describe_gain(calibrator: Calibrator) -> str:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._logit import fit_logit
-from hitopk.calibration._model import Model
-from hitopk.calibration._rows import Rows
+from hitopk._utils.logit import fit_logit
+from hitopk.calibration._parameters import Model
+from hitopk.calibration._sample import Rows
 
 # For each of the core's features: the coefficient that it has before any row is seen, and
 # whether it may rise above 0. One that grows without bound may not, or it would one day make

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._request import make_request
+from hitopk._decoding.request import make_request
 from hitopk.calibration._likelihood import Choices
-from hitopk.calibration._model import Model
-from hitopk.calibration._rows import Rows
-from hitopk.metrics import mean_and_error
+from hitopk.calibration._parameters import Model
+from hitopk.calibration._sample import Rows
+from hitopk.metrics._compare import mean_and_error
 
 PLAIN = 0.0
 TEMPERATURES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25)

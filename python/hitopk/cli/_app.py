@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 import hitopk
-from hitopk._dependencies import needing_dependencies
+from hitopk._utils.dependencies import needing_dependencies
 from hitopk.cli._console import say
 from hitopk.cli._decode_command import decode
 from hitopk.cli._demo_command import demo

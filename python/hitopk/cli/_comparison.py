@@ -5,7 +5,9 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from hitopk.cli._console import printable
-from hitopk.report import Evaluation, Listing, diagnose, summarize
+from hitopk.report import Evaluation
+from hitopk.report._diagnosis import Listing, diagnose
+from hitopk.report._summary import summarize
 
 _MOST_NAMED = 5
 

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from hitopk._files import is_read_only
+from hitopk._utils.files import is_read_only
 
 
 def say(kind: str, message: object) -> None:

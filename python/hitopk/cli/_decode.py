@@ -8,11 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._decoder import Decoder
-from hitopk._taxonomy import Taxonomy
+from hitopk._decoding.decoder import Decoder
+from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli._held_out import HeldOut, in_file_terms
 from hitopk.cli._picking import Picker, Picking
-from hitopk.io import NodeFinder, Reading, Row, ScoreFile, open_scores, read_classes, warn
+from hitopk.io._classes import read_classes
+from hitopk.io._labels import NodeFinder
+from hitopk.io._records import Row
+from hitopk.io._score_files import ScoreFile, open_scores
+from hitopk.io._source import warn
+from hitopk.io._table import Reading
 
 _SLACK = 0.05
 """How far from 1 a row of rounded probabilities may sum."""

@@ -11,7 +11,7 @@ from rich.table import Table
 
 from hitopk import Decoder, Taxonomy, reference
 from hitopk.cli._icd import icd_phrases
-from hitopk.metrics import Evaluator
+from hitopk.metrics._evaluator import Evaluator
 
 K = 5
 METHODS: dict[Any, str] = {"kh": "K-H", "k_only": f"plain top-{K}", "h_only": "H-only"}
@@ -69,7 +69,8 @@ def _suggest_diagnoses(console: Console) -> None:
     console.rule(f"2. {K} ICD-10-CM categories for a diagnosis")
     with console.status("Reading ICD-10-CM"):
         phrases = icd_phrases()
-        from hitopk.estimators import TextClassifier, hold_out
+        from hitopk._training.holdout import hold_out
+        from hitopk.estimators import TextClassifier
 
     texts, codes = np.array(phrases.texts, dtype=object), np.array(phrases.codes)
     test = hold_out([text.lower() for text in texts], 0.2)

@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._taxonomy import graph_of
 from hitopk.cli._comparison import print_comparison, print_diagnosis, tell
 from hitopk.cli._console import progress, say
 from hitopk.cli._labelled import labelled_rows, labels_in
 from hitopk.cli._saved import SavedModel
 from hitopk.cli._threshold import find_threshold
-from hitopk.io import NodeFinder, Reading, batch_size, open_table
-from hitopk.metrics import labels_are_paths
-from hitopk.report import Evaluation, figures, template_engine, write_report
+from hitopk.io._labels import NodeFinder
+from hitopk.io._score_files import batch_size
+from hitopk.io._table import Reading, open_table
+from hitopk.metrics._evaluator import labels_are_paths
+from hitopk.report import Evaluation, write_report
+from hitopk.report._figures import figures
+from hitopk.report._page import template_engine
 
 
 class Asked(NamedTuple):
@@ -50,7 +53,7 @@ def run(
         features = model.reader(table, reading)
         places, rows = [table.find(name) for name in labels], list(table.rows)
     rows = labelled_rows(table, rows, places)
-    grow = labels_are_paths(graph_of(finder.taxonomy))
+    grow = labels_are_paths(finder.taxonomy._graph)
     truths = labels_in(finder, table.file, rows, places, grow=grow)
     if all(truth not in finder.taxonomy for truth in truths):
         raise ValueError(

@@ -3,7 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hitopk.io import NumberReader, Row, Table, fold, nearest, tidy, warn
+from hitopk.io._names import fold, nearest, tidy
+from hitopk.io._numbers import NumberReader
+from hitopk.io._records import Row
+from hitopk.io._source import warn
+from hitopk.io._table import Table
 
 
 class FeatureReader:

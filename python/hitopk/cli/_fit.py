@@ -11,18 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 import hitopk
-from hitopk._decoder import Decoder
-from hitopk._encoder import Encoder, one_text
-from hitopk._taxonomy import Taxonomy
+from hitopk._decoding.decoder import Decoder
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._training.holdout import hold_out
+from hitopk._training.seeds import seed_texts
 from hitopk.cli._comparison import print_comparison, tell
 from hitopk.cli._console import progress
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in
 from hitopk.cli._pipeline import fit_pipeline, is_usable
 from hitopk.cli._saved import Notes
-from hitopk.estimators import hold_out, seed_texts
-from hitopk.io import NodeFinder, Reading, batch_size, fold, open_table, unify, warn
+from hitopk.io._labels import NodeFinder
+from hitopk.io._names import fold, unify
+from hitopk.io._score_files import batch_size
+from hitopk.io._source import warn
+from hitopk.io._table import Reading, open_table
 from hitopk.report import Evaluation
+from hitopk.serving._encoder import Encoder, one_text
 
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 20_000
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from hitopk.cli import _options as opt
 from hitopk.cli._console import check_output
 from hitopk.cli._taxonomy_options import TaxonomyOptions
-from hitopk.io import Reading
+from hitopk.io._table import Reading
 
 
 def fit(

@@ -6,12 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hitopk._decoder import Decoder, parts_of
-from hitopk.calibration import Calibrator, describe_gain
+from hitopk._decoding.decoder import Decoder
+from hitopk.calibration import Calibrator
+from hitopk.calibration._calibrator import describe_gain
 from hitopk.cli._console import say
 from hitopk.cli._labelled import labels_in
-from hitopk.io import NodeFinder, Reading, Row, ScoreFile, open_scores, open_table, some, warn
-from hitopk.metrics import labels_are_paths
+from hitopk.io._labels import NodeFinder
+from hitopk.io._names import some
+from hitopk.io._records import Row
+from hitopk.io._score_files import ScoreFile, open_scores
+from hitopk.io._source import warn
+from hitopk.io._table import Reading, open_table
+from hitopk.metrics._evaluator import labels_are_paths
 
 
 class HeldOut(NamedTuple):
@@ -62,7 +68,7 @@ class HeldOut(NamedTuple):
         for line, cells in rows:
             if not cells[place]:
                 raise ValueError(f"{file}, line {line}: a held-out row needs a label")
-        finder, grow = NodeFinder(decoder.taxonomy), labels_are_paths(parts_of(decoder).graph)
+        finder, grow = NodeFinder(decoder.taxonomy), labels_are_paths(decoder._graph)
         labels = labels_in(finder, file, rows, [place], grow=grow)
         new = []
         for row, label in zip(rows, labels, strict=True):

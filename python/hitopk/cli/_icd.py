@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from hitopk._checks import import_extra
-from hitopk._taxonomy import Taxonomy
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._utils.checks import import_extra
 
 
 class Phrases(NamedTuple):

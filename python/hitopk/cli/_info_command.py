@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hitopk._taxonomy import Taxonomy
+from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli import _options as opt
 from hitopk.cli._console import printable
 from hitopk.cli._taxonomy_options import TaxonomyOptions, as_flags, example, summary
@@ -54,7 +54,7 @@ def _shape(taxonomy: Taxonomy) -> dict[str, list[str]]:
 
 
 def _model(file: Path) -> dict[str, list[str]]:
-    from hitopk.serving import load_to_describe
+    from hitopk.serving._model import load_to_describe
 
     model = load_to_describe(file)
     costs = model.decoder.costs

@@ -4,20 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from hitopk._taxonomy import Taxonomy
-from hitopk.io import (
-    Names,
-    NodeFinder,
-    Row,
-    Table,
-    check_path,
-    fold,
-    path_label,
-    some,
-    split_names,
-    unify,
-    warn,
-)
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk.io._labels import NodeFinder
+from hitopk.io._names import Names, fold, some, unify
+from hitopk.io._nodes import check_path, path_label, split_names
+from hitopk.io._records import Row
+from hitopk.io._source import warn
+from hitopk.io._table import Table
 
 
 def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[Row]:

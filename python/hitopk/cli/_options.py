@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hitopk.io import output_format
+from hitopk.io._output import output_format
 
 if TYPE_CHECKING:
     from hitopk.cli._picking import Picking

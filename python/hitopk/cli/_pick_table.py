@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from hitopk._decoder import Decoder, parts_of
-from hitopk._deepest import Deepest
-from hitopk._topk import TopK
-from hitopk.io import Row, fold
+from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.deepest import Deepest
+from hitopk._decoding.topk import TopK
+from hitopk.io._names import fold
+from hitopk.io._records import Row
 
 _SHOWN_WORDS = 3
 
@@ -40,7 +41,7 @@ class PickTable:
         added = {f"{field}_{rank}": kind for rank in ranks for field, kind in self._slot.items()}
         added = ({"picks": list} if nested else added) | dict.fromkeys(self._totals, float)
         if sure:
-            added |= {"sure": int if parts_of(decoder).graph.is_numbered else str} | (
+            added |= {"sure": int if decoder._graph.is_numbered else str} | (
                 {"sure_name": str} if self._names else {}
             )
             added |= {"sure_probability": float, "sure_depth": int}

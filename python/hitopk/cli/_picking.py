@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hitopk._decoder import Decoder
-from hitopk._deepest import Deepest
-from hitopk._topk import TopK
+from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.deepest import Deepest
+from hitopk._decoding.topk import TopK
 from hitopk.cli._console import progress
 from hitopk.cli._pick_table import PickTable
 from hitopk.cli._scope import RowScopes, ScopeOptions
-from hitopk.io import Row, open_output, warn
+from hitopk.io._output import open_output
+from hitopk.io._records import Row
+from hitopk.io._source import warn
 
 
 class Picker(NamedTuple):

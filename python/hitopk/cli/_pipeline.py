@@ -10,14 +10,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from hitopk._encoder import Encoder
-from hitopk.estimators import (
-    HierarchicalClassifier,
-    Seeds,
-    TextFeatures,
-    fit_with_names,
-    seed_texts,
-)
+from hitopk._training.seeds import Seeds, seed_texts
+from hitopk._training.text_features import TextFeatures
+from hitopk.estimators import HierarchicalClassifier
+from hitopk.estimators._with_names import fit_with_names
+from hitopk.serving._encoder import Encoder
 
 
 def is_usable(values: Iterable[Any], kind: str) -> bool:

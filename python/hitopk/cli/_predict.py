@@ -5,7 +5,9 @@ from pathlib import Path
 
 from hitopk.cli._picking import Picking
 from hitopk.cli._saved import SavedModel
-from hitopk.io import STDIN, Reading, batch_size, open_table
+from hitopk.io._score_files import batch_size
+from hitopk.io._source import STDIN
+from hitopk.io._table import Reading, open_table
 
 
 def run(model: SavedModel, path: Path, reading: Reading, picking: Picking) -> None:

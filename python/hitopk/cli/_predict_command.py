@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from hitopk.cli import _options as opt
 from hitopk.cli._console import check_output
-from hitopk.io import Reading
+from hitopk.io._table import Reading
 
 
 def predict(

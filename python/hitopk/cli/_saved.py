@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hitopk._decoder import Decoder
-from hitopk._topk import TopK, flagged_like
+from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.topk import TopK, flagged_like
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._picking import Picker
-from hitopk.io import Reading, Row, Table
-from hitopk.serving import load, start_batch
+from hitopk.io._records import Row
+from hitopk.io._table import Reading, Table
+from hitopk.serving import load
+from hitopk.serving._model import start_batch
 
 _PREFIX = "fit."
 

@@ -7,8 +7,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from hitopk._decoder import Decoder, scopes_of
-from hitopk.io import NodeFinder, Row, find_column
+from hitopk._decoding.decoder import Decoder
+from hitopk.io._labels import NodeFinder
+from hitopk.io._records import Row
+from hitopk.io._table import find_column
 
 
 class ScopeOptions(NamedTuple):
@@ -80,7 +82,7 @@ class RowScopes:
     def _classes(self, texts: list[str], where: str, line: int = 0) -> list[Any]:
         classes = self._nodes(texts, where, line)
         for label in classes:
-            if scopes_of(self._decoder).is_branch(label, where):
+            if self._decoder._scopes.is_branch(label, where):
                 raise ValueError(
                     f"{where}{f', line {line}' if line else ''}: {label!r} is a branch and "
                     "not a class. Name its classes, or the other branches with --within."

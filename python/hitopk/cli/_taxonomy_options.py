@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hitopk._taxonomy import Taxonomy, graph_of
+from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli._console import say
-from hitopk.io import TaxonomyFile, read_taxonomy_file
+from hitopk.io._taxonomy_file import TaxonomyFile, read_taxonomy_file
 
 
 class TaxonomyOptions(NamedTuple):
@@ -74,7 +74,7 @@ def as_flags(message: str) -> str:
 
 def summary(taxonomy: Taxonomy) -> str:
     """Count a taxonomy's classes, and its nodes level by level."""
-    levels = Counter(graph_of(taxonomy).depths[1:])
+    levels = Counter(taxonomy._graph.depths[1:])
     counts = " > ".join(f"{levels[depth]:,}" for depth in sorted(levels))
     kind = "tree" if taxonomy.is_tree else "DAG"
     return f"{len(taxonomy.classes):,} classes in a {kind} of {counts} nodes"

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._decoder import Decoder
-from hitopk.metrics import Evaluator, calibrate_confidence
-from hitopk.report import Coverage
+from hitopk._decoding.decoder import Decoder
+from hitopk.metrics import calibrate_confidence
+from hitopk.metrics._evaluator import Evaluator
+from hitopk.report._coverage import Coverage
 
 MOST_CELLS = 2**26
 """The probabilities that are held at once, 512 MB. Past that, a random sample of rows serves."""

@@ -15,19 +15,21 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from hitopk._checks import as_count, as_label
-from hitopk._decoder import Decoder
-from hitopk._lazy import in_memory
-from hitopk._request import Method
-from hitopk._scope import Nodes
-from hitopk._taxonomy import Taxonomy
-from hitopk._topk import TopK
+from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.request import Method
+from hitopk._decoding.scope import Nodes
+from hitopk._decoding.topk import TopK
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._training.rows import as_rows
+from hitopk._training.targets import check_targets, encode
+from hitopk._utils.checks import as_count, as_label
+from hitopk._utils.frames import in_memory
 from hitopk.ensembles._columns import is_frame, is_texts, keep_types
 from hitopk.ensembles._committee import Trainer
 from hitopk.ensembles._node_model import check_classifier
 from hitopk.ensembles._options import as_fraction, check_choice
-from hitopk.estimators import TopKClassifier, as_rows, check_targets, encode, inherit_input_tags
-from hitopk.metrics import plain_labels
+from hitopk.estimators._base import TopKClassifier, inherit_input_tags
+from hitopk.metrics._classes import plain_labels
 
 
 def follow(proba: NDArray[np.float64], threshold: float) -> NDArray[np.bool_]:

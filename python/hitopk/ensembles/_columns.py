@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hitopk._checks import is_missing
+from hitopk._utils.checks import is_missing
 
 
 def is_frame(X: Any) -> bool:

@@ -12,8 +12,8 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 
+from hitopk._training.rows import count_rows, take_rows
 from hitopk.ensembles._node_model import explain_failure, prepare
-from hitopk.estimators import count_rows, take_rows
 
 
 @dataclass

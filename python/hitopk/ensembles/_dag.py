@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hitopk._training.rows import count_rows, take_rows
 from hitopk.ensembles._base import LearnedHierarchy, follow
 from hitopk.ensembles._committee import Committee
-from hitopk.estimators import count_rows, take_rows
 
 MAX_CLASSES = 10
 

@@ -9,7 +9,7 @@ from numpy.random import RandomState
 from sklearn.base import clone, is_classifier
 from sklearn.naive_bayes import CategoricalNB
 
-from hitopk.estimators import check_node_model
+from hitopk._training.nodes import check_node_model
 
 
 def check_classifier(estimator: Any) -> None:

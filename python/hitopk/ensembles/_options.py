@@ -1,6 +1,6 @@
 """Checks of the options that the three classifiers share."""
 
-from hitopk._checks import as_number
+from hitopk._utils.checks import as_number
 
 
 def as_fraction(value: object, name: str) -> float:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._checks import Label, import_extra
-from hitopk._taxonomy import Taxonomy, tree_lines
+from hitopk._taxonomy.taxonomy import Taxonomy, tree_lines
+from hitopk._utils.checks import Label, import_extra
 from hitopk.ensembles._tree import Node
 
 _MOST_NAMES = 8

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hitopk._training.rows import count_rows, take_rows
 from hitopk.ensembles._base import follow
 from hitopk.ensembles._committee import Committee, Trainer
 from hitopk.ensembles._split import ASIDE, CLUSTERERS, as_points, cluster, halve_classes
-from hitopk.estimators import count_rows, take_rows
 
 Ints = NDArray[np.intp]
 

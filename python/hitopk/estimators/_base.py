@@ -6,20 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from hitopk._decoder import Decoder, parts_of
-from hitopk._deepest import Deepest, fields_of
-from hitopk._pipelines import Named, is_frozen, unwrap
-from hitopk._request import Method
-from hitopk._scope import Nodes, reusable
-from hitopk._topk import LabelTable, TopK
-from hitopk.estimators._rows import blocks, count_rows
-from hitopk.metrics import as_truths, make_decoder
+from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.deepest import Deepest
+from hitopk._decoding.request import Method
+from hitopk._decoding.scope import Nodes, reusable
+from hitopk._decoding.topk import LabelTable, TopK
+from hitopk._training.rows import blocks, count_rows
+from hitopk.metrics._classes import make_decoder
+from hitopk.metrics._numbered import as_truths
 
 
 class LabelClassifier(ClassifierMixin, BaseEstimator):
@@ -117,13 +115,11 @@ class TopKClassifier(LabelClassifier):
 
         def decode(block: Any) -> tuple[Any, ...]:
             proba = self._proba(block)
-            return fields_of(
-                self.decoder_.deepest(proba, confidence, within=within, exclude=exclude)
-            )
+            return self.decoder_.deepest(proba, confidence, within=within, exclude=exclude)._fields
 
         nodes, probabilities, depths, featureless = self._collect(X, decode)
         nodes[featureless], probabilities[featureless], depths[featureless] = 0, 1, 0
-        return Deepest((nodes, probabilities, depths), parts_of(self.decoder_).graph)
+        return Deepest((nodes, probabilities, depths), self.decoder_._graph)
 
     def __getstate__(self) -> dict[str, Any]:
         # skops writes a dict as JSON, where no key can be a path, so such a dict goes as pairs.
@@ -218,25 +214,6 @@ def check_probabilistic(estimator: Any) -> None:
             f"estimator is {estimator!r}, which has no predict_proba. Wrap it in "
             "sklearn.calibration.CalibratedClassifierCV, or use FlatClassifier(calibrate=True)."
         )
-
-
-def weight_arguments(estimator: Any, sample_weight: Any) -> dict[str, Any]:
-    """Return the arguments that take `sample_weight` to a classifier, even in a pipeline."""
-    if sample_weight is None:
-        return {}
-    # With metadata routing on, a pipeline asks its steps who wants the weights.
-    name = "" if get_config()["enable_metadata_routing"] else last_step(estimator)[0]
-    return {f"{name}__sample_weight" if name else "sample_weight": sample_weight}
-
-
-def last_step(estimator: Any) -> Named:
-    """Return what a nest of pipelines ends in, and its name there."""
-    return unwrap(estimator, lambda model: not isinstance(model, Pipeline))[-1]
-
-
-def own_steps(model: Any) -> list[Named]:
-    """Return a fitted model's transformers and then its classifier. A subclass is kept whole."""
-    return unwrap(model, lambda step: not (type(step) is Pipeline or is_frozen(step)))
 
 
 def inherit_input_tags(tags: Any, estimator: Any) -> Any:

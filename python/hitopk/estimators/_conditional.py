@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from hitopk._checks import Label, as_list, as_number
-from hitopk._lazy import refuse_lazy
-from hitopk._logit import fit_logit
-from hitopk._taxonomy import Taxonomy
-from hitopk._weights import NodeWeights
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._taxonomy.weights import NodeWeights
+from hitopk._training.targets import check_targets, encode
+from hitopk._utils.checks import Label, as_list, as_number
+from hitopk._utils.frames import refuse_lazy
+from hitopk._utils.logit import fit_logit
 from hitopk.estimators._base import TopKClassifier
-from hitopk.estimators._targets import check_targets, encode
-from hitopk.metrics import row_weights
+from hitopk.metrics._loss import row_weights
 
 
 class ConditionalLogitClassifier(TopKClassifier):

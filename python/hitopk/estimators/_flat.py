@@ -7,23 +7,22 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 
-from hitopk._lazy import refuse_lazy
-from hitopk._pipelines import transform
-from hitopk._taxonomy import Taxonomy
-from hitopk._topk import TopK
-from hitopk._weights import NodeWeights
+from hitopk._decoding.topk import TopK
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._taxonomy.weights import NodeWeights
+from hitopk._training.flat_calibration import check_scoring, fit_calibrator, scores_of
+from hitopk._training.rows import as_rows, one_per_row
+from hitopk._training.steps import own_steps, weight_arguments
+from hitopk._training.targets import check_targets
+from hitopk._utils.frames import refuse_lazy
+from hitopk._utils.pipelines import transform
 from hitopk.calibration import Calibrator
 from hitopk.estimators._base import (
     TopKClassifier,
     check_probabilistic,
     inherit_input_tags,
-    own_steps,
-    weight_arguments,
 )
-from hitopk.estimators._flat_calibration import check_scoring, fit_calibrator, scores_of
-from hitopk.estimators._rows import as_rows, one_per_row
-from hitopk.estimators._targets import check_targets
-from hitopk.metrics import check_loss
+from hitopk.metrics._classes import check_loss
 
 
 class FlatClassifier(MetaEstimatorMixin, TopKClassifier):

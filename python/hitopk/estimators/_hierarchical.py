@@ -8,21 +8,11 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_consistent_length, validate_data
 
-from hitopk._decoder import parts_of
-from hitopk._lazy import refuse_lazy
-from hitopk._pipelines import transform
-from hitopk._taxonomy import Taxonomy, require_tree
-from hitopk._weights import NodeWeights
-from hitopk.estimators._base import (
-    TopKClassifier,
-    check_probabilistic,
-    inherit_input_tags,
-    own_steps,
-)
-from hitopk.estimators._calibration import fit_temperatures
-from hitopk.estimators._default import DefaultFit, TextRows
-from hitopk.estimators._holdout import Holdout
-from hitopk.estimators._nodes import (
+from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
+from hitopk._taxonomy.weights import NodeWeights
+from hitopk._training.default import DefaultFit, TextRows
+from hitopk._training.holdout import Holdout
+from hitopk._training.nodes import (
     LINEAR,
     Task,
     check_node_model,
@@ -30,10 +20,19 @@ from hitopk.estimators._nodes import (
     plan,
     warn_once,
 )
-from hitopk.estimators._product import PathProduct
-from hitopk.estimators._rows import as_rows, count_rows, take_rows
-from hitopk.estimators._targets import check_targets, encode
-from hitopk.metrics import row_weights
+from hitopk._training.product import PathProduct
+from hitopk._training.rows import as_rows, count_rows, take_rows
+from hitopk._training.steps import own_steps
+from hitopk._training.targets import check_targets, encode
+from hitopk._training.temperatures import fit_temperatures
+from hitopk._utils.frames import refuse_lazy
+from hitopk._utils.pipelines import transform
+from hitopk.estimators._base import (
+    TopKClassifier,
+    check_probabilistic,
+    inherit_input_tags,
+)
+from hitopk.metrics._loss import row_weights
 
 
 class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
@@ -155,8 +154,8 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
 
         classes, codes = encode(y)
         decoder = self._make_decoder(classes)
-        class_nodes = parts_of(decoder).class_nodes.tolist()
-        every_task = plan(parts_of(decoder).graph, class_nodes, codes)
+        class_nodes = decoder._class_nodes.tolist()
+        every_task = plan(decoder._graph, class_nodes, codes)
         tasks = [task for task in every_task if len(task.model.outputs) > 1]
 
         self.nodes_ = [task.model for task in every_task]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import as_cells, as_list, is_missing
-from hitopk._graph import JOINER
-from hitopk._numbering import check_sep
+from hitopk._taxonomy.graph import JOINER
+from hitopk._taxonomy.numbering import check_sep
+from hitopk._utils.checks import as_cells, as_list, is_missing
 
 
 def join_levels(table: Any, *, sep: str = ">") -> NDArray[np.object_]:

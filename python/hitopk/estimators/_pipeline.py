@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from hitopk._deepest import Deepest
-from hitopk._pipelines import has_topk, transform, unwrap
-from hitopk._request import Method
-from hitopk._scope import Nodes
-from hitopk._topk import TopK
+from hitopk._decoding.deepest import Deepest
+from hitopk._decoding.request import Method
+from hitopk._decoding.scope import Nodes
+from hitopk._decoding.topk import TopK
+from hitopk._utils.pipelines import has_topk, transform, unwrap
 
 
 def predict_topk(

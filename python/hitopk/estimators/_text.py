@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_consistent_length
 
-from hitopk._checks import abridge
-from hitopk._encoder import Encoder, GivenEncoder
-from hitopk._taxonomy import Taxonomy, require_tree
-from hitopk._weights import NodeWeights
+from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
+from hitopk._taxonomy.weights import NodeWeights
+from hitopk._training.seeds import Descriptions, seed_texts
+from hitopk._training.targets import check_targets
+from hitopk._training.text_features import TextFeatures, as_texts
+from hitopk._utils.checks import abridge
 from hitopk.estimators._base import TopKClassifier
 from hitopk.estimators._hierarchical import HierarchicalClassifier
-from hitopk.estimators._seeds import Descriptions, seed_texts
-from hitopk.estimators._targets import check_targets
-from hitopk.estimators._text_features import TextFeatures, as_texts
 from hitopk.estimators._with_names import fit_with_names
-from hitopk.metrics import check_loss, plain_labels, row_weights
+from hitopk.metrics._classes import check_loss, plain_labels
+from hitopk.metrics._loss import row_weights
+from hitopk.serving._encoder import Encoder, GivenEncoder
 
 
 class TextClassifier(TopKClassifier):

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from hitopk._encoder import Encoder
-from hitopk.estimators._default import TextRows
-from hitopk.estimators._embedding import Embedding
+from hitopk._training.default import TextRows
+from hitopk._training.embedding import Embedding
+from hitopk._training.seeds import Seeds
 from hitopk.estimators._hierarchical import HierarchicalClassifier, fit_text_rows
-from hitopk.estimators._seeds import Seeds
+from hitopk.serving._encoder import Encoder
 
 _BLANKS = {"category": "", "number": np.nan}
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._checks import import_extra
+from hitopk._utils.checks import import_extra
 from hitopk.io._names import fold, nearest
 from hitopk.io._records import HEAD, Row, as_cell, count_named
 from hitopk.io._source import Source, blamed, warn

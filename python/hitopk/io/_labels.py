@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 
-from hitopk._checks import Label
-from hitopk._graph import Path
-from hitopk._taxonomy import Taxonomy, graph_of
+from hitopk._taxonomy.graph import Path
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._utils.checks import Label
 from hitopk.io._names import SLIGHT, Names, contrast, fold, nearest, some, tidy
 from hitopk.io._nodes import split_names
 from hitopk.io._source import warn
@@ -16,7 +16,7 @@ class NodeFinder:
     """Looks nodes up by label or by path, and remembers where it had to overlook a spelling."""
 
     def __init__(self, taxonomy: Taxonomy, sep: str | None = None) -> None:
-        self.taxonomy, self._graph = taxonomy, graph_of(taxonomy)
+        self.taxonomy, self._graph = taxonomy, taxonomy._graph
         self.sep = sep or self._graph.sep or ">"
         self._loose: dict[str, str] = {}
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from hitopk._spelling import did_you_mean
+from hitopk._utils.spelling import did_you_mean
 from hitopk.io._source import warn
 
 Names = tuple[str, ...]

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
-from hitopk._graph import JOINER
-from hitopk._taxonomy import Taxonomy
+from hitopk._taxonomy.graph import JOINER
+from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.io._cells import Cells
 from hitopk.io._names import SLIGHT, Names, contrast, fold, some, tidy, unify
 from hitopk.io._records import listed

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from hitopk._checks import import_extra
-from hitopk._files import atomic_write
+from hitopk._utils.checks import import_extra
+from hitopk._utils.files import atomic_write
 from hitopk.io._numbers import is_number
 from hitopk.io._records import Typed
 

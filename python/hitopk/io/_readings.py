@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from hitopk._taxonomy import graph_of
 from hitopk.io import _cells as hint
 from hitopk.io._cells import GUESS, SURE, WEAK, Cells, Proposal
 from hitopk.io._codes import propose_codes, read_codes
@@ -138,7 +137,7 @@ def _example(draft: Draft, line: int | None = None) -> str:
 
 def _groups(draft: Draft) -> frozenset[int]:
     """Return a fingerprint of each set of rows that lies under one node."""
-    graph = graph_of(draft.taxonomy)
+    graph = draft.taxonomy._graph
     sums, counts = [0] * len(graph), [0] * len(graph)
     for line, key in draft.nodes.items():
         node = graph.find(key) or 0

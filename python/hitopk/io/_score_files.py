@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hitopk._checks import abridge
+from hitopk._utils.checks import abridge
 from hitopk.io._labels import NodeFinder
 from hitopk.io._numbers import NumberReader, is_number
 from hitopk.io._records import ONE_COLUMN, Row

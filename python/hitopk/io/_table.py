@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import NamedTuple
 
-from hitopk._checks import abridge
+from hitopk._utils.checks import abridge
 from hitopk.io import _records
 from hitopk.io._binary import parquet_rows, sheet_rows
 from hitopk.io._names import fold, nearest

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 
-from hitopk._checks import as_list
-from hitopk._numbering import check_sep
-from hitopk._taxonomy import Taxonomy, graph_of
+from hitopk._taxonomy.numbering import check_sep
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._utils.checks import as_list
 from hitopk.io._cells import Cells
 from hitopk.io._readings import choose, options
 from hitopk.io._records import Row, listed
@@ -156,7 +156,7 @@ def read_taxonomy_file(
     for note in draft.notes:
         warn(note)
 
-    graph, texts = graph_of(draft.taxonomy), dict[Any, dict[str, None]]()
+    graph, texts = draft.taxonomy._graph, dict[Any, dict[str, None]]()
     for field in DESCRIPTIONS * standard if fields is None else as_list(fields, "fields"):
         for line, cell in zip(cells.lines, cells.find(field).cells, strict=True):
             if (node := graph.find(draft.nodes[line])) and (found := listed(cell)):

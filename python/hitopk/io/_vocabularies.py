@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-from hitopk._checks import import_extra
+from hitopk._utils.checks import import_extra
 from hitopk.io._source import blamed
 
 DESCRIPTIONS = ("definition", "synonyms")

@@ -4,10 +4,10 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
-from hitopk._checks import as_list
-from hitopk._decoder import Decoder, list_classes
-from hitopk._taxonomy import Taxonomy, graph_of
-from hitopk._weights import NodeWeights, core_weights, resolve_weights
+from hitopk._decoding.decoder import Decoder, list_classes
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._taxonomy.weights import NodeWeights, core_weights, resolve_weights
+from hitopk._utils.checks import as_list
 
 
 def plain_labels(labels: Any) -> list[Any]:
@@ -62,7 +62,7 @@ def make_decoder(
 
 def warn_of_flat_labels(taxonomy: Taxonomy, sep: str) -> None:
     """Warn of scoring labels that may be ids of a taxonomy that was not passed."""
-    if taxonomy.depth == 1 and len(taxonomy.classes) > 1 and graph_of(taxonomy).sep:
+    if taxonomy.depth == 1 and len(taxonomy.classes) > 1 and taxonomy._graph.sep:
         warnings.warn(
             f"there is no taxonomy, and no label holds sep={sep!r}, so every wrong pick counts as "
             "a complete miss. If the labels are ids, pass their taxonomy=. If they have no "

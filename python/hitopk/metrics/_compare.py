@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hitopk._taxonomy import Taxonomy
-from hitopk._weights import NodeWeights
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._taxonomy.weights import NodeWeights
 from hitopk.metrics._classes import make_decoder
 from hitopk.metrics._evaluator import Evaluator, Outcomes
 from hitopk.metrics._loss import row_weights

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hitopk._checks import as_number
-from hitopk._decoder import Decoder, parts_of, reader_of
-from hitopk._deepest import Deepest, fields_of
-from hitopk._dependencies import needing_dependencies
-from hitopk._scope import Nodes, reusable
-from hitopk._scores import Csr
+from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.deepest import Deepest
+from hitopk._decoding.scope import Nodes, reusable
+from hitopk._decoding.scores import Csr
+from hitopk._utils.checks import as_number
+from hitopk._utils.dependencies import needing_dependencies
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.metrics._numbered import as_truths
 
@@ -81,7 +81,7 @@ def calibrate_confidence(
     evaluator = Evaluator(labels, decoder, name="y")
     evaluator.require_known(labels, decoder)
     truths = evaluator.nodes
-    rows, single = reader_of(decoder).read(proba, "logits" if logits else "proba")
+    rows, single = decoder._reader.read(proba, "logits" if logits else "proba")
     rows = rows[None] if single and not isinstance(rows, Csr) else rows
     if rows.shape[0] != len(truths):
         raise ValueError(f"y has {len(truths)} rows, and proba has {rows.shape[0]}")
@@ -117,6 +117,6 @@ def score_sure_nodes(
     truths: NDArray[np.int64], sure: Deepest, decoder: Decoder
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Return which rows are answered, and which are right. `truths` is `Evaluator.nodes`."""
-    nodes, _, depths = fields_of(sure)
-    _, matched = parts_of(decoder).weights.score(truths, nodes[:, None])
+    nodes, _, depths = sure._fields
+    _, matched = decoder._weights.score(truths, nodes[:, None])
     return depths > 0, (depths > 0) & (matched >= depths)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hitopk._checks import as_number
-from hitopk._taxonomy import Taxonomy, graph_of
-from hitopk._topk import TopK
-from hitopk._weights import NodeWeights
+from hitopk._decoding.topk import TopK
+from hitopk._taxonomy.taxonomy import Taxonomy, check_taxonomy
+from hitopk._taxonomy.weights import NodeWeights
+from hitopk._utils.checks import as_number
 from hitopk.metrics._numbered import loss_for, number_rows
 
 
@@ -61,7 +61,7 @@ def calibrate_min_reward(
     if (top.indices < 0).any():
         raise ValueError("top has unused slots. Decode the held-out rows with no min_reward.")
     rows, k = top.indices.shape
-    graph = graph_of(taxonomy)
+    graph = check_taxonomy(taxonomy)._graph
     truths, picks, _ = number_rows(y_true, top, taxonomy, ">")
     core = loss_for(top, taxonomy, costs, weights)
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import as_number
-from hitopk._decoder import Decoder, parts_of
-from hitopk._graph import Graph, Path
-from hitopk._numbering import split_path
+from hitopk._decoding.decoder import Decoder, check_decoder
+from hitopk._taxonomy.graph import Graph, Path
+from hitopk._taxonomy.numbering import split_path
+from hitopk._utils.checks import as_number
 from hitopk.metrics._classes import plain_labels
 
 
@@ -43,7 +43,8 @@ class Evaluator:
     def __init__(
         self, y_true: Sequence[Any], decoder: Decoder, weights: Any = None, name: str = "y_true"
     ) -> None:
-        graph, self._class_nodes, self._weighting, self._weights, _ = parts_of(decoder)
+        graph, self._class_nodes = check_decoder(decoder)._graph, decoder._class_nodes
+        self._weighting, self._weights = decoder._weighting, decoder._weights
         self.graph, self.nodes = graph, graph.find_all(y_true)
         rows: dict[Any, list[int]] = {}
         for row in np.flatnonzero(self.nodes < 0).tolist():

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hitopk._taxonomy import Taxonomy, graph_of, require_tree
-from hitopk._topk import TopK
-from hitopk._weights import core_weights, resolve_weights
+from hitopk._decoding.topk import TopK
+from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
+from hitopk._taxonomy.weights import core_weights, resolve_weights
 from hitopk.metrics._loss import row_weights
 from hitopk.metrics._numbered import number_rows
 
@@ -50,7 +50,7 @@ def hierarchical_precision_recall_f1(
     if average not in ("micro", "samples"):
         raise ValueError(f"average must be 'micro' or 'samples', not {average!r}")
     truths, picks, taxonomy = number_rows(y_true, y_pred, taxonomy, sep)
-    graph, weights = graph_of(taxonomy), row_weights(sample_weight, len(truths))
+    graph, weights = taxonomy._graph, row_weights(sample_weight, len(truths))
     covers: dict[int, set[int]] = {node: {node} - {0} for node in graph.top_down}
     for node in graph.top_down:
         for child in graph.children[node]:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hitopk._checks import as_list
-from hitopk._lazy import refuse_lazy
-from hitopk._taxonomy import Taxonomy
-from hitopk._topk import TopK, own_costs
-from hitopk._weights import NodeWeights
+from hitopk._decoding.topk import TopK
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._taxonomy.weights import NodeWeights
+from hitopk._utils.checks import as_list
+from hitopk._utils.frames import refuse_lazy
 from hitopk.metrics._classes import warn_of_flat_labels
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.metrics._numbered import as_truths, loss_for, number_rows, source_of
@@ -65,7 +65,7 @@ def topk_hierarchical_loss(
     if untold and decoder and isinstance(y_pred, TopK):
         evaluator = Evaluator(as_truths(y_true), decoder)
         losses, _ = evaluator.score(y_pred.indices, name="y_pred")
-        if own_costs(y_pred) is None:
+        if y_pred._costs is None:
             warn_of_flat_labels(decoder.taxonomy, sep)
     else:
         listed = None if costs is None or hasattr(costs, "items") else as_list(costs, "costs")

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hitopk import _core
-from hitopk._checks import as_cells, is_missing, refuse_nested
-from hitopk._decoder import Decoder, parts_of
-from hitopk._graph import Graph
-from hitopk._taxonomy import Taxonomy, graph_of
-from hitopk._topk import TopK, decoder_of, own_costs
-from hitopk._weights import NodeWeights, core_weights, resolve_weights
+from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.topk import TopK
+from hitopk._taxonomy.graph import Graph
+from hitopk._taxonomy.taxonomy import Taxonomy, check_taxonomy
+from hitopk._taxonomy.weights import NodeWeights, core_weights, resolve_weights
+from hitopk._utils.checks import as_cells, is_missing, refuse_nested
 from hitopk.metrics._classes import warn_of_flat_labels
 from hitopk.metrics._evaluator import labels_are_paths
 
@@ -40,7 +40,7 @@ def as_truths(y_true: ArrayLike, name: str = "y_true") -> list[Any]:
 
 def source_of(y_pred: object) -> Decoder | None:
     """Return the decoder that made some picks, if they know it."""
-    return decoder_of(y_pred) if isinstance(y_pred, TopK) else None
+    return y_pred._decoder if isinstance(y_pred, TopK) else None
 
 
 def number_rows(
@@ -64,8 +64,8 @@ def number_rows(
 
     untold = taxonomy is None and costs is None and weights is None
     classes: Iterable[Any] = ()
-    if taxonomy is None and decoder and sep in (">", graph_of(decoder.taxonomy).sep):
-        own = graph_of(decoder.taxonomy)
+    if taxonomy is None and decoder and sep in (">", decoder.taxonomy._graph.sep):
+        own = decoder.taxonomy._graph
         sep = own.sep or sep
         if _suits(decoder.taxonomy, costs, weights):
             if (own.find_all(truths) >= 0).all() or not labels_are_paths(own):
@@ -83,7 +83,7 @@ def number_rows(
     if untold and not (decoder and own_costs_of(y_pred) is not None):
         warn_of_flat_labels(taxonomy, sep)
 
-    graph, flat = graph_of(taxonomy), picks.ravel().tolist()
+    graph, flat = check_taxonomy(taxonomy)._graph, picks.ravel().tolist()
     true_nodes, picked = graph.nodes(truths, "y_true"), graph.find_all(flat).reshape(picks.shape)
     if not isinstance(y_pred, TopK) and _are_levels(picks, graph):
         warnings.warn(
@@ -105,7 +105,7 @@ def loss_for(
     decoder = source_of(y_pred)
     if costs is None and weights is None:
         if decoder is not None and decoder.taxonomy == taxonomy:
-            return parts_of(decoder).weights
+            return decoder._weights
         if (own := own_costs_of(y_pred)) is not None:
             costs = own if len(own) >= taxonomy.depth else None
             if costs is None:
@@ -120,7 +120,7 @@ def loss_for(
 
 def own_costs_of(y_pred: object) -> tuple[float, ...] | None:
     """Return `own_costs`, for picks that know them."""
-    return own_costs(y_pred) if isinstance(y_pred, TopK) else None
+    return y_pred._costs if isinstance(y_pred, TopK) else None
 
 
 def _suits(taxonomy: Taxonomy, costs: list[float] | None, weights: NodeWeights | None) -> bool:

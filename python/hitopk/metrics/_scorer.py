@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._pipelines import has_topk, transform, unwrap
-from hitopk._request import Method, make_request
-from hitopk._taxonomy import Taxonomy
-from hitopk._weights import NodeWeights
+from hitopk._decoding.request import Method, make_request
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._taxonomy.weights import NodeWeights
+from hitopk._utils.pipelines import has_topk, transform, unwrap
 from hitopk.metrics._classes import check_loss, make_decoder
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.metrics._loss import row_weights

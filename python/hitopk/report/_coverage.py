@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._decoder import Decoder
-from hitopk.metrics import score_sure_nodes
+from hitopk._decoding.decoder import Decoder
+from hitopk.metrics._confidence import score_sure_nodes
 
 CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 0.999)
 

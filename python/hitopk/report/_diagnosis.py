@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hitopk._decoder import parts_of
-from hitopk._graph import JOINER, Path
+from hitopk._taxonomy.graph import JOINER, Path
 from hitopk.report import _figures
-from hitopk.report._evaluation import Evaluation, results_of
+from hitopk.report._evaluation import Evaluation
 
 _TABULATED = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 
@@ -40,7 +39,7 @@ class Diagnosis(NamedTuple):
 
 def diagnose(evaluation: Evaluation) -> Diagnosis:
     """Say how often the model is right, what it gets wrong, and when it can be trusted."""
-    results, k = results_of(evaluation), evaluation.k
+    results, k = evaluation._results, evaluation.k
     methods, lost = _figures.methods(evaluation), _figures.unreachable(evaluation)
     own, plain, rows = methods["kh"], methods["k_only"], len(results.reachable)
     hits = {k: ("top_k_hits", f"the true class is among the {k} picks")}
@@ -62,8 +61,8 @@ def diagnose(evaluation: Evaluation) -> Diagnosis:
 
 
 def _confused(evaluation: Evaluation) -> Listing:
-    graph, class_nodes, *_ = parts_of(results_of(evaluation).decoder)
-    paths = list(map(graph.path, class_nodes.tolist()))
+    decoder = evaluation._results.decoder
+    paths = list(map(decoder._graph.path, decoder._class_nodes.tolist()))
     rows = [
         (
             *(_shortest_name(pair[side]["path"], paths) for side in ("true", "picked")),
@@ -84,7 +83,7 @@ def _shortest_name(path: Path, paths: list[Path]) -> str:
 
 
 def _coverage(evaluation: Evaluation) -> Listing:
-    coverage = results_of(evaluation).coverage
+    coverage = evaluation._results.coverage
     rows = [
         (
             f"{point['confidence']:g}",

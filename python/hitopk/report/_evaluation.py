@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hitopk._checks import as_count, as_list
-from hitopk._decoder import Decoder, parts_of, reader_of
-from hitopk._graph import Path
-from hitopk.metrics import Evaluator
+from hitopk._decoding.decoder import Decoder
+from hitopk._taxonomy.graph import Path
+from hitopk._utils.checks import as_count, as_list
+from hitopk.metrics._evaluator import Evaluator
 from hitopk.report._coverage import Coverage
 
 TITLES: dict[Any, str] = {"kh": "K-H", "h_only": "H-only", "k_only": "Plain top-K"}
@@ -114,11 +114,6 @@ class Evaluation:
         return f"Evaluation({len(self.losses['kh'])} rows, k={self.k}, {means})"
 
 
-def results_of(evaluation: Evaluation) -> "Results":
-    """Return all that an evaluation found."""
-    return evaluation._results
-
-
 class Results:
     """Each method's picks and their outcomes, under the decoder's loss and under the sweep's."""
 
@@ -135,7 +130,7 @@ class Results:
     ) -> None:
         self.decoder, self.min_reward, self.no_features = decoder, min_reward, no_features
         self.evaluator = evaluator = Evaluator(truths, decoder)
-        self.reachable = np.isin(evaluator.nodes, parts_of(decoder).class_nodes)
+        self.reachable = np.isin(evaluator.nodes, decoder._class_nodes)
         self.reachable[list(evaluator.unseen)] = False
         self.coverage = Coverage(decoder) if decoder.taxonomy.is_tree else None
         sweep = [[ratio**level for level in range(evaluator.depth)] for ratio in RATIOS]
@@ -144,7 +139,7 @@ class Results:
         picks, swept, expected = [], [], []
         rows = slice(0, 0)
         for given in proba if isinstance(proba, Iterator) else [proba]:
-            batch, single = reader_of(decoder).read(given, "proba")
+            batch, single = decoder._reader.read(given, "proba")
             if single:
                 raise ValueError(f"proba has shape ({batch.shape[-1]},), and it must be (n, C)")
             expected.append(decoder.topk(batch, k, min_reward=min_reward).expected_loss)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._graph import Path
-from hitopk._taxonomy import require_tree
-from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation, bootstrap, results_of
+from hitopk._taxonomy.graph import Path
+from hitopk._taxonomy.taxonomy import require_tree
+from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation, bootstrap
 
 Record = dict[str, Any]
 _LISTED = 10
@@ -15,7 +15,7 @@ _LISTED = 10
 
 def figures(evaluation: Evaluation) -> Record:
     """Return everything, for `json.dumps`. What needs a tree is None on a DAG."""
-    results = results_of(evaluation)
+    results = evaluation._results
     return {
         "rows": len(results.no_features),
         "k": evaluation.k,
@@ -39,7 +39,7 @@ def figures(evaluation: Evaluation) -> Record:
 
 def methods(evaluation: Evaluation) -> dict[str, Record]:
     """Return each method's loss, and the shares of rows that its picks hit and miss."""
-    results, found = results_of(evaluation), {}
+    results, found = evaluation._results, {}
     for place, (method, picks) in enumerate(results.picks.items()):
         rates = results.outcomes[method].match_rates.tolist()
         found[method] = {
@@ -55,19 +55,19 @@ def methods(evaluation: Evaluation) -> dict[str, Record]:
 
 def saving(evaluation: Evaluation) -> Record:
     """Return the plain top-K's loss less K-H's, paired by row."""
-    return _interval(results_of(evaluation).means, len(TITLES))
+    return _interval(evaluation._results.means, len(TITLES))
 
 
 def expected_loss(evaluation: Evaluation) -> float | None:
     """Return the mean loss that the model expected for K-H. A row of zeros expects nothing."""
-    expected = results_of(evaluation).expected
+    expected = evaluation._results.expected
     known = expected[~np.isnan(expected)]
     return round(known.mean().item(), 12) if len(known) else None  # Rounding leaves 1e-17 for 0.
 
 
 def unreachable(evaluation: Evaluation) -> Record:
     """Count the rows whose true class is not one of the model's, and list the commonest."""
-    results = results_of(evaluation)
+    results = evaluation._results
     rows = np.flatnonzero(~results.reachable).tolist()
     counts = Counter(map(results.true_path, rows))
     return {
@@ -82,7 +82,7 @@ def confused(evaluation: Evaluation) -> list[Record]:
 
     Rows are left out if the model cannot reach their class, or knows no feature in them.
     """
-    results = results_of(evaluation)
+    results = evaluation._results
     truths, graph = results.evaluator.nodes, results.evaluator.graph
     firsts = results.evaluator.picked_nodes(results.picks["kh"][:, 0])
     counted = results.reachable & ~results.no_features
@@ -104,7 +104,7 @@ def confused(evaluation: Evaluation) -> list[Record]:
 
 def loss_by_expected(evaluation: Evaluation) -> list[Record]:
     """Return K-H's actual loss in up to ten groups of rows, by their expected loss."""
-    promised = results_of(evaluation).expected
+    promised = evaluation._results.expected
     known = ~np.isnan(promised)
     promised, actual = promised[known], evaluation.losses["kh"][known]
     if not known.any():
@@ -120,7 +120,7 @@ def loss_by_expected(evaluation: Evaluation) -> list[Record]:
 
 def costliest_branches(evaluation: Evaluation) -> list[Record]:
     """Return the top branches whose rows add most to K-H's mean loss, with their parts of it."""
-    results = results_of(evaluation)
+    results = evaluation._results
     require_tree(results.decoder.taxonomy, "plot_costliest_branches")
     evaluator = results.evaluator
     graph, node, depth = evaluator.graph, 0, 1

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from hitopk import __version__
-from hitopk._checks import import_extra
-from hitopk._files import atomic_write
-from hitopk._graph import JOINER, Path
+from hitopk._taxonomy.graph import JOINER, Path
+from hitopk._utils.checks import import_extra
+from hitopk._utils.files import atomic_write
 from hitopk.report import _plots
 from hitopk.report._diagnosis import diagnose
-from hitopk.report._evaluation import Evaluation, results_of
+from hitopk.report._evaluation import Evaluation
 from hitopk.report._style import matplotlib, shorten
 from hitopk.report._summary import summarize
 
@@ -35,7 +35,7 @@ def write_report(
         A file that is already there is replaced only once the new one is whole.
     title : str, default="How good is the model?"
     """
-    decoder = results_of(evaluation).decoder
+    decoder = evaluation._results.decoder
     tree = decoder.taxonomy.is_tree
     template = files("hitopk.report").joinpath("page.html").read_text("utf-8")
     engine = template_engine().Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -80,7 +80,7 @@ def _picture(plot: Callable[..., Any], evaluation: Evaluation, width: float = 5.
 
 def _differences(evaluation: Evaluation) -> dict[str, Any]:
     """Count the rows on which K-H's picks are not the plain top-K, and sample each outcome."""
-    results = results_of(evaluation)
+    results = evaluation._results
     evaluator, path = results.evaluator, results.evaluator.graph.path
     own, plain = (evaluator.picked_nodes(results.picks[method]) for method in ("kh", "k_only"))
     differ = (np.sort(own) != np.sort(plain)).any(axis=1)

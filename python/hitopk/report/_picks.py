@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._decoder import Decoder, parts_of
-from hitopk._graph import Graph
-from hitopk._taxonomy import require_tree
+from hitopk._decoding.decoder import Decoder, check_decoder
+from hitopk._taxonomy.graph import Graph
+from hitopk._taxonomy.taxonomy import require_tree
 from hitopk.report._style import COLOURS, axes, shorten
 
 # Places across the axes, from 0 to 1.
@@ -39,12 +39,12 @@ def plot_picks(
     Examples
     --------
     >>> from matplotlib.figure import Figure
-    >>> from hitopk import Decoder, Taxonomy
+    >>> from hitopk import Decoder, check_decoder, Taxonomy
     >>> classes = ["Fruit > Apple", "Fruit > Pear", "Nut > Pecan"]
     >>> decoder = Decoder(Taxonomy.from_paths(classes), classes=classes, costs=[10, 2])
     >>> ax = plot_picks([0.5, 0.375, 0.125], 2, decoder=decoder, ax=Figure().subplots())
     """
-    graph, class_nodes, *_ = parts_of(decoder)
+    graph, class_nodes = check_decoder(decoder)._graph, decoder._class_nodes
     require_tree(decoder.taxonomy, "plot_picks")
     if np.ndim(proba) != 1:
         raise ValueError(f"proba has shape {np.shape(proba)}, and plot_picks draws one row")

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._taxonomy import require_tree
-from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation, results_of
+from hitopk._taxonomy.taxonomy import require_tree
+from hitopk.report._evaluation import RATIOS, TITLES, Estimate, Evaluation
 from hitopk.report._figures import costliest_branches, loss_by_expected
 from hitopk.report._style import COLOURS, MARKERS, axes, matplotlib, shorten
 
@@ -23,7 +23,7 @@ def plot_loss_by_k(evaluation: Evaluation, *, ax: Any = None) -> Any:
     -------
     matplotlib Axes
     """
-    ax, estimate = axes(ax), results_of(evaluation).by_k
+    ax, estimate = axes(ax), evaluation._results.by_k
     _curves(ax, np.arange(1, estimate.mean.shape[1] + 1), estimate)
     ax.axvline(evaluation.k, color="0.75", linestyle=":", zorder=0)
     ax.xaxis.get_major_locator().set_params(integer=True)
@@ -37,7 +37,7 @@ def plot_cost_sweep(evaluation: Evaluation, *, ax: Any = None) -> Any:
     The cost at depth d is r ** (d - 1). At r = 1 every miss costs the same, and
     K-H is the plain top-K. Arguments are as in `plot_loss_by_k`.
     """
-    ax, estimate = axes(ax), results_of(evaluation).by_ratio
+    ax, estimate = axes(ax), evaluation._results.by_ratio
     _curves(ax, RATIOS, estimate)
     for ratio, (own, _, plain) in zip(RATIOS, estimate.mean.T, strict=True):
         if plain and own != plain:
@@ -54,7 +54,7 @@ def plot_matches_by_depth(evaluation: Evaluation, *, ax: Any = None) -> Any:
 
     Arguments are as in `plot_loss_by_k`.
     """
-    ax, results = axes(ax), results_of(evaluation)
+    ax, results = axes(ax), evaluation._results
     depth = results.evaluator.depth
     for place, method in enumerate(TITLES):
         ax.bar(
@@ -114,7 +114,7 @@ def plot_precision_coverage(evaluation: Evaluation, *, ax: Any = None) -> Any:
 
     It needs a tree. Arguments are as in `plot_loss_by_k`.
     """
-    results = results_of(evaluation)
+    results = evaluation._results
     require_tree(results.decoder.taxonomy, "plot_precision_coverage")
     assert results.coverage is not None
     ax, points = axes(ax), [point for point in results.coverage.points() if point["answered"]]

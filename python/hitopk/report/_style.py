@@ -3,7 +3,7 @@
 from types import ModuleType
 from typing import Any
 
-from hitopk._checks import import_extra
+from hitopk._utils.checks import import_extra
 
 # From Okabe and Ito's palette, which people with colour blindness can tell apart.
 COLOURS = {"kh": "#0072b2", "h_only": "#8c8c8c", "k_only": "#e69f00"}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hitopk.report._evaluation import TITLES, Evaluation, results_of
+from hitopk.report._evaluation import TITLES, Evaluation
 from hitopk.report._figures import expected_loss
 
 
@@ -19,7 +19,7 @@ class Summary(NamedTuple):
 
 def summarize(evaluation: Evaluation) -> Summary:
     """Compare the methods. A difference counts only if its paired interval leaves out 0."""
-    losses, k, results = evaluation.losses, evaluation.k, results_of(evaluation)
+    losses, k, results = evaluation.losses, evaluation.k, evaluation._results
     mean, low, high = results.means
     rates = {method: results.outcomes[method].match_rates for method in losses}
     rows: list[tuple[str, ...]] = [

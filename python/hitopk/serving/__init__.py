@@ -6,11 +6,9 @@ Only `compile` imports scikit-learn. Loading and serving need numpy alone.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hitopk._dependencies import needing_dependencies
+from hitopk._utils.dependencies import needing_dependencies as _needing_dependencies
 from hitopk.serving._explanation import Explanation
 from hitopk.serving._model import CompiledModel, load
-from hitopk.serving._model import load_to_describe as load_to_describe
-from hitopk.serving._model import start_batch as start_batch
 
 __all__ = ["CompiledModel", "Explanation", "compile", "load"]
 
@@ -53,9 +51,9 @@ def compile(
     >>> hitopk.compile(pipeline).predict_topk("a pear", k=1).labels
     array(['Fruit > Pear'], dtype=object)
     """
-    with needing_dependencies("hitopk.compile"):
-        from hitopk.serving._compile import compile_to_bytes
-        from hitopk.serving._probe import check_against
+    with _needing_dependencies("hitopk.compile"):
+        from hitopk.serving.from_sklearn._compile import compile_to_bytes
+        from hitopk.serving.from_sklearn._probe import check_against
 
     contents, encoder = compile_to_bytes(fitted, columns, metadata)
     model = CompiledModel(contents, encoder=encoder)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from hitopk._columns import as_html
-from hitopk._decoder import Decoder, parts_of
+from hitopk._decoding.decoder import Decoder
+from hitopk._utils.display import as_html
 
 _SHOWN_WORDS = 4
 
@@ -89,7 +89,7 @@ def explanation_from(
     decoder: Decoder, inputs: Mapping[Any, str], column: int, position: int, levels: list[Any]
 ) -> Explanation:
     """Put labels to what the core found. `inputs` has the model's columns and their kinds."""
-    graph, columns, named = parts_of(decoder).graph, list(inputs.items()), []
+    graph, columns, named = decoder._graph, list(inputs.items()), []
 
     def call(place: int, word: str | None) -> str:
         key, kind = columns[place]

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk._checks import Label, abridge, is_too_long, text_too_long, without_surrogates
-from hitopk._encoder import Encoder, Vectors, one_text
-from hitopk._lazy import in_memory
-from hitopk._scores import Csr, as_scores, from_tensor
+from hitopk._decoding.scores import Csr, as_scores, from_tensor
+from hitopk._utils.checks import Label, abridge, is_too_long, text_too_long, without_surrogates
+from hitopk._utils.frames import in_memory
+from hitopk.serving._encoder import Encoder, Vectors, one_text
 
 
 class Cells(NamedTuple):

@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._checks import Label, abridge
-from hitopk._decoder import Decoder, deepest_request, parts_of, scopes_of
-from hitopk._deepest import Deepest
-from hitopk._encoder import Fingerprint, GivenEncoder
-from hitopk._files import atomic_write
-from hitopk._frozen import from_state
-from hitopk._graph import Graph, Path
-from hitopk._request import Method, as_confidence, as_threads, make_request
-from hitopk._scope import Nodes, ScopeReader
-from hitopk._taxonomy import Taxonomy, graph_of, require_tree
-from hitopk._topk import LabelTable, TopK
+from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.deepest import Deepest
+from hitopk._decoding.request import Method, Picker, as_confidence, as_threads
+from hitopk._decoding.scope import Nodes, ScopeReader
+from hitopk._decoding.topk import LabelTable, TopK
+from hitopk._taxonomy.graph import Path
+from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
+from hitopk._utils.checks import Label, abridge
+from hitopk._utils.files import atomic_write
+from hitopk._utils.frozen import from_state
+from hitopk.serving._encoder import Fingerprint, GivenEncoder
 from hitopk.serving._explanation import Explanation, explanation_from
 from hitopk.serving._inputs import Cells, Inputs
 
@@ -30,7 +30,7 @@ _DIRECT = frozenset({str, dict, list, np.ndarray})
 _T = TypeVar("_T")
 
 
-class CompiledModel:
+class CompiledModel(Picker):
     """A fitted pipeline as one Rust object. Get one from `compile` or `load`.
 
     A model never changes. Threads and forked processes can share one, and it
@@ -132,13 +132,11 @@ class CompiledModel:
         TopK
             With arrays of shape (k,) for one row, and (n, k) for n rows.
         """
-        request = make_request(k, method, min_reward, threads)
-        table = self._table.full if min_reward is None else self._table.padded
-        if within is not None or exclude is not None:
-            request, table = self._scopes.restrict(request, within, exclude), self._table.padded
+        request, table = self._request(k, method, min_reward, within, exclude, threads)
         if self._defers_loss and method == "kh":
             return TopK(self._topk_deferring_loss(X, request), table, self)
-        if type(X) in _DIRECT:  # One call fewer counts for one row.
+        # Call the core directly: on a single row, an extra Python call is measurable.
+        if type(X) in _DIRECT:
             try:
                 return TopK(self._core.topk(X, request, False), table, self)
             except _core.Unreadable:
@@ -159,9 +157,9 @@ class CompiledModel:
         A row in which the model knows no feature gets none: see `TopK.no_features`.
         Arguments are as in `predict_topk` and `Decoder.deepest`.
         """
-        request = deepest_request(self._decoder, within, exclude, threads)
+        request = self._deepest_request(within, exclude, threads)
         fields = self._run(self._core.deepest, X, request, as_confidence(confidence))
-        return Deepest(fields, self._graph)
+        return Deepest(fields, self._decoder._graph)
 
     def explain(
         self,
@@ -177,7 +175,7 @@ class CompiledModel:
         `predict_topk`.
         """
         require_tree(self.taxonomy, "explain")
-        request = self._scopes.restrict(make_request(1), within, exclude)
+        request = self._deepest_request(within, exclude, None)
         column = self._scopes.column(label, "label")
         if column is None:
             raise ValueError(f"label is {label!r}, which is not one of the model's classes")
@@ -218,17 +216,13 @@ class CompiledModel:
     @cached_property
     def _decoder(self) -> Decoder:
         taxonomy = from_state(Taxonomy, *self._core.taxonomy())
-        if graph_of(taxonomy).find_all(self._classes).tolist() != self._core.class_nodes():
+        if taxonomy._graph.find_all(self._classes).tolist() != self._core.class_nodes():
             raise ValueError("the file is not a valid model: its labels name other nodes")
         return from_state(Decoder, taxonomy, self._classes, *self._core.loss())
 
     @cached_property
-    def _graph(self) -> Graph:
-        return parts_of(self._decoder).graph
-
-    @cached_property
     def _scopes(self) -> ScopeReader:
-        return scopes_of(self._decoder)
+        return self._decoder._scopes
 
     def _run(self, call: Callable[..., Any], X: Any, *options: object) -> Any:
         """Call the core on `X` as it is, or else on a form that it can read."""

@@ -1,0 +1,1 @@
+"""The tree or DAG, its labels and its weights."""

@@ -1,0 +1,1 @@
+"""What the estimators fit with: features, the linear trainer, and its tuning."""

@@ -1,0 +1,27 @@
+"""The steps of a user's estimator, and passing sample weights to the last."""
+
+from typing import Any
+
+from sklearn import get_config
+from sklearn.pipeline import Pipeline
+
+from hitopk._utils.pipelines import Named, is_frozen, unwrap
+
+
+def weight_arguments(estimator: Any, sample_weight: Any) -> dict[str, Any]:
+    """Return the arguments that take `sample_weight` to a classifier, even in a pipeline."""
+    if sample_weight is None:
+        return {}
+    # With metadata routing on, a pipeline asks its steps who wants the weights.
+    name = "" if get_config()["enable_metadata_routing"] else last_step(estimator)[0]
+    return {f"{name}__sample_weight" if name else "sample_weight": sample_weight}
+
+
+def last_step(estimator: Any) -> Named:
+    """Return what a nest of pipelines ends in, and its name there."""
+    return unwrap(estimator, lambda model: not isinstance(model, Pipeline))[-1]
+
+
+def own_steps(model: Any) -> list[Named]:
+    """Return a fitted model's transformers and then its classifier. A subclass is kept whole."""
+    return unwrap(model, lambda step: not (type(step) is Pipeline or is_frozen(step)))

@@ -1,0 +1,1 @@
+"""Checks, data frames, files and other helpers that know nothing of taxonomies."""

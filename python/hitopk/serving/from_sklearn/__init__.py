@@ -1,0 +1,1 @@
+"""Compiles a fitted scikit-learn pipeline, and checks the result against it."""

@@ -1,0 +1,89 @@
+"""Checks a compiled model against the estimator that it was made from.
+
+Compiling reads fitted attributes and assumes what scikit-learn does with them, and a new
+version or a patched step can do something else.
+"""
+
+import warnings
+from contextlib import nullcontext
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import sklearn
+from numpy.typing import NDArray
+
+from hitopk._training.product import one_off
+from hitopk.estimators import FlatClassifier
+from hitopk.serving._encoder import Encoder
+from hitopk.serving._model import CompiledModel
+from hitopk.serving.from_sklearn._compile import fitted_columns
+from hitopk.serving.from_sklearn._made_up import MadeUpRows
+from hitopk.serving.from_sklearn._steps import Step
+
+# The probability that may move in a row. Rounding to float32 moves about 1e-6.
+_TOLERANCE = 1e-3
+
+
+def check_against(
+    fitted: Any, model: CompiledModel, contents: bytes, encoder: Encoder | None
+) -> None:
+    """Refuse `model`, whose file is `contents`, unless it gives the probabilities of `fitted`."""
+    for odd in (True, False):  # One branch may refuse the gaps that another one fills.
+        rows = MadeUpRows(contents, odd=odd)
+        table = rows.table()
+        try:
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), one_off():
+                X = _as_fitted(table, fitted)
+                with encoder.remembering() if encoder else nullcontext():  # Its rounding may vary.
+                    theirs, ours = fitted.predict_proba(X), model.predict_proba(table)
+        except Exception as error:  # Rows that a step refuses prove nothing against it.
+            failure = error
+        else:
+            return _compare(theirs, ours, sigmoids=rows.meet_sigmoids)
+    warnings.warn(
+        "the compiled model is unchecked, since rows made up for the estimator could not be "
+        f"predicted ({failure}). Compare the two models' predict_proba on rows of your own.",
+        stacklevel=3,
+    )
+
+
+def _as_fitted(table: NDArray[Any], fitted: Any) -> Any:
+    """Return the rows in the form that the estimator was fitted on."""
+    first = Step("", fitted).unwrap()[0]
+    if type(first.estimator) is FlatClassifier:
+        first = Step("", first.estimator.estimator_).unwrap()[0]
+    width, names = fitted_columns(first)
+    if width is None and table.dtype == object:
+        return table[:, 0].tolist()
+    if names is not None and find_spec("pandas"):
+        import pandas
+
+        if table.dtype != object:
+            return pandas.DataFrame(table, columns=names)
+        columns = (pandas.Series(cells, dtype=_dtype(cells)) for cells in table.T.tolist())
+        return pandas.DataFrame(dict(zip(names, columns, strict=True)))
+    if names is not None and find_spec("polars"):
+        import polars
+
+        return polars.DataFrame(dict(zip(names, table.T.tolist(), strict=True)), strict=False)
+    return table
+
+
+def _dtype(cells: list[Any]) -> type | None:
+    """Let pandas choose a type only for numbers. Among strings, it would make NaN of None."""
+    return None if all(isinstance(cell, int | float) for cell in cells) else object
+
+
+def _compare(theirs: NDArray[Any], ours: NDArray[np.float64], *, sigmoids: bool) -> None:
+    moved = np.nan_to_num(np.abs(theirs - ours).sum(axis=1) / 2, nan=1)
+    if sigmoids:  # Where all of a row's underflow, scikit-learn gives even probabilities or NaN.
+        moved[~(np.ptp(theirs, axis=1) > 0)] = 0
+    # One row alone may have met the very edge of that.
+    if (differing := np.count_nonzero(moved > _TOLERANCE)) > 1:
+        raise TypeError(
+            "cannot compile this model: the result would give other probabilities than it does, "
+            f"on {differing} of {len(moved)} made-up rows and by up to {moved.max():.2g}. A step "
+            f"has been altered, or works in a way that hitopk does not know in scikit-learn "
+            f"{sklearn.__version__}. Give the model's predict_proba to hitopk.Decoder."
+        )
