@@ -280,7 +280,7 @@ def test_a_faulty_file_is_refused_with_its_cause(read, content, message):
 
 
 def test_a_file_past_the_size_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr("hitopk.io._taxonomy_file.MAX_CHARACTERS", 2**20)
+    monkeypatch.setattr("hitopk.io.taxonomy._file.MAX_CHARACTERS", 2**20)
     with pytest.raises(ValueError, match="limit of 1 MiB"):
         read(gzip.compress(b"a > b\n" * 2**18))
 

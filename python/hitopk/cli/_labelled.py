@@ -7,10 +7,10 @@ from typing import Any
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.io._labels import NodeFinder
 from hitopk.io._names import Names, fold, some, unify
-from hitopk.io._nodes import check_path, path_label, split_names
 from hitopk.io._records import Row
 from hitopk.io._source import warn
 from hitopk.io._table import Table
+from hitopk.io.taxonomy._nodes import check_path, path_label, split_names
 
 
 def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[Row]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli._console import say
-from hitopk.io._taxonomy_file import TaxonomyFile, read_taxonomy_file
+from hitopk.io.taxonomy._file import TaxonomyFile, read_taxonomy_file
 
 
 class TaxonomyOptions(NamedTuple):

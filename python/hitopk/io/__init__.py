@@ -1,5 +1,5 @@
 """Reads taxonomies as their publishers ship them."""
 
-from hitopk.io._taxonomy_file import read_descriptions, read_taxonomy
+from hitopk.io.taxonomy._file import read_descriptions, read_taxonomy
 
 __all__ = ["read_descriptions", "read_taxonomy"]

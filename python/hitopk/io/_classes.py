@@ -3,12 +3,12 @@
 import re
 from typing import Any, NamedTuple
 
-from hitopk.io._cells import is_heading
 from hitopk.io._labels import NodeFinder
 from hitopk.io._records import Row, as_cell, parse_json
 from hitopk.io._source import StrPath, open_source, read_lines
 from hitopk.io._table import Reading, read_records, text_records
-from hitopk.io._taxonomy_json import is_class_index
+from hitopk.io.taxonomy._cells import is_heading
+from hitopk.io.taxonomy._json import is_class_index
 
 
 class Classes(NamedTuple):

@@ -8,8 +8,8 @@ from hitopk._taxonomy.graph import Path
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.checks import Label
 from hitopk.io._names import SLIGHT, Names, contrast, fold, nearest, some, tidy
-from hitopk.io._nodes import split_names
 from hitopk.io._source import warn
+from hitopk.io.taxonomy._nodes import split_names
 
 
 class NodeFinder:

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from hitopk.io import _cells as hint
-from hitopk.io._cells import GUESS, SURE, WEAK, Cells, Proposal
-from hitopk.io._codes import propose_codes, read_codes
-from hitopk.io._levels import propose_levels, read_levels
-from hitopk.io._links import propose_links, read_children, read_edges, read_parents
 from hitopk.io._names import fold, some
-from hitopk.io._nodes import Draft, path_label, split_names
-from hitopk.io._places import propose_outline, propose_paths, read_outline, read_paths
-from hitopk.io._taxonomy_json import NESTING
+from hitopk.io.taxonomy import _cells as hint
+from hitopk.io.taxonomy._cells import GUESS, SURE, WEAK, Cells, Proposal
+from hitopk.io.taxonomy._codes import propose_codes, read_codes
+from hitopk.io.taxonomy._json import NESTING
+from hitopk.io.taxonomy._levels import propose_levels, read_levels
+from hitopk.io.taxonomy._links import propose_links, read_children, read_edges, read_parents
+from hitopk.io.taxonomy._nodes import Draft, path_label, split_names
+from hitopk.io.taxonomy._places import propose_outline, propose_paths, read_outline, read_paths
 
 LAYOUTS: dict[str, tuple[Callable[..., None], int, int, str]] = {
     "parents": (read_parents, 2, 3, "an id, a parent and optionally a name"),

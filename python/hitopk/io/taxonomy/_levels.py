@@ -6,11 +6,21 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby, pairwise
 
-from hitopk.io import _cells as hint
-from hitopk.io._cells import DETAIL, GUESS, NOTE, SHOWN, WEAK, Cells, Column, Proposal, best_name
 from hitopk.io._names import Names
-from hitopk.io._nodes import Draft
-from hitopk.io._places import ranks
+from hitopk.io.taxonomy import _cells as hint
+from hitopk.io.taxonomy._cells import (
+    DETAIL,
+    GUESS,
+    NOTE,
+    SHOWN,
+    WEAK,
+    Cells,
+    Column,
+    Proposal,
+    best_name,
+)
+from hitopk.io.taxonomy._nodes import Draft
+from hitopk.io.taxonomy._places import ranks
 
 _WIDEST = 64
 _FEW_REPEATS = 8

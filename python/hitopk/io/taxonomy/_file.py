@@ -6,14 +6,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 from hitopk._taxonomy.numbering import check_sep
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.checks import as_list
-from hitopk.io._cells import Cells
-from hitopk.io._readings import choose, options
 from hitopk.io._records import Row, listed
 from hitopk.io._source import StrPath, open_source, read_lines, warn
 from hitopk.io._table import Reading, check_reading, read_records
-from hitopk.io._taxonomy_json import NESTING
-from hitopk.io._taxonomy_text import taxonomy_records
-from hitopk.io._vocabularies import DESCRIPTIONS
+from hitopk.io.taxonomy._cells import Cells
+from hitopk.io.taxonomy._json import NESTING
+from hitopk.io.taxonomy._readings import choose, options
+from hitopk.io.taxonomy._text import taxonomy_records
+from hitopk.io.taxonomy._vocabularies import DESCRIPTIONS
 
 Layout: TypeAlias = Literal[
     "paths", "parents", "children", "levels", "codes", "edges", "indented", "json"

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from hitopk.io._cells import DEPTH, DETAIL, ID, SHOWN, WEAK, Cells, Column, Proposal
 from hitopk.io._names import some
-from hitopk.io._nodes import Draft
+from hitopk.io.taxonomy._cells import DEPTH, DETAIL, ID, SHOWN, WEAK, Cells, Column, Proposal
+from hitopk.io.taxonomy._nodes import Draft
 
 _LONGEST_CODE = 256
 

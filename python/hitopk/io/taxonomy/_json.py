@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, TypeAlias
 
-from hitopk.io._cells import CHILD, DETAIL, ID, NAME, PARENT, is_heading, looks_coded
-from hitopk.io._nodes import check_depth
 from hitopk.io._numbers import is_number
 from hitopk.io._records import as_cell, listed
 from hitopk.io._source import warn
+from hitopk.io.taxonomy._cells import CHILD, DETAIL, ID, NAME, PARENT, is_heading, looks_coded
+from hitopk.io.taxonomy._nodes import check_depth
 
 Record: TypeAlias = dict[str, Any]
 

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from hitopk.io import _cells as hint
-from hitopk.io._cells import SHOWN, SURE, WEAK, Cells, Column, Proposal
 from hitopk.io._names import contrast, fold, nearest
-from hitopk.io._nodes import Draft
 from hitopk.io._records import listed
+from hitopk.io.taxonomy import _cells as hint
+from hitopk.io.taxonomy._cells import SHOWN, SURE, WEAK, Cells, Column, Proposal
+from hitopk.io.taxonomy._nodes import Draft
 
 _NO_PARENT = {"", "0", "-1", "-", "#", "null", "none", "nan", "na", "n/a", "root", "\\n"}
 

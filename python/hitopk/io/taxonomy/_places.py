@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from hitopk.io import _cells as hint
-from hitopk.io._cells import SHOWN, STATED, WEAK, Cells, Column, Proposal
-from hitopk.io._nodes import Draft, split_names
+from hitopk.io.taxonomy import _cells as hint
+from hitopk.io.taxonomy._cells import SHOWN, STATED, WEAK, Cells, Column, Proposal
+from hitopk.io.taxonomy._nodes import Draft, split_names
 
 _OTHER_SEPS = ("::", "/", "|", ".", "\\", "»", "›", ",")
 

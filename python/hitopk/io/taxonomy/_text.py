@@ -7,7 +7,6 @@ from functools import partial
 from itertools import dropwhile, pairwise
 from typing import Any, TypeAlias
 
-from hitopk.io._cells import is_heading, looks_coded
 from hitopk.io._records import (
     ASIDE,
     HEAD,
@@ -22,8 +21,9 @@ from hitopk.io._records import (
 )
 from hitopk.io._source import warn
 from hitopk.io._table import Records
-from hitopk.io._taxonomy_json import NESTING, json_records, without_repeats
-from hitopk.io._vocabularies import obo_records, rdf_syntax, skos_records
+from hitopk.io.taxonomy._cells import is_heading, looks_coded
+from hitopk.io.taxonomy._json import NESTING, json_records, without_repeats
+from hitopk.io.taxonomy._vocabularies import obo_records, rdf_syntax, skos_records
 
 Line: TypeAlias = tuple[int, str]
 

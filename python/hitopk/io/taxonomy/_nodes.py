@@ -7,9 +7,9 @@ from typing import Any
 
 from hitopk._taxonomy.graph import JOINER
 from hitopk._taxonomy.taxonomy import Taxonomy
-from hitopk.io._cells import Cells
 from hitopk.io._names import SLIGHT, Names, contrast, fold, some, tidy, unify
 from hitopk.io._records import listed
+from hitopk.io.taxonomy._cells import Cells
 
 MAX_DEPTH = 200
 
