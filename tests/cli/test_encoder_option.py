@@ -57,7 +57,7 @@ def test_several_texts_are_embedded_as_one_beside_other_columns(run, library):
 def test_a_missing_or_different_encoder_is_named_with_the_option(run, library, command):
     run(FIT)
     shutil.rmtree(library.cache)
-    assert "pass --encoder 'toy/topics'" in run(command).err
+    assert "pass --encoder toy/topics" in run(command).err
     assert "Encoder    toy/topics\n" in run("info model").out
     assert "a different one" in run(f"{command} --encoder toy/other").err
     assert run(f"{command} --encoder toy/topics").status == 0

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from functools import partialmethod
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,17 @@ def test_json_is_all_that_is_printed_and_counts_predict_s_picks(run, model, opti
     assert found["precision_coverage"][0]["coverage"] == 0.9
 
 
+def test_the_picks_are_the_models_even_where_its_probabilities_give_others(run, model, monkeypatch):
+    predict_topk = type(model).predict_topk
+    monkeypatch.setattr(type(model), "predict_topk", partialmethod(predict_topk, method="k_only"))
+
+    methods = parse(run(f"{EVALUATE} --json"))["methods"]
+
+    assert methods["kh"] == methods["k_only"]
+    monkeypatch.setattr(type(model), "predict_topk", predict_topk)
+    assert parse(run(f"{EVALUATE} --json"))["methods"]["kh"] != methods["k_only"]
+
+
 def test_the_diagnosis_leads_and_names_are_not_markup(run, model):
     out = run(EVALUATE).out
     order = ["Top-1 hits", "Top-2 hits", "Out of reach   10.0%", "Blind guesses  10.0%"]
@@ -89,7 +101,7 @@ def test_the_threshold_does_in_predict_what_evaluate_says(run, model):
 
 
 def test_a_table_too_large_to_hold_is_sampled(run, model, monkeypatch):
-    monkeypatch.setattr("hitopk.cli._threshold.MOST_CELLS", 4 * 600)
+    monkeypatch.setattr("hitopk.cli._evaluate.MOST_CELLS", 4 * 600)
     monkeypatch.setattr("hitopk.cli._evaluate.batch_size", lambda _: 64)
     found = parse(run(f"{EVALUATE} --precision 0.85 --json"))["threshold"]
     assert found["rows"] == 600

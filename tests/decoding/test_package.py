@@ -68,8 +68,8 @@ def test_the_demo_shows_k_h_beating_the_plain_top_5():
     pytest.importorskip("simple_icd_10_cm", reason="the demo extra is not installed")
     result = python("-m", "hitopk", "demo")
     assert result.returncode == 0, result.stderr
-    losses = dict(re.findall(r"(K-H|plain top-5) +(0\.\d{4})", result.stdout))
-    assert float(losses["K-H"]) < float(losses["plain top-5"])
+    losses = dict(re.findall(r"(K-H|Plain top-K) +(0\.\d{4})", result.stdout))
+    assert float(losses["K-H"]) < float(losses["Plain top-K"])
 
 
 def test_without_its_extra_the_demo_shows_table_1_and_names_the_package():

@@ -191,3 +191,28 @@ def test_what_cannot_be_evaluated_is_refused(ax):
         Evaluation(Y, PROBA, 1, decoder=DECODER, no_features=[True])
     with pytest.raises(TypeError, match="no_features must hold True or False"):
         Evaluation(Y, PROBA, 1, decoder=DECODER, no_features=range(400))
+
+
+def test_a_models_picks_stand_for_k_h():
+    decoder, proba = fruit_decoder(), np.array([[0.5, 0.375, 0.125]] * 3)
+    # As a Calibrator at a temperature of 0 does, this model picks in the plain order.
+    picks = [decoder.topk(batch, 3, method="k_only") for batch in (proba[:1], proba[1:])]
+
+    evaluation = Evaluation(FRUIT, proba, 2, decoder=decoder, picks=picks)
+
+    assert evaluation.losses["kh"].tolist() == [0, 0, 10]
+    assert "expected a loss of 1.250" in summarize(evaluation).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("picks", "error", "message"),
+    [
+        (fruit_decoder().topk(np.eye(3), 1), ValueError, "needs 2 for each row"),
+        (fruit_decoder().topk(np.eye(3)[:2], 2), ValueError, "3 rows, and picks has 2"),
+        (fruit_decoder(FRUIT[::-1]).topk(np.eye(3), 2), ValueError, "the decoder's classes"),
+        ([FRUIT] * 3, TypeError, "picks must be a TopK"),
+    ],
+)
+def test_picks_that_do_not_fit_are_refused(picks, error, message):
+    with pytest.raises(error, match=message):
+        Evaluation(FRUIT, np.eye(3), 2, decoder=fruit_decoder(), picks=picks)

@@ -30,7 +30,7 @@ def is_one_row(scores: Any) -> bool:
 
 
 class LabelledReader:
-    """Reads labelled scores into the columns of some classes."""
+    """Reads labelled scores into the columns of a decoder's classes."""
 
     def __init__(self, classes: Sequence[Label], graph: Graph, nodes: NDArray[np.int64]) -> None:
         self._classes, self._graph, self._nodes = classes, graph, nodes

@@ -12,6 +12,7 @@ from hitopk._decoding.labelled import LabelledReader, is_labelled, is_one_row
 from hitopk._decoding.scores import Csr, as_scores, dense_rows, unpack_cells
 from hitopk._taxonomy.graph import Graph
 from hitopk._utils.checks import Label
+from hitopk._utils.errors import Cell, HitopkError, Part, Remedy
 
 Kind: TypeAlias = Literal["proba", "logits", "scores", "shares"]
 """A class that a row leaves out has a probability of 0, or else -inf.
@@ -22,7 +23,7 @@ _TO_CALIBRATE = ("scores", "shares")
 
 
 class ScoreReader:
-    """Reads rows that have a column for each of some classes."""
+    """Reads rows that have a column for each class."""
 
     def __init__(self, classes: Sequence[Label], graph: Graph, nodes: NDArray[np.int64]) -> None:
         self._classes, self._labelled = classes, LabelledReader(classes, graph, nodes)
@@ -76,21 +77,24 @@ class ScoreReader:
                 "classes. `classes` must name every column, in order."
             )
         row, column, value = place
+        rule: list[Part]
         if fault == "logit":
-            rule = f"a {'score' if kind in _TO_CALIBRATE else 'logit'} must be finite or -inf."
+            rule = [f"a {'score' if kind in _TO_CALIBRATE else 'logit'} must be finite or -inf."]
         elif kind == "shares":
-            rule = "the calibrator was fitted on probabilities, which cannot be negative."
+            rule = ["the calibrator was fitted on probabilities, which cannot be negative."]
         elif math.isfinite(value):
-            rule = (
-                "a probability cannot be negative. If these are raw scores, pass logits=True. "
-                "Margins and similarities need a Calibrator."
-            )
+            rule = [
+                "a probability cannot be negative. If these are raw scores, pass ",
+                Remedy({"logits": True}),
+                ". Margins and similarities need ",
+                Remedy({"calibrator": None}, in_python="a Calibrator"),
+                ".",
+            ]
         else:
-            rule = "a probability must be finite."
-        index = column if single else f"{row}, {column}"
-        return ValueError(
-            f"{name}[{index}] (class {self._classes[column]!r}) is {value:g}, and {rule}"
-        )
+            rule = ["a probability must be finite."]
+        cell = Cell(name, None if single else int(row), int(column))
+        found = f" (class {self._classes[column]!r}) is {value:g}, and "
+        return HitopkError(cell, found, *rule, kind="bad_score")
 
 
 def _name(kind: Kind) -> str:

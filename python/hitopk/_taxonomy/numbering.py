@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from hitopk._taxonomy.graph import JOINER, Path
 from hitopk._utils.checks import Label, as_label, as_list, is_missing
+from hitopk._utils.errors import HitopkError, Remedy
 
 Numbered: TypeAlias = tuple[Any, ...]
 """The arguments of a `Graph`."""
@@ -91,9 +92,12 @@ def number_edges(edges: Any, dag: bool, names: Mapping[Any, str] | None) -> Numb
         known = parents.setdefault(child, {})
         if parent not in known:
             if known and not dag:
-                raise ValueError(
+                raise HitopkError(
                     f"{child!r} has two parents, {next(iter(known))!r} and {parent!r} "
-                    f"(in {where}). If the taxonomy is meant to be a DAG, pass dag=True."
+                    f"(in {where}). If the taxonomy is meant to be a DAG, pass ",
+                    Remedy({"dag": True}),
+                    ".",
+                    kind="two_parents",
                 )
             known[parent] = None
     if not parents:
@@ -116,9 +120,9 @@ def number_edges(edges: Any, dag: bool, names: Mapping[Any, str] | None) -> Numb
         as_label(keys[node], "a leaf in edges")
     labels = tuple(None if isinstance(key, tuple) else key for key in keys)
     given = {} if names is None else dict(names)
-    own = {key: str(key) if isinstance(key, tuple) else key for key in keys}
-    own |= {key: as_label(given[key], f"names[{key!r}]") for key in keys if key in given}
-    return tuple(own.values()), labels, pairs, classes, None
+    shown = {key: str(key) if isinstance(key, tuple) else key for key in keys}
+    shown |= {key: as_label(given[key], f"names[{key!r}]") for key in keys if key in given}
+    return tuple(shown.values()), labels, pairs, classes, None
 
 
 def _as_key(key: object, where: str) -> Label | Path:

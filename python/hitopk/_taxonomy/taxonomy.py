@@ -170,7 +170,9 @@ class Taxonomy(Frozen):
         graph = self._graph
         below = islice(tree_lines(0, graph.children.__getitem__), 1, _PRINTED_LINES + 1)
         lines = [describe(self), *(f"{branch}{graph.names[node]}" for branch, node in below)]
-        return "\n".join(lines[:_PRINTED_LINES] + ["..."] * (len(lines) > _PRINTED_LINES))
+        if len(lines) > _PRINTED_LINES:
+            lines[_PRINTED_LINES:] = ["..."]
+        return "\n".join(lines)
 
     def _restore(self, *state: Any) -> None:
         self._set(_state=state, _graph=Graph(*state))

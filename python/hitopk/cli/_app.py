@@ -1,4 +1,4 @@
-"""The command line. Each command imports its work when it runs, so help is quick."""
+"""The command line. A command imports scikit-learn, SciPy or matplotlib only when it runs."""
 
 import signal
 import sys
@@ -11,18 +11,19 @@ from typer import Option
 import hitopk
 from hitopk._utils.dependencies import needing_dependencies
 from hitopk.cli._console import say
-from hitopk.cli._decode_command import decode
-from hitopk.cli._demo_command import demo
-from hitopk.cli._evaluate_command import evaluate
+from hitopk.cli._decode import decode
+from hitopk.cli._demo import demo
+from hitopk.cli._evaluate import evaluate
 from hitopk.cli._fit_command import fit
-from hitopk.cli._info_command import info
-from hitopk.cli._predict_command import predict
+from hitopk.cli._info import info
+from hitopk.cli._options import with_flags
+from hitopk.cli._predict import predict
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
-def _version(asked: bool) -> None:
-    if asked:
+def _version(wanted: bool) -> None:
+    if wanted:
         print(f"hitopk {hitopk.__version__}")
         raise typer.Exit
 
@@ -53,13 +54,13 @@ def run(arguments: list[str] | None) -> None:
     try:
         with warnings.catch_warnings(), needing_dependencies("this command"):
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_, **__: say("Warning", message)
+            warnings.showwarning = lambda message, *_, **__: say("Warning", with_flags(message))
             app(arguments, prog_name="hitopk")
     except OSError as error:
         say("Error", f"{error.filename}: {error.strerror}" if error.filename else error)
         sys.exit(1)
     except (ValueError, ModuleNotFoundError, MemoryError) as error:
-        say("Error", str(error) or "there is not enough memory")
+        say("Error", with_flags(error) or "there is not enough memory")
         sys.exit(1)
     finally:
         signal.signal(signal.SIGTERM, previous)

@@ -24,8 +24,10 @@ def print_diagnosis(heading: str, evaluation: Evaluation) -> None:
     for value, title, remark in headlines:
         tell(f"  {title:<14}{value:>6}  {remark}")
     tell("")
-    for listing in [confused, *[unreachable] * bool(unreachable.rows), coverage]:
-        _print_listing(listing)
+    _print_listing(confused)
+    if unreachable.rows:
+        _print_listing(unreachable)
+    _print_listing(coverage)
 
 
 def _print_listing(listing: Listing) -> None:

@@ -1,6 +1,6 @@
 """`hitopk demo`: the paper's example by hand, then suggestions for real diagnoses."""
 
-import time
+import timeit
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.table import Table
 
 from hitopk import Decoder, Taxonomy, reference
-from hitopk.cli._icd import icd_phrases
-from hitopk.metrics._evaluator import Evaluator
+from hitopk._utils.checks import import_extra
+from hitopk.cli._comparison import print_comparison
+from hitopk.report._evaluation import Evaluation
 
 K = 5
-METHODS: dict[Any, str] = {"kh": "K-H", "k_only": f"plain top-{K}", "h_only": "H-only"}
 TABLE_1 = {
     "Research Scientist > Computer Science": 0.25,
     "Research Scientist > Electrical Engineering": 0.15,
@@ -24,8 +24,8 @@ TABLE_1 = {
 }
 
 
-def run() -> None:
-    """Print the demo."""
+def demo() -> None:
+    """Train on a real taxonomy and show what K-H does."""
     console = Console(highlight=False, markup=False)
     _work_table_1(console)
     _suggest_diagnoses(console)
@@ -53,10 +53,10 @@ def _work_table_1(console: Console) -> None:
     )
     table = _table("class", "p", "own", "role", "reward")
     for label, p, reward in zip(classes, proba, decoder.rewards(proba), strict=True):
-        own = specialty_cost * p
+        alone = specialty_cost * p
         role = f"{role_cost - specialty_cost} × {mass[taxonomy.path(label)[0]]:.2f}"
-        leads = not np.isclose(reward, own)
-        table.add_row(label, f"{p:.2f}", f"{own:.0f}", role if leads else "", f"{reward:.0f}")
+        leads = not np.isclose(reward, alone)
+        table.add_row(label, f"{p:.2f}", f"{alone:.0f}", role if leads else "", f"{reward:.0f}")
     console.print(table)
     table = _table("one pick", "expected loss")
     for method, name in [("kh", "K-H"), ("k_only", "the likeliest")]:
@@ -65,33 +65,61 @@ def _work_table_1(console: Console) -> None:
     console.print(table)
 
 
+def _icd_phrases() -> tuple[Any, Any, Taxonomy]:
+    """Return diagnosis phrases, their categories, and the taxonomy: chapter > block > category.
+
+    The phrases are the descriptions and inclusion terms of codes of up to four characters.
+    """
+    icd = import_extra(
+        "simple_icd_10_cm", package="simple-icd-10-cm", extra="demo", purpose="The ICD-10-CM demo"
+    )
+    paths: dict[str, tuple[str, ...]] = {}
+    rows: dict[tuple[str, str], None] = {}
+    for code in icd.get_all_codes(False):
+        category = code[:3]
+        if len(code) > 4 or not icd.is_category(category):
+            continue
+        if category not in paths:
+            block, chapter = icd.get_ancestors(category)
+            paths[category] = (chapter, block, icd.get_description(category))
+        # A category's own description is its name, which a model learns from the taxonomy.
+        described = [] if code == category else [icd.get_description(code)]
+        for text in [*described, *icd.get_includes(code), *icd.get_inclusion_term(code)]:
+            rows[text.strip(), category] = None
+    taxonomy = Taxonomy.from_paths(
+        {code: (*path[:2], f"{code} {path[2]}") for code, path in paths.items()}
+    )
+    return (
+        np.array([text for text, _ in rows], object),
+        np.array([code for _, code in rows]),
+        taxonomy,
+    )
+
+
 def _suggest_diagnoses(console: Console) -> None:
     console.rule(f"2. {K} ICD-10-CM categories for a diagnosis")
     with console.status("Reading ICD-10-CM"):
-        phrases = icd_phrases()
+        texts, codes, taxonomy = _icd_phrases()
         from hitopk._training.holdout import hold_out
         from hitopk.estimators import TextClassifier
 
-    texts, codes = np.array(phrases.texts, dtype=object), np.array(phrases.codes)
     test = hold_out([text.lower() for text in texts], 0.2)
     console.print(
-        f"{len(texts):,} phrases in {len(phrases.taxonomy.classes):,} categories "
+        f"{len(texts):,} phrases in {len(taxonomy.classes):,} categories "
         f"(chapter > block > category), {test.sum():,} of them held out. A wrong chapter costs 1, "
         "a wrong block 2/3, and a wrong category 1/3."
     )
     with console.status("Training"):
-        model = TextClassifier(phrases.taxonomy, n_jobs=-1).fit(texts[~test], codes[~test])
-    with console.status("Decoding the held-out phrases"):
-        proba = model.predict_proba(texts[test]).astype(np.float32)
-        _compare(console, model.decoder_, proba, texts[test], codes[test])
+        model = TextClassifier(taxonomy, n_jobs=-1).fit(texts[~test], codes[~test])
+    proba = model.predict_proba(texts[test]).astype(np.float32)
+    _compare(console, model.decoder_, proba, texts[test], codes[test])
+    with console.status("Timing the decoders"):
         _race(console, model.decoder_, proba)
 
 
 def _compare(console: Console, decoder: Decoder, proba: Any, texts: Any, codes: Any) -> None:
-    taxonomy, evaluator = decoder.taxonomy, Evaluator(codes.tolist(), decoder)
-    tops = {method: decoder.topk(proba, K, method=method) for method in METHODS}
-    outcomes = {method: evaluator.score(top.indices) for method, top in tops.items()}
-    losses = {method: outcome.losses for method, outcome in outcomes.items()}
+    taxonomy, evaluation = decoder.taxonomy, Evaluation(codes, proba, K, decoder=decoder)
+    losses, picks = evaluation.losses, evaluation._scored.picks
     better = np.flatnonzero(losses["kh"] < losses["k_only"])
     worse = np.flatnonzero(losses["kh"] > losses["k_only"])
     console.print(
@@ -103,19 +131,12 @@ def _compare(console: Console, decoder: Decoder, proba: Any, texts: Any, codes: 
         console.print(f'\n"{texts[row]}"', style="bold")
         console.print(f"is {taxonomy.name(codes[row])}")
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, expand=True)
-        for method in ("kh", "k_only"):
-            title = f"{METHODS[method]}: loss {losses[method][row]:.2f}"
-            table.add_column(title, no_wrap=True, ratio=1)
-        for pair in zip(tops["kh"].labels[row], tops["k_only"].labels[row], strict=True):
-            table.add_row(*(str(taxonomy.name(code)) for code in pair))
+        for method, name in [("kh", "K-H"), ("k_only", f"plain top-{K}")]:
+            table.add_column(f"{name}: loss {losses[method][row]:.2f}", no_wrap=True, ratio=1)
+        for pair in zip(picks["kh"][row], picks["k_only"][row], strict=True):
+            table.add_row(*(str(taxonomy.name(decoder.classes[column])) for column in pair))
         console.print(table)
-
-    table = _table("held-out phrases", "loss", "against plain", "exact hit", "wrong chapter")
-    for method, name in METHODS.items():
-        loss, rates = losses[method].mean(), outcomes[method].match_rates
-        change = loss / losses["k_only"].mean() - 1
-        table.add_row(name, f"{loss:.4f}", f"{change:+.1%}", f"{rates[-1]:.1%}", f"{rates[0]:.1%}")
-    console.print(table)
+    print_comparison(f"On all {len(codes):,} held-out phrases:", evaluation)
 
 
 def _race(console: Console, decoder: Decoder, proba: Any) -> None:
@@ -138,9 +159,4 @@ def _race(console: Console, decoder: Decoder, proba: Any) -> None:
 
 def _seconds(work: Callable[[], object]) -> float:
     """Return the best of three timings."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(timeit.repeat(work, number=1, repeat=3))

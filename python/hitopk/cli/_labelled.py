@@ -6,7 +6,7 @@ from typing import Any
 
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.io._labels import NodeFinder
-from hitopk.io._names import Names, fold, some, unify
+from hitopk.io._names import Names, first_few, fold, unify
 from hitopk.io._records import Row
 from hitopk.io._source import warn
 from hitopk.io._table import Table
@@ -21,7 +21,7 @@ def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[
         raise ValueError(f"{table.file} has no row with a label in {names}")
     if len(kept) < len(rows):
         lines = [str(row.line) for row in rows if not any(row.cells[i] for i in places)]
-        warn(f"{table.file}: left out the rows with no label, on lines {some(lines)}.")
+        warn(f"{table.file}: left out the rows with no label, on lines {first_few(lines)}.")
     return kept
 
 
@@ -42,7 +42,7 @@ def _report_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: 
                 if restarts or {left, right} <= paths or re.fullmatch(r"""\[["'].*\]""", cell):
                     found.append((line, f"line {line}, {cell[:100]!r}"))
                     break
-    if listed := some([text for _, text in sorted(found)], 1):
+    if listed := first_few([text for _, text in sorted(found)], 1):
         warn(
             f"{file}: a cell seems to hold two labels or more: {listed}. A row has one class, so "
             "the whole cell was read as one. Give each label a row of its own."

@@ -1,16 +1,20 @@
-"""The options that several commands share."""
+"""The options that several commands share, and how a message spells an option."""
 
+import shlex
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-from hitopk.io._output import output_format
+from hitopk._utils.errors import Message, Remedy
 
-if TYPE_CHECKING:
-    from hitopk.cli._picking import Picking
-    from hitopk.cli._scope import ScopeOptions
+_FLAGS = {
+    "columns": "--layout-column",
+    "calibrator": "--held-out",
+    "dag": "--dag to `hitopk decode` or `hitopk info`",
+}
+"""The flags that are not simply Python's keywords."""
 
 
 class Method(StrEnum):
@@ -40,24 +44,19 @@ def parse_costs(text: str | None) -> list[float] | None:
         raise ValueError(f"--costs is {text!r}, and it must be numbers such as 100,20") from None
 
 
-def picking(
-    k: int,
-    method: str,
-    min_reward: float | None,
-    output: Path | None,
-    form: str | None,
-    scope: "ScopeOptions",
-    confidence: float | None,
-) -> "Picking":
-    """Gather the options that say which picks to make, and where to write them."""
-    from hitopk.cli._picking import Picking
-
-    if confidence is not None and not 0 < confidence <= 1:
-        raise ValueError(f"--confidence is {confidence:g}, and it must be above 0 and at most 1")
-    output = None if str(output) == "-" else output
-    return Picking(
-        k, str(method), min_reward, output, output_format(output, form), scope, confidence
-    )
+def with_flags(message: object) -> str:
+    """Return an error, a warning or a part of one as text, with each remedy spelled as flags."""
+    if isinstance(message, Message):
+        return "".join(map(with_flags, message.parts))
+    if not isinstance(message, Remedy):
+        return str(message)
+    words = []
+    for name, given in message.options.items():
+        for value in given if isinstance(given, list) else [given]:
+            words.append(_FLAGS.get(name, f"--{name}"))
+            if isinstance(value, str):
+                words.append(shlex.quote(value))
+    return " ".join(words)
 
 
 _FILES, _TAXONOMY, _SCOPE = "Reading files", "Reading the taxonomy", "Limiting the classes"

@@ -35,7 +35,7 @@ class PickTable:
         self._slot: dict[str, type] = {"label" if nested else "pick": label}
         self._slot |= {"name": str} if self._names else {}
         self._slot |= {"probability": float, "reward": float} | ({"why": str} if why else {})
-        self._totals = ["expected_loss", *["gap"] * gap]
+        self._totals = ["expected_loss", "gap"] if gap else ["expected_loss"]
 
         ranks = range(1, min(k, len(self._labels)) + 1)
         added = {f"{field}_{rank}": kind for rank in ranks for field, kind in self._slot.items()}
@@ -64,8 +64,8 @@ class PickTable:
         last += self._sure(sure) if sure else []
         last += [top.no_features.astype(int).tolist()] if self._flag else []
         return [
-            [*row.cells, *self._picks(zip(*slot, strict=True), own), *rest]
-            for row, slot, own, *rest in zip(
+            [*row.cells, *self._picks(zip(*slot, strict=True), why), *rest]
+            for row, slot, why, *rest in zip(
                 rows, slots, reasons or [[]] * len(rows), *last, strict=True
             )
         ]
@@ -87,8 +87,8 @@ class PickTable:
             None if name is None else given.get(x, str(name)) if str(name) == str(x) else str(name)
             for x, name in zip(sure.labels, sure.names, strict=True)
         ]
-        probabilities = list(map(_round, sure.probabilities.tolist()))
-        return [labels, *[names] * bool(self._names), probabilities, sure.depths.tolist()]
+        numbers = [list(map(_round, sure.probabilities.tolist())), sure.depths.tolist()]
+        return [labels, names, *numbers] if self._names else [labels, *numbers]
 
 
 def _describe(level: Any) -> str:
@@ -106,10 +106,10 @@ def _round(value: float) -> float | None:
 def _display_names(decoder: Decoder, given: Mapping[Any, str]) -> list[str]:
     """Return each class's name, or nothing where the labels already say them."""
     taxonomy, classes = decoder.taxonomy, decoder.classes
-    own = [str(taxonomy.name(label)) for label in classes]
+    in_taxonomy = [str(taxonomy.name(label)) for label in classes]
     names = [
         given.get(label, name) if name == str(label) else name
-        for label, name in zip(classes, own, strict=True)
+        for label, name in zip(classes, in_taxonomy, strict=True)
     ]
     said = all(str(x).rstrip().endswith(name) for x, name in zip(classes, names, strict=True))
     return [] if said else names

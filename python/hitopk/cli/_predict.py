@@ -2,7 +2,12 @@
 
 import sys
 from pathlib import Path
+from typing import Annotated
 
+from typer import Argument, Option
+
+from hitopk.cli import _options as opt
+from hitopk.cli._console import check_output
 from hitopk.cli._picking import Picking
 from hitopk.cli._saved import SavedModel
 from hitopk.io._score_files import batch_size
@@ -10,12 +15,47 @@ from hitopk.io._source import STDIN
 from hitopk.io._table import Reading, open_table
 
 
-def run(model: SavedModel, path: Path, reading: Reading, picking: Picking) -> None:
-    """Write each row with its picks, a batch at a time."""
-    one_text = list(model.kinds.values()) == ["text"]
-    with open_table(path, list(model.kinds), reading, bare_lines=one_text) as table:
-        typed = one_text and str(path) == STDIN and sys.stdin.isatty()
-        size = 1 if typed else batch_size(len(model.decoder.classes))
-        features = model.reader(table, reading)
-        batches = ((rows, model.inputs(features, rows)) for rows in table.batches(size))
-        picking.write(batches, model.picker(), table.file, table.columns)
+def predict(
+    model: opt.Model,
+    table: Annotated[
+        Path, Argument(help="The rows. By default standard input: a table, or one text a line.")
+    ] = Path("-"),
+    k: opt.K = 5,
+    output: opt.Output = None,
+    form: opt.Formats = None,
+    costs: opt.Costs = None,
+    min_reward: opt.MinReward = None,
+    method: opt.Methods = opt.Method.kh,
+    within: opt.Within = None,
+    exclude: opt.Exclude = None,
+    within_column: opt.WithinColumn = None,
+    exclude_column: opt.ExcludeColumns = None,
+    confidence: opt.Confidence = None,
+    flag: Annotated[
+        bool, Option("--flag", help="Add a column for whether the model knew nothing in the row.")
+    ] = False,
+    explain: Annotated[
+        bool, Option("--explain", help="Add each pick's levels, with their words and rewards.")
+    ] = False,
+    encoder: opt.Encoder = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
+) -> None:
+    """Write each row of a table again, with its K picks."""
+    check_output(output, model, table, streams=True)
+    if explain and (costs or method != opt.Method.kh):
+        raise ValueError(
+            "--explain is of K-H under the model's own costs: drop --costs and --method"
+        )
+    scope = (within, exclude, within_column, exclude_column)
+    picking = Picking(k, method, min_reward, confidence, output, form, *scope, flag, explain)
+    saved = SavedModel(model, opt.parse_costs(costs), encoder)
+    reading = Reading(encoding, sheet, decimal)
+    one_text = list(saved.kinds.values()) == ["text"]
+    with open_table(table, list(saved.kinds), reading, bare_lines=one_text) as source:
+        typed = one_text and str(table) == STDIN and sys.stdin.isatty()
+        size = 1 if typed else batch_size(len(saved.decoder.classes))
+        features = saved.reader(source, reading)
+        batches = ((rows, saved.inputs(features, rows)) for rows in source.batches(size))
+        picking.write(batches, saved.picker(), source)

@@ -39,10 +39,7 @@ class SavedModel:
     """A compiled model that reads a table's rows, under its own costs or others."""
 
     def __init__(self, path: Path, costs: list[float] | None, encoder: str | None) -> None:
-        try:
-            self._model = model = load(path, encoder)
-        except ValueError as error:
-            raise ValueError(str(error).replace(" encoder=", " --encoder ").rstrip()) from None
+        self._model = model = load(path, encoder)
         self.notes = Notes.of(model.metadata)
         self.kinds = {str(name): kind for name, kind in model.inputs.items()}
         self._bare = model.inputs == {0: "text"}

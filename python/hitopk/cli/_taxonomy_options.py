@@ -1,17 +1,15 @@
 """Reads the taxonomy that a command was given."""
 
-import ast
-import re
-import shlex
 import sys
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._utils.errors import Remedy
 from hitopk.cli._console import say
+from hitopk.cli._options import with_flags
 from hitopk.io.taxonomy._file import TaxonomyFile, read_taxonomy_file
 
 
@@ -33,16 +31,13 @@ class TaxonomyOptions(NamedTuple):
         announce: bool = True,
     ) -> TaxonomyFile:
         """Read a file, with the columns named in `descriptions`. A terminal is told the result."""
-        try:
-            with warnings.catch_warnings(record=True) as notes:
-                found = read_taxonomy_file(path, descriptions or None, dag=dag, **self._asdict())
-        except ValueError as error:
-            raise ValueError(as_flags(str(error))) from error
-        for note in notes:
-            warnings.warn(as_flags(str(note.message)), note.category, stacklevel=1)
+        found = read_taxonomy_file(path, descriptions or None, dag=dag, **self._asdict())
         if announce and sys.stderr.isatty():
+            layout = found.layout
+            if isinstance(layout, Remedy):
+                layout = Remedy({"layout": layout.options["layout"]})
             shape = f"{summary(found.taxonomy)}, such as {example(found.taxonomy)}"
-            say("Read", f"{path}: {shape} ({as_flags(found.layout).split(' --')[0]})")
+            say("Read", f"{path}: {shape} ({with_flags(layout)})")
         return found
 
     def read_optional(
@@ -55,21 +50,6 @@ class TaxonomyOptions(NamedTuple):
         if self.layout or self.columns or self.sheet or self.encoding or descriptions:
             raise ValueError("--layout and the like describe a taxonomy's file, so pass --taxonomy")
         return None, {}
-
-
-def as_flags(message: str) -> str:
-    """Rewrite the keywords of `read_taxonomy` in a message as the command line's options."""
-    text = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
-
-    def flags(match: re.Match[str]) -> str:
-        value = ast.literal_eval(match[2])
-        flag = "--layout-column" if match[1] == "columns" else f"--{match[1]}"
-        values = value if isinstance(value, list) else [value]
-        return "".join(f" {flag} {shlex.quote(x)}" for x in values)
-
-    keyword = rf"(?:,? |^)(layout|columns|sep)=({text}|\[{text}(?:, {text})*\])"
-    message = re.sub(keyword, flags, message).strip()
-    return message.replace("pass dag=True", "pass --dag to `hitopk decode` or `hitopk info`")
 
 
 def summary(taxonomy: Taxonomy) -> str:

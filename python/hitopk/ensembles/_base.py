@@ -129,12 +129,12 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
                 return validate_data(self, X, reset=reset, skip_check_array=True)
             options = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
             return validate_data(self, keep_types(X), reset=reset, **options)
-        own = type(estimator).__module__.startswith("sklearn.")
-        checked = validate_data(self, X, reset=reset, accept_sparse=not own or tags.sparse)
+        from_sklearn = type(estimator).__module__.startswith("sklearn.")
+        checked = validate_data(self, X, reset=reset, accept_sparse=not from_sklearn or tags.sparse)
         if tags.positive_only:
             check_non_negative(checked, type(self).__name__)
-        if is_frame(X) and not own:
-            return X  # It may read columns by name. scikit-learn's own are faster on an array.
+        if is_frame(X) and not from_sklearn:
+            return X  # It may read columns by name. scikit-learn's models are faster on an array.
         return as_rows(checked)
 
     def _least_block(self) -> int:

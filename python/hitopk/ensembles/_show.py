@@ -78,8 +78,8 @@ def draw(root: Shape, ax: Any) -> Any:
     texts = {id(shape): _box_text(shape) for shape, _ in order}
     spans: dict[int, float] = {}
     for shape, _ in reversed(order):
-        own = max(map(len, texts[id(shape)].split("\n"))) + 4
-        spans[id(shape)] = max(own, sum(spans[id(child)] for child in shape.children))
+        box = max(map(len, texts[id(shape)].split("\n"))) + 4
+        spans[id(shape)] = max(box, sum(spans[id(child)] for child in shape.children))
     width, levels = spans[id(root)], 1 + max(depth for _, depth in order)
     lines = max(text.count("\n") + 1 for text in texts.values())
     wanted = np.array([width * _INCHES_PER_CHARACTER, levels * (0.5 + 0.15 * lines)])

@@ -139,13 +139,13 @@ def sheet_rows(source: Source, wanted: Sequence[str], sheet: str | None) -> Iter
     if others := [x for x in fits if x != title and fits[x] >= (fits[title] if wanted else 1e-99)]:
         warn(f"{source.name}: read the sheet {title!r}, not {others}. Name a sheet to choose.")
 
-    saved, needed, told = cells(title, True), set[int](), set()
+    saved, needed, reported = cells(title, True), set[int](), set()
     for number, row in cells(title, False):
         if formulas := [i for i, cell in enumerate(row) if cell.data_type == "f"]:
             row = next(values for line, values in saved if line == number)
         for i in formulas:
-            if row[i].value is None and row[i].data_type == "n" and i not in told:
-                told.add(i)
+            if row[i].value is None and row[i].data_type == "n" and i not in reported:
+                reported.add(i)
                 fault = f"{source.name}, cell {row[i].coordinate}: a formula has no saved value"
                 if i in needed:
                     raise ValueError(f"{fault}. Open the workbook in a spreadsheet, and save it.")

@@ -1,7 +1,7 @@
 """Reads the list that says which class each column of a model's scores stands for."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from hitopk.io._labels import NodeFinder
 from hitopk.io._records import Row, as_cell, parse_json
@@ -11,15 +11,13 @@ from hitopk.io.taxonomy._cells import is_heading
 from hitopk.io.taxonomy._json import is_class_index
 
 
-class Classes(NamedTuple):
-    """Each column's label, and the display names that the file gave."""
+def read_classes(
+    path: StrPath, finder: NodeFinder, encoding: str | None
+) -> tuple[list[Any], dict[Any, str]]:
+    """Return each column's label, and the display names that the file gives.
 
-    labels: list[Any]
-    names: dict[Any, str]
-
-
-def read_classes(path: StrPath, finder: NodeFinder, encoding: str | None) -> Classes:
-    """Read one label a line, a JSON list, a class index, or a table with a column of labels."""
+    It holds one label a line, a JSON list, a class index, or a table with a column of labels.
+    """
     with open_source(path) as source:
         file = source.name
         if source.kind == "text":
@@ -56,7 +54,7 @@ def read_classes(path: StrPath, finder: NodeFinder, encoding: str | None) -> Cla
         if place + 1 < width and re.search(r"[^\W\d]", cells[place + 1]):
             names[label] = cells[place + 1]
     finder.report(file)
-    return Classes(list(lines), names)
+    return list(lines), names
 
 
 def _text_rows(lines: list[str], file: str, finder: NodeFinder) -> list[Row]:

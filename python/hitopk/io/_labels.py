@@ -7,7 +7,7 @@ from functools import cached_property
 from hitopk._taxonomy.graph import Path
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.checks import Label
-from hitopk.io._names import SLIGHT, Names, contrast, fold, nearest, some, tidy
+from hitopk.io._names import SLIGHT, Names, contrast, first_few, fold, nearest, tidy
 from hitopk.io._source import warn
 from hitopk.io.taxonomy._nodes import split_names
 
@@ -42,8 +42,8 @@ class NodeFinder:
             where += f", line {line}" if line else ""
             raise ValueError(f"{where}: {shown!r} is not in the taxonomy.{hint}")
         key = self._graph.key(node)
-        for own in (str(key), self._path_text(node)):
-            if split_names(shown, self.sep) == split_names(own, self.sep):
+        for spelling in (str(key), self._path_text(node)):
+            if split_names(shown, self.sep) == split_names(spelling, self.sep):
                 return key
         if fold(shown) in (fold(str(key)), fold(self._path_text(node))):
             place = f"line {line}" if line else where
@@ -60,7 +60,7 @@ class NodeFinder:
         if self._loose:
             warn(
                 f"{file}: labels differ from the taxonomy's by {SLIGHT}. "
-                f"Read {some(list(self._loose.values()))}."
+                f"Read {first_few(list(self._loose.values()))}."
             )
 
     def _hint(self, text: str, is_path: bool, advice: str) -> str:

@@ -32,7 +32,7 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return did_you_mean(name, known, spell=fold)
 
 
-def some(items: Sequence[str], most: int = 5) -> str:
+def first_few(items: Sequence[str], most: int = 5) -> str:
     """List the first few items, and count the rest."""
     rest = f"; and {len(items) - most:,} more" if len(items) > most else ""
     return "; ".join(items[:most]) + rest
@@ -70,7 +70,7 @@ def unify(
         for name in names[1:]
     ]
     if merged:
-        tell(f"{file}: names differ only by {SLIGHT}. Read {some(merged)}.")
+        tell(f"{file}: names differ only by {SLIGHT}. Read {first_few(merged)}.")
     unified = {path: tuple(chosen[node] for node in route) for path, route in routes.items()}
     return [unified[path] for path in paths]
 

@@ -129,9 +129,9 @@ def _parquet(stream: Any, columns: Mapping[str, type]) -> Iterator[Write]:
     import pyarrow as arrow
 
     def kind(name: str) -> Any:
-        own = str(getattr(name, "type", {float: "double", int: "int64"}.get(columns[name])))
-        kept = re.fullmatch(r"u?int\d+|float|double|bool|date32.*|timestamp\[\w+\]", own)
-        return arrow.type_for_alias(own if kept else "string")
+        given = str(getattr(name, "type", {float: "double", int: "int64"}.get(columns[name])))
+        kept = re.fullmatch(r"u?int\d+|float|double|bool|date32.*|timestamp\[\w+\]", given)
+        return arrow.type_for_alias(given if kept else "string")
 
     def write(rows: list[list[Any]]) -> None:
         texts = (

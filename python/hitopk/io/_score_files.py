@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,12 +18,8 @@ from hitopk.io._table import Reading, Records, Table, check_reading, read_record
 _BATCH_CELLS = 2**20
 _BATCH_ROWS = 1024
 
-
-class Batch(NamedTuple):
-    """Some rows' scores, with the other cells of those rows."""
-
-    values: Any
-    rows: list[Row]
+Batch: TypeAlias = tuple[list[Row], Any]
+"""Rows, with the cells that are not scores, and the matrix of their scores."""
 
 
 class ScoreFile(NamedTuple):
@@ -84,9 +80,9 @@ def _array_batches(source: Source, rows: int, width: int) -> Iterator[Batch]:
     held = _load(source) if source.kind == "sparse" else None
     size = batch_size(width) if held is None else _BATCH_ROWS
     for start in range(0, rows, size):
-        # A map of its own for each batch lets go of the pages that were read.
+        # Mapping the file again for each batch frees the pages that were read.
         values = (_load(source) if held is None else held)[start : start + size]
-        yield Batch(values, [Row(start + i + 1, []) for i in range(values.shape[0])])
+        yield [Row(start + i + 1, []) for i in range(values.shape[0])], values
 
 
 def _check_width(where: str, width: int, classes: list[Any]) -> None:
@@ -198,14 +194,14 @@ def _table_batches(
     for count, rows in enumerate(table.batches(batch_size(8 * len(places)))):
         if count == 0:
             _report_unused(table, rows, others)
-        try:
-            values = np.array([[row.cells[i] for i in places] for row in rows] * plain, float)
-        except ValueError:
-            values = np.empty(0)
-        if not values.size:
+        values = None
+        if plain:
+            with suppress(ValueError):
+                values = np.array([[row.cells[i] for i in places] for row in rows], float)
+        if values is None:
             cells = [(line, table.columns[i], cells[i]) for line, cells in rows for i in places]
             values = np.reshape(numbers.read(cells), (len(rows), -1))
-        yield Batch(values, [Row(line, [cells[i] for i in others]) for line, cells in rows])
+        yield [Row(line, [cells[i] for i in others]) for line, cells in rows], values
 
 
 def _report_unused(table: Table, rows: list[Row], others: list[int]) -> None:

@@ -41,7 +41,7 @@ class Source(NamedTuple):
     """Where these very bytes lie on disk, if they do."""
 
 
-def warn(message: str) -> None:
+def warn(message: str | Warning) -> None:
     """Report something in a file that was read, but that its owner should see."""
     warnings.warn(message, UserWarning, stacklevel=2)
 

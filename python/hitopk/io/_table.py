@@ -37,6 +37,8 @@ class Records(NamedTuple):
 class Table:
     """Named columns over rows that can be read once. Every cell is text, with no outer space."""
 
+    unit = "line"
+
     def __init__(self, records: Records, columns: list[str], rows: Iterator[Row]) -> None:
         self.file = records.file
         self.separator = records.separator
@@ -217,25 +219,27 @@ def _header_place(head: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:
 def _aligned(
     records: Records, header: list[str], kept: list[int], rows: Iterable[Row]
 ) -> Iterator[Row]:
-    told: set[str] = set()
+    reported: set[str] = set()
 
-    def tell(line: int, message: str) -> None:
-        if message not in told:
-            told.add(message)
+    def warn_once(line: int, message: str) -> None:
+        if message not in reported:
+            reported.add(message)
             warn(f"{records.file}, line {line}: {message} Later rows like it are not reported.")
 
     width, last = len(header), max(kept, default=0)
     for line, cells in rows:
         if cells == header and width > 1:
-            tell(line, "the header is repeated, and was skipped.")
+            warn_once(line, "the header is repeated, and was skipped.")
             continue
         if len(cells) != width or len(kept) != width:
             check_width(records, Row(line, cells), width)
             if records.separator and len(cells) <= last:
-                tell(line, "fewer cells than the header has; the last ones were read as empty.")
+                warn_once(
+                    line, "fewer cells than the header has; the last ones were read as empty."
+                )
             filled = sum(map(bool, cells))
             cells = [cells[i] if i < len(cells) else "" for i in kept]
             if sum(map(bool, cells)) < filled:
-                tell(line, "a cell under no heading was left out.")
+                warn_once(line, "a cell under no heading was left out.")
         if any(cells):
             yield Row(line, cells)

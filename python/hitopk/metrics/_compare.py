@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.request import METHODS
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._taxonomy.weights import NodeWeights
 from hitopk.metrics._classes import make_decoder
@@ -146,11 +148,8 @@ def compare_methods(
     evaluator = Evaluator(truths, decoder, weights)
     given = row_weights(sample_weight, len(truths))
     shares = given / given.sum()
-    tops = {
-        method: decoder.topk(proba, k, method=method, logits=logits)
-        for method in ("kh", "h_only", "k_only")
-    }
-    outcomes = {method: evaluator.score(top.indices, given) for method, top in tops.items()}
+    tops = {method: decoder.topk(proba, k, method=method, logits=logits) for method in METHODS}
+    outcomes = ScoredPicks(evaluator, [top.indices for top in tops.values()], given).outcomes
     return Comparison(
         {
             method: score_method(outcomes[method], outcomes["k_only"], top.expected_loss, shares)
@@ -159,10 +158,28 @@ def compare_methods(
     )
 
 
+def with_baselines(kh: NDArray[np.int64], decoder: Decoder, proba: Any) -> NDArray[np.int64]:
+    """Return K-H's picks and then each baseline's, which gets as many in each row as K-H made."""
+    baselines = [decoder.topk(proba, kh.shape[1], method=method).indices for method in METHODS[1:]]
+    return np.where(kh >= 0, [kh, *baselines], -1)
+
+
+class ScoredPicks:
+    """How K-H and its baselines did on the same rows. Each attribute is a dict by method.
+
+    `picks` holds the `TopK.indices` of each of `METHODS`, and `weights` weighs the match rates.
+    """
+
+    def __init__(self, evaluator: Evaluator, picks: Iterable[Any], weights: Any = None) -> None:
+        self.picks: dict[str, NDArray[np.int64]] = dict(zip(METHODS, picks, strict=True))
+        self.outcomes = {name: evaluator.score(each, weights) for name, each in self.picks.items()}
+        self.losses = {name: outcome.losses for name, outcome in self.outcomes.items()}
+
+
 def score_method(
     ours: Outcomes, plain: Outcomes, expected: NDArray[Any], shares: NDArray[Any]
 ) -> MethodScore:
-    """Return how some picks did beside the plain top-K, under weights that sum to 1."""
+    """Return how one method's picks did beside the plain top-K, under weights that sum to 1."""
     loss, standard_error = mean_and_error(ours.losses, shares)
     saving, saving_error = mean_and_error(plain.losses - ours.losses, shares)
     known = np.where(np.isnan(expected), 0, shares)  # A row of zeros expects nothing.

@@ -21,7 +21,7 @@ class Outcomes(NamedTuple):
 
 
 class Evaluator:
-    """The true classes of some rows, under a decoder's own taxonomy and loss.
+    """The true classes of labelled rows, under a decoder's taxonomy and loss.
 
     Where labels are paths, one that the taxonomy lacks is a class of its own under the
     last node of its path that the taxonomy has. No pick covers it, and it weighs
@@ -109,8 +109,8 @@ class Evaluator:
         below = self._weights.score(np.array([node], np.int64), child)[0].item()
         rest = [path[:end] for end in range(depth + 1, len(path) + 1)]
         if all(step in named for step in rest):
-            own = sum(as_number(named[step], f"the weight of {step}") for step in rest)
-            return own, own - below
+            total = sum(as_number(named[step], f"the weight of {step}") for step in rest)
+            return total, total - below
         return below if self.graph.children[node] else by_node[node], 0
 
 

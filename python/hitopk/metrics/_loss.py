@@ -13,7 +13,7 @@ from hitopk._utils.checks import as_list
 from hitopk._utils.frames import refuse_lazy
 from hitopk.metrics._classes import warn_of_flat_labels
 from hitopk.metrics._evaluator import Evaluator
-from hitopk.metrics._numbered import as_truths, loss_for, number_rows, source_of
+from hitopk.metrics._numbered import as_truths, loss_for, number_rows
 
 
 def topk_hierarchical_loss(
@@ -60,9 +60,8 @@ def topk_hierarchical_loss(
     >>> topk_hierarchical_loss(["Fruit > Pear", "Nut > Pecan"], picks, costs=[10, 2], per_row=True)
     array([ 2., 10.])
     """
-    decoder = source_of(y_pred)
-    untold = all(option is None for option in (taxonomy, costs, weights)) and sep == ">"
-    if untold and decoder and isinstance(y_pred, TopK):
+    by_default = all(option is None for option in (taxonomy, costs, weights)) and sep == ">"
+    if by_default and isinstance(y_pred, TopK) and (decoder := y_pred._decoder):
         evaluator = Evaluator(as_truths(y_true), decoder)
         losses, _ = evaluator.score(y_pred.indices, name="y_pred")
         if y_pred._costs is None:

@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hitopk import _core
-from hitopk._decoding.decoder import Decoder
 from hitopk._decoding.topk import TopK
 from hitopk._taxonomy.graph import Graph
 from hitopk._taxonomy.taxonomy import Taxonomy, check_taxonomy
@@ -16,14 +15,6 @@ from hitopk._taxonomy.weights import NodeWeights, core_weights, resolve_weights
 from hitopk._utils.checks import as_cells, is_missing, refuse_nested
 from hitopk.metrics._classes import warn_of_flat_labels
 from hitopk.metrics._evaluator import labels_are_paths
-
-
-class Numbered(NamedTuple):
-    """Each row's true node and its picked nodes, with -1 in an unused slot."""
-
-    truths: NDArray[np.int64]
-    picks: NDArray[np.int64]
-    taxonomy: Taxonomy
 
 
 def as_truths(y_true: ArrayLike, name: str = "y_true") -> list[Any]:
@@ -38,11 +29,6 @@ def as_truths(y_true: ArrayLike, name: str = "y_true") -> list[Any]:
     return truths.ravel().tolist()
 
 
-def source_of(y_pred: object) -> Decoder | None:
-    """Return the decoder that made some picks, if they know it."""
-    return y_pred._decoder if isinstance(y_pred, TopK) else None
-
-
 def number_rows(
     y_true: ArrayLike,
     y_pred: ArrayLike | TopK,
@@ -50,25 +36,27 @@ def number_rows(
     sep: str,
     costs: list[float] | None = None,
     weights: NodeWeights | None = None,
-) -> Numbered:
-    """Number the rows in `taxonomy`, or else in their decoder's or the one that they make.
+) -> tuple[NDArray[np.int64], NDArray[np.int64], Taxonomy]:
+    """Return each row's true node, its picked nodes (-1 in an unused slot), and their taxonomy.
 
-    The loss only shows which taxonomy was meant.
+    That is `taxonomy`, or else the picks' decoder's, or else one made from the labels. `costs`
+    and `weights` serve only to tell which of the last two was meant.
     """
-    truths, decoder = as_truths(y_true), source_of(y_pred)
-    picks = _as_table(np.atleast_2d(y_pred.labels) if isinstance(y_pred, TopK) else y_pred)
+    truths, top = as_truths(y_true), y_pred if isinstance(y_pred, TopK) else None
+    decoder = top._decoder if top else None
+    picks = _as_table(np.atleast_2d(top.labels) if top else y_pred)
     if len(truths) == 1 and np.ndim(y_true) == 0:
         picks = picks.reshape(1, -1)
     if len(truths) != len(picks):
         raise ValueError(f"y_true has {len(truths)} rows, and y_pred has {len(picks)}")
 
-    untold = taxonomy is None and costs is None and weights is None
+    by_default = taxonomy is None and costs is None and weights is None
     classes: Iterable[Any] = ()
     if taxonomy is None and decoder and sep in (">", decoder.taxonomy._graph.sep):
-        own = decoder.taxonomy._graph
-        sep = own.sep or sep
+        graph = decoder.taxonomy._graph
+        sep = graph.sep or sep
         if _suits(decoder.taxonomy, costs, weights):
-            if (own.find_all(truths) >= 0).all() or not labels_are_paths(own):
+            if (graph.find_all(truths) >= 0).all() or not labels_are_paths(graph):
                 taxonomy = decoder.taxonomy
             elif costs is None and not hasattr(weights, "items"):  # A new path joins the others.
                 classes = decoder.taxonomy.classes
@@ -80,12 +68,12 @@ def number_rows(
                 f"there are several costs, but no label holds sep={sep!r}. Pass the labels' "
                 "taxonomy, or the sep that splits them."
             )
-    if untold and not (decoder and own_costs_of(y_pred) is not None):
+    if by_default and not (top and decoder and top._costs is not None):
         warn_of_flat_labels(taxonomy, sep)
 
     graph, flat = check_taxonomy(taxonomy)._graph, picks.ravel().tolist()
     true_nodes, picked = graph.nodes(truths, "y_true"), graph.find_all(flat).reshape(picks.shape)
-    if not isinstance(y_pred, TopK) and _are_levels(picks, graph):
+    if not top and _are_levels(picks, graph):
         warnings.warn(
             "y_pred seems to hold one column per level, and each column was scored as a pick. "
             "If so, pass hitopk.join_levels(y_pred), or the deepest level's column.",
@@ -95,19 +83,18 @@ def number_rows(
         if not is_missing(label):
             first = next(i for i, other in enumerate(flat) if other is label)
             graph.refuse(label, f"y_pred{list(divmod(first, picks.shape[1]))}")
-    return Numbered(true_nodes, picked, taxonomy)
+    return true_nodes, picked, taxonomy
 
 
 def loss_for(
     y_pred: object, taxonomy: Taxonomy, costs: Iterable[float] | None, weights: NodeWeights | None
 ) -> _core.Weights:
     """Return the loss that was asked for, or else the one that the picks were made for."""
-    decoder = source_of(y_pred)
-    if costs is None and weights is None:
-        if decoder is not None and decoder.taxonomy == taxonomy:
-            return decoder._weights
-        if (own := own_costs_of(y_pred)) is not None:
-            costs = own if len(own) >= taxonomy.depth else None
+    if costs is None and weights is None and isinstance(y_pred, TopK):
+        if y_pred._decoder is not None and y_pred._decoder.taxonomy == taxonomy:
+            return y_pred._decoder._weights
+        if (picked_for := y_pred._costs) is not None:
+            costs = picked_for if len(picked_for) >= taxonomy.depth else None
             if costs is None:
                 warnings.warn(
                     "the picks were made under a loss that does not fit this taxonomy, or under "
@@ -116,11 +103,6 @@ def loss_for(
                     stacklevel=3,
                 )
     return core_weights(taxonomy, resolve_weights(taxonomy, costs, weights))
-
-
-def own_costs_of(y_pred: object) -> tuple[float, ...] | None:
-    """Return `own_costs`, for picks that know them."""
-    return y_pred._costs if isinstance(y_pred, TopK) else None
 
 
 def _suits(taxonomy: Taxonomy, costs: list[float] | None, weights: NodeWeights | None) -> bool:
@@ -136,7 +118,7 @@ def _are_levels(picks: NDArray[Any], graph: Graph) -> bool:
     """Whether rows begin with a node and then its child, as picks would hardly all do."""
     pairs = {tuple(row) for row in picks[:, :2].tolist()} if picks.shape[1] > 1 else set()
     pairs = {pair for pair in pairs if not is_missing(pair[1]) and pair[1] != ""}
-    if graph.sep is not None:  # Levels hold bare names, where picks would hold some paths.
+    if graph.sep is not None:  # Levels hold bare names, where picks would hold paths.
         return any(map(graph.find, pairs)) and not any(graph.sep in str(x) for x in picks.flat)
     return bool(pairs and not graph.shared) and all(
         graph.find(parent) == graph.parents.get(graph.find(child) or 0, -1)

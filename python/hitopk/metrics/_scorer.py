@@ -79,16 +79,16 @@ class TopKScorer:
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         truths, (*steps, (_, final)) = as_truths(y_true), unwrap(estimator, has_topk)
-        own = final.get_params(deep=False) if hasattr(final, "decoder_") else {}
+        params = final.get_params(deep=False) if hasattr(final, "decoder_") else {}
         costs, weights = self.costs, self.weights
         if costs is None and weights is None:
-            costs, weights = own.get("costs"), own.get("weights")
+            costs, weights = params.get("costs"), params.get("weights")
         decoder = make_decoder(
             estimator.classes_,
-            taxonomy=own.get("taxonomy") if self.taxonomy is None else self.taxonomy,
+            taxonomy=params.get("taxonomy") if self.taxonomy is None else self.taxonomy,
             costs=costs,
             weights=weights,
-            sep=own.get("sep", ">") if self.sep is None else self.sep,
+            sep=params.get("sep", ">") if self.sep is None else self.sep,
             y_true=truths,
             warn=True,
         )

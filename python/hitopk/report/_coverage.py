@@ -20,7 +20,7 @@ class Coverage:
         self._totals = np.zeros((len(confidences), 3), np.int64)
 
     def add(self, proba: Any, truths: NDArray[np.int64], no_features: NDArray[np.bool_]) -> None:
-        """Count some rows. As in `predict_deepest`, one with no known feature is not answered."""
+        """Count a batch. As in `predict_deepest`, a row with no known feature is not answered."""
         self._rows += len(truths)
         for totals, confidence in zip(self._totals, self._confidences, strict=True):
             sure = self._decoder.deepest(proba, confidence)

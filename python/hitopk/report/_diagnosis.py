@@ -39,18 +39,18 @@ class Diagnosis(NamedTuple):
 
 def diagnose(evaluation: Evaluation) -> Diagnosis:
     """Say how often the model is right, what it gets wrong, and when it can be trusted."""
-    results, k = evaluation._results, evaluation.k
+    k = evaluation.k
     methods, lost = _figures.methods(evaluation), _figures.unreachable(evaluation)
-    own, plain, rows = methods["kh"], methods["k_only"], len(results.reachable)
+    kh, plain, rows = methods["kh"], methods["k_only"], len(evaluation._reachable)
     hits = {k: ("top_k_hits", f"the true class is among the {k} picks")}
     hits[1] = ("top_1_hits", "the first pick is the true class")
     headlines = [
-        Headline(f"{own[key]:.1%}", f"Top-{n} hits", f"{what} (plain top-{n}: {plain[key]:.1%})")
+        Headline(f"{kh[key]:.1%}", f"Top-{n} hits", f"{what} (plain top-{n}: {plain[key]:.1%})")
         for n, (key, what) in sorted(hits.items())
     ]
     remark = f"the model lacks the true class of {lost['rows']:,} of {rows:,} rows"
     headlines.append(Headline(f"{lost['share']:.1%}", "Out of reach", remark))
-    if blind := results.no_features.sum():
+    if blind := evaluation._no_features.sum():
         remark = f"the model knows nothing in {blind:,} of {rows:,} rows"
         headlines.append(Headline(f"{blind / rows:.1%}", "Blind guesses", remark))
 
@@ -61,7 +61,7 @@ def diagnose(evaluation: Evaluation) -> Diagnosis:
 
 
 def _confused(evaluation: Evaluation) -> Listing:
-    decoder = evaluation._results.decoder
+    decoder = evaluation._decoder
     paths = list(map(decoder._graph.path, decoder._class_nodes.tolist()))
     rows = [
         (
@@ -83,7 +83,7 @@ def _shortest_name(path: Path, paths: list[Path]) -> str:
 
 
 def _coverage(evaluation: Evaluation) -> Listing:
-    coverage = evaluation._results.coverage
+    coverage = evaluation._coverage
     rows = [
         (
             f"{point['confidence']:g}",

@@ -1,21 +1,25 @@
 """Decodes held-out rows once, and keeps what the plots need."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.decoder import Decoder, check_decoder
+from hitopk._decoding.topk import TopK
 from hitopk._taxonomy.graph import Path
 from hitopk._utils.checks import as_count, as_list
+from hitopk.metrics._compare import ScoredPicks, with_baselines
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.report._coverage import Coverage
 
 TITLES: dict[Any, str] = {"kh": "K-H", "h_only": "H-only", "k_only": "Plain top-K"}
 RATIOS = (1.0, 0.8, 0.6, 0.4, 0.2)
 """In the sweep, each level's cost as a share of the cost of the level above."""
+PLOTTED_PICKS = 10
+"""The loss is plotted against K up to this, or up to a larger k."""
 
 _RESAMPLES = 1000
 
@@ -60,7 +64,12 @@ class Evaluation:
         What the report shows for each row, in place of its number.
     no_features : array-like of bool, of shape (n,), optional
         The model's `TopK.no_features`. As in `predict_deepest`, such a row is never
-        answered, and it makes no confused pair.
+        answered, and it makes no confused pair. By default it comes from `picks`.
+    picks : TopK, or an iterable of its batches, optional
+        The model's ``predict_topk`` for the rows, under the same `min_reward`. They stand for
+        K-H in place of ``decoder.topk(proba)``, from which a `Calibrator`'s picks can differ.
+        Give at least `k` a row: the loss is plotted against K for as many as there are. The
+        baselines, and the picks under other costs, always come from `proba`.
 
     Attributes
     ----------
@@ -88,15 +97,19 @@ class Evaluation:
         min_reward: float | None = None,
         texts: Sequence[str] | None = None,
         no_features: ArrayLike | None = None,
+        picks: TopK | Iterable[TopK] | None = None,
     ) -> None:
-        if not isinstance(decoder, Decoder):
-            raise TypeError(f"decoder must be a Decoder, not {type(decoder).__name__}")
+        self._decoder, self._min_reward = check_decoder(decoder), min_reward
+        self.k = min(as_count(k, "k"), len(decoder.classes))
         truths = as_list(y_true, "y_true")
         shown = None if texts is None else list(map(str, as_list(texts, "texts")))
         if not truths:
             raise ValueError("y_true is empty, so there is nothing to evaluate")
         if shown is not None and len(shown) != len(truths):
             raise ValueError(f"y_true has {len(truths)} rows, and texts has {len(shown)}")
+        tops = None if picks is None else _check_picks(picks, len(truths), self.k, decoder)
+        if tops and no_features is None:
+            no_features = np.concatenate([top.no_features for top in tops])
         blind = np.zeros(len(truths), bool) if no_features is None else np.array(no_features)
         if blind.dtype != bool:
             raise TypeError(f"no_features must hold True or False for each row, not {blind.dtype}")
@@ -104,93 +117,93 @@ class Evaluation:
             raise ValueError(
                 f"y_true has {len(truths)} rows, and no_features has shape {blind.shape}"
             )
-        self.k = min(as_count(k, "k"), len(decoder.classes))
-        self._results = Results(truths, proba, self.k, decoder, min_reward, blind)
-        self._results.texts = shown
-        self.losses = {method: each.losses for method, each in self._results.outcomes.items()}
+        self._texts, self._no_features = shown, blind
+        self._evaluator = evaluator = Evaluator(truths, decoder)
+        self._reachable = np.isin(evaluator.nodes, decoder._class_nodes)
+        self._reachable[list(evaluator.unseen)] = False
+        self._coverage = Coverage(decoder) if decoder.taxonomy.is_tree else None
+        self._decode(truths, proba if isinstance(proba, Iterator) else [proba], tops)
+        self._scored = ScoredPicks(evaluator, self._picks[..., : self.k])
+        self.losses = self._scored.losses
 
     def __repr__(self) -> str:
         means = ", ".join(f"{method}={loss.mean():.4g}" for method, loss in self.losses.items())
         return f"Evaluation({len(self.losses['kh'])} rows, k={self.k}, {means})"
 
-
-class Results:
-    """Each method's picks and their outcomes, under the decoder's loss and under the sweep's."""
-
-    texts: list[str] | None = None
-
-    def __init__(
-        self,
-        truths: list[Any],
-        proba: Any,
-        k: int,
-        decoder: Decoder,
-        min_reward: float | None,
-        no_features: NDArray[np.bool_],
-    ) -> None:
-        self.decoder, self.min_reward, self.no_features = decoder, min_reward, no_features
-        self.evaluator = evaluator = Evaluator(truths, decoder)
-        self.reachable = np.isin(evaluator.nodes, decoder._class_nodes)
-        self.reachable[list(evaluator.unseen)] = False
-        self.coverage = Coverage(decoder) if decoder.taxonomy.is_tree else None
+    def _decode(self, truths: list[Any], batches: Iterable[Any], given: list[TopK] | None) -> None:
+        """Make each method's picks, under the decoder's loss and under the sweep's."""
+        decoder, k, evaluator = self._decoder, self.k, self._evaluator
         sweep = [[ratio**level for level in range(evaluator.depth)] for ratio in RATIOS]
         others = [Decoder(decoder.taxonomy, classes=decoder.classes, costs=c) for c in sweep]
-        most = min(max(10, k), len(decoder.classes))
-        picks, swept, expected = [], [], []
+        given_picks = np.concatenate([top.indices for top in given]) if given else None
+        expected = [_expected_loss(top, k) for top in given or ()]
+        picks, swept = [], []
         rows = slice(0, 0)
-        for given in proba if isinstance(proba, Iterator) else [proba]:
-            batch, single = decoder._reader.read(given, "proba")
+        for proba in batches:
+            batch, single = decoder._reader.read(proba, "proba")
             if single:
                 raise ValueError(f"proba has shape ({batch.shape[-1]},), and it must be (n, C)")
-            expected.append(decoder.topk(batch, k, min_reward=min_reward).expected_loss)
-            counts = decoder.topk(batch, most, min_reward=min_reward).counts
-            picks.append(_pick(decoder, batch, most, counts))
-            swept.append(np.array([_pick(other, batch, k, counts) for other in others]))
-            rows = slice(rows.stop, rows.stop + len(counts))
-            if self.coverage and rows.stop <= len(truths):
-                self.coverage.add(batch, evaluator.nodes[rows], no_features[rows])
+            rows = slice(rows.stop, rows.stop + batch.shape[0])
+            if rows.stop > len(truths):
+                continue  # Only count the rest, for the error below.
+            if given_picks is None:
+                top = decoder.topk(batch, max(PLOTTED_PICKS, k), min_reward=self._min_reward)
+                expected.append(_expected_loss(top, k))
+            kh = top.indices if given_picks is None else given_picks[rows]
+            picks.append(with_baselines(kh, decoder, batch))
+            cut = (np.where(kh[:, :k] >= 0, other.topk(batch, k).indices, -1) for other in others)
+            swept.append([with_baselines(*pair, batch) for pair in zip(cut, others, strict=True)])
+            if self._coverage:
+                self._coverage.add(batch, evaluator.nodes[rows], self._no_features[rows])
         if rows.stop != len(truths):
             raise ValueError(f"y_true has {len(truths)} rows, and proba has {rows.stop}")
 
-        self.expected = np.concatenate(expected)
-        self._picks = np.concatenate(picks, axis=1)  # (methods, rows, most)
-        self.picks = dict(zip(TITLES, self._picks[..., :k], strict=True))
-        self.outcomes = {method: evaluator.score(own) for method, own in self.picks.items()}
-        evaluators = (Evaluator(truths, other) for other in others)
-        self._sweep = np.array(
-            [
-                [each.score(own).losses for own in by_method]
-                for each, by_method in zip(evaluators, np.concatenate(swept, axis=2), strict=True)
-            ]
-        ).T  # (rows, methods, ratios)
+        self._expected = np.concatenate(expected)
+        self._picks = np.concatenate(picks, axis=1)  # (methods, rows, picks)
+        self._sweep = [
+            ScoredPicks(Evaluator(truths, other), columns).losses
+            for other, columns in zip(others, np.concatenate(swept, axis=2), strict=True)
+        ]
 
-    def true_path(self, row: int) -> Path:
+    def _true_path(self, row: int) -> Path:
         """Return the path of a row's true class, which the taxonomy may lack."""
-        evaluator = self.evaluator
+        evaluator = self._evaluator
         return evaluator.unseen.get(row) or evaluator.graph.path(evaluator.nodes[row])
 
     @cached_property
-    def means(self) -> Estimate:
+    def _means(self) -> Estimate:
         """The loss for each method, and then the plain top-K's less K-H's."""
-        losses = {method: each.losses for method, each in self.outcomes.items()}
+        losses = self.losses
         return bootstrap(np.array([*losses.values(), losses["k_only"] - losses["kh"]]).T)
 
     @cached_property
-    def by_ratio(self) -> Estimate:
+    def _by_ratio(self) -> Estimate:
         """The loss for each method and each of `RATIOS`."""
-        return bootstrap(self._sweep)
+        return bootstrap(np.array([list(losses.values()) for losses in self._sweep]).T)
 
     @cached_property
-    def by_k(self) -> Estimate:
+    def _by_k(self) -> Estimate:
         """The loss for each method and each K from 1."""
-        losses = [
-            [self.evaluator.score(picks[:, :k]).losses for picks in self._picks]
-            for k in range(1, self._picks.shape[2] + 1)
-        ]
-        return bootstrap(np.array(losses).T)
+        counts = range(1, self._picks.shape[2] + 1)
+        by_k = (ScoredPicks(self._evaluator, self._picks[..., :k]).losses for k in counts)
+        return bootstrap(np.array([list(losses.values()) for losses in by_k]).T)
 
 
-def _pick(decoder: Decoder, batch: Any, k: int, counts: Any) -> NDArray[np.int64]:
-    """Return each method's columns, with -1 after each row's count."""
-    columns = [decoder.topk(batch, k, method=method).indices for method in TITLES]
-    return np.where(np.arange(k) < counts[:, None], columns, -1)
+def _check_picks(picks: Any, rows: int, k: int, decoder: Decoder) -> list[TopK]:
+    """Return a model's picks as a list of batches."""
+    tops = list(picks) if isinstance(picks, Iterable) else [picks]
+    for top in tops:
+        if not isinstance(top, TopK):
+            raise TypeError(f"picks must be a TopK or its batches, not {type(top).__name__}")
+        if top.indices.ndim != 2 or top.indices.shape[1] < k:
+            raise ValueError(f"picks has shape {top.indices.shape}, and it needs {k} for each row")
+        if top._decoder is not None and top._decoder.classes != decoder.classes:
+            raise ValueError("picks must come from a model with the decoder's classes, in order")
+    if (count := sum(len(top.indices) for top in tops)) != rows:
+        raise ValueError(f"y_true has {rows} rows, and picks has {count}")
+    return tops
+
+
+def _expected_loss(top: TopK, k: int) -> NDArray[np.float64]:
+    """Return the expected loss of each row's first `k` picks: without the later rewards."""
+    return top.expected_loss + np.where(top.indices >= 0, top.rewards, 0)[:, k:].sum(axis=1)

@@ -15,39 +15,38 @@ _LISTED = 10
 
 def figures(evaluation: Evaluation) -> Record:
     """Return everything, for `json.dumps`. What needs a tree is None on a DAG."""
-    results = evaluation._results
     return {
-        "rows": len(results.no_features),
+        "rows": len(evaluation._no_features),
         "k": evaluation.k,
-        "classes": len(results.decoder.classes),
-        "costs": results.decoder.costs,
-        "min_reward": results.min_reward,
-        "no_features": int(results.no_features.sum()),
+        "classes": len(evaluation._decoder.classes),
+        "costs": evaluation._decoder.costs,
+        "min_reward": evaluation._min_reward,
+        "no_features": int(evaluation._no_features.sum()),
         "methods": methods(evaluation),
         "saving": saving(evaluation),
         "expected_loss": expected_loss(evaluation),
         "unreachable": unreachable(evaluation),
         "confused": confused(evaluation),
-        "precision_coverage": results.coverage and results.coverage.points(),
-        "loss_by_k": _curves("k", range(1, results.by_k.mean.shape[1] + 1), results.by_k),
-        "cost_sweep": _curves("ratio", RATIOS, results.by_ratio),
+        "precision_coverage": evaluation._coverage and evaluation._coverage.points(),
+        "loss_by_k": _curves("k", range(1, evaluation._by_k.mean.shape[1] + 1), evaluation._by_k),
+        "cost_sweep": _curves("ratio", RATIOS, evaluation._by_ratio),
         "loss_by_expected": loss_by_expected(evaluation),
-        "costliest_branches": results.coverage and costliest_branches(evaluation),
-        "skipped": [] if results.coverage else ["precision_coverage", "costliest_branches"],
+        "costliest_branches": evaluation._coverage and costliest_branches(evaluation),
+        "skipped": [] if evaluation._coverage else ["precision_coverage", "costliest_branches"],
     }
 
 
 def methods(evaluation: Evaluation) -> dict[str, Record]:
     """Return each method's loss, and the shares of rows that its picks hit and miss."""
-    results, found = evaluation._results, {}
-    for place, (method, picks) in enumerate(results.picks.items()):
-        rates = results.outcomes[method].match_rates.tolist()
+    found = {}
+    for place, (method, picks) in enumerate(evaluation._scored.picks.items()):
+        rates = evaluation._scored.outcomes[method].match_rates.tolist()
         found[method] = {
-            "top_1_hits": results.evaluator.score(picks[:, :1]).match_rates[-1].item(),
+            "top_1_hits": evaluation._evaluator.score(picks[:, :1]).match_rates[-1].item(),
             "top_k_hits": rates[-1],
             "complete_misses": rates[0],
             "match_rates": rates,
-            "loss": _interval(results.means, place),
+            "loss": _interval(evaluation._means, place),
             "mean_picks": (picks >= 0).sum(axis=1).mean().item(),
         }
     return found
@@ -55,24 +54,23 @@ def methods(evaluation: Evaluation) -> dict[str, Record]:
 
 def saving(evaluation: Evaluation) -> Record:
     """Return the plain top-K's loss less K-H's, paired by row."""
-    return _interval(evaluation._results.means, len(TITLES))
+    return _interval(evaluation._means, len(TITLES))
 
 
 def expected_loss(evaluation: Evaluation) -> float | None:
     """Return the mean loss that the model expected for K-H. A row of zeros expects nothing."""
-    expected = evaluation._results.expected
+    expected = evaluation._expected
     known = expected[~np.isnan(expected)]
     return round(known.mean().item(), 12) if len(known) else None  # Rounding leaves 1e-17 for 0.
 
 
 def unreachable(evaluation: Evaluation) -> Record:
     """Count the rows whose true class is not one of the model's, and list the commonest."""
-    results = evaluation._results
-    rows = np.flatnonzero(~results.reachable).tolist()
-    counts = Counter(map(results.true_path, rows))
+    rows = np.flatnonzero(~evaluation._reachable).tolist()
+    counts = Counter(map(evaluation._true_path, rows))
     return {
         "rows": len(rows),
-        "share": len(rows) / len(results.reachable),
+        "share": len(rows) / len(evaluation._reachable),
         "commonest": [{"path": path, "rows": n} for path, n in counts.most_common(_LISTED)],
     }
 
@@ -82,10 +80,9 @@ def confused(evaluation: Evaluation) -> list[Record]:
 
     Rows are left out if the model cannot reach their class, or knows no feature in them.
     """
-    results = evaluation._results
-    truths, graph = results.evaluator.nodes, results.evaluator.graph
-    firsts = results.evaluator.picked_nodes(results.picks["kh"][:, 0])
-    counted = results.reachable & ~results.no_features
+    truths, graph = evaluation._evaluator.nodes, evaluation._evaluator.graph
+    firsts = evaluation._evaluator.picked_nodes(evaluation._scored.picks["kh"][:, 0])
+    counted = evaluation._reachable & ~evaluation._no_features
     wrong = counted & (firsts >= 0) & (firsts != truths)
     pairs, counts = np.unique([truths[wrong], firsts[wrong]], axis=1, return_counts=True)
     sizes = Counter(truths[counted].tolist())
@@ -104,7 +101,7 @@ def confused(evaluation: Evaluation) -> list[Record]:
 
 def loss_by_expected(evaluation: Evaluation) -> list[Record]:
     """Return K-H's actual loss in up to ten groups of rows, by their expected loss."""
-    promised = evaluation._results.expected
+    promised = evaluation._expected
     known = ~np.isnan(promised)
     promised, actual = promised[known], evaluation.losses["kh"][known]
     if not known.any():
@@ -120,9 +117,8 @@ def loss_by_expected(evaluation: Evaluation) -> list[Record]:
 
 def costliest_branches(evaluation: Evaluation) -> list[Record]:
     """Return the top branches whose rows add most to K-H's mean loss, with their parts of it."""
-    results = evaluation._results
-    require_tree(results.decoder.taxonomy, "plot_costliest_branches")
-    evaluator = results.evaluator
+    require_tree(evaluation._decoder.taxonomy, "plot_costliest_branches")
+    evaluator = evaluation._evaluator
     graph, node, depth = evaluator.graph, 0, 1
     # Levels with a single node tell no rows apart, so the branches begin below them.
     while len(below := graph.children[node]) == 1 and graph.children[below[0]]:

@@ -35,7 +35,7 @@ def write_report(
         A file that is already there is replaced only once the new one is whole.
     title : str, default="How good is the model?"
     """
-    decoder = evaluation._results.decoder
+    decoder = evaluation._decoder
     tree = decoder.taxonomy.is_tree
     template = files("hitopk.report").joinpath("page.html").read_text("utf-8")
     engine = template_engine().Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -80,10 +80,11 @@ def _picture(plot: Callable[..., Any], evaluation: Evaluation, width: float = 5.
 
 def _differences(evaluation: Evaluation) -> dict[str, Any]:
     """Count the rows on which K-H's picks are not the plain top-K, and sample each outcome."""
-    results = evaluation._results
-    evaluator, path = results.evaluator, results.evaluator.graph.path
-    own, plain = (evaluator.picked_nodes(results.picks[method]) for method in ("kh", "k_only"))
-    differ = (np.sort(own) != np.sort(plain)).any(axis=1)
+    evaluator, path = evaluation._evaluator, evaluation._evaluator.graph.path
+    kh, plain = (
+        evaluator.picked_nodes(evaluation._scored.picks[method]) for method in ("kh", "k_only")
+    )
+    differ = (np.sort(kh) != np.sort(plain)).any(axis=1)
     saving = evaluation.losses["k_only"] - evaluation.losses["kh"]
     rng = np.random.default_rng(0)
 
@@ -93,10 +94,10 @@ def _differences(evaluation: Evaluation) -> dict[str, Any]:
 
     def example(row: int) -> dict[str, Any]:
         return {
-            "text": shorten(results.texts[row], 300) if results.texts else f"Row {row + 1}",
-            "truth": named(results.true_path(row)),
-            "own": [named(path(node)) for node in own[row] if node not in plain[row]],
-            "plain": [named(path(node)) for node in plain[row] if node not in own[row]],
+            "text": shorten(evaluation._texts[row], 300) if evaluation._texts else f"Row {row + 1}",
+            "truth": named(evaluation._true_path(row)),
+            "kh": [named(path(node)) for node in kh[row] if node not in plain[row]],
+            "plain": [named(path(node)) for node in plain[row] if node not in kh[row]],
             "losses": [f"{evaluation.losses[method][row]:.3g}" for method in ("kh", "k_only")],
         }
 

@@ -39,7 +39,7 @@ def plot_picks(
     Examples
     --------
     >>> from matplotlib.figure import Figure
-    >>> from hitopk import Decoder, check_decoder, Taxonomy
+    >>> from hitopk import Decoder, Taxonomy
     >>> classes = ["Fruit > Apple", "Fruit > Pear", "Nut > Pecan"]
     >>> decoder = Decoder(Taxonomy.from_paths(classes), classes=classes, costs=[10, 2])
     >>> ax = plot_picks([0.5, 0.375, 0.125], 2, decoder=decoder, ax=Figure().subplots())

@@ -23,7 +23,7 @@ def plot_loss_by_k(evaluation: Evaluation, *, ax: Any = None) -> Any:
     -------
     matplotlib Axes
     """
-    ax, estimate = axes(ax), evaluation._results.by_k
+    ax, estimate = axes(ax), evaluation._by_k
     _curves(ax, np.arange(1, estimate.mean.shape[1] + 1), estimate)
     ax.axvline(evaluation.k, color="0.75", linestyle=":", zorder=0)
     ax.xaxis.get_major_locator().set_params(integer=True)
@@ -37,13 +37,13 @@ def plot_cost_sweep(evaluation: Evaluation, *, ax: Any = None) -> Any:
     The cost at depth d is r ** (d - 1). At r = 1 every miss costs the same, and
     K-H is the plain top-K. Arguments are as in `plot_loss_by_k`.
     """
-    ax, estimate = axes(ax), evaluation._results.by_ratio
+    ax, estimate = axes(ax), evaluation._by_ratio
     _curves(ax, RATIOS, estimate)
-    for ratio, (own, _, plain) in zip(RATIOS, estimate.mean.T, strict=True):
-        if plain and own != plain:
+    for ratio, (kh, _, plain) in zip(RATIOS, estimate.mean.T, strict=True):
+        if plain and kh != plain:
             # Above the axes, since a low curve leaves no room under it.
             place = {"transform": ax.get_xaxis_transform(), "ha": "center", "va": "bottom"}
-            ax.text(ratio, 1, f"{own / plain - 1:+.0%}", color=COLOURS["kh"], **place)
+            ax.text(ratio, 1, f"{kh / plain - 1:+.0%}", color=COLOURS["kh"], **place)
     ax.set(xticks=RATIOS, xlim=(1.05, 0.15), ylabel=f"Mean loss at K = {evaluation.k}")
     ax.set_xlabel("Cost of a miss, as a share of one a level higher")
     return ax
@@ -54,12 +54,12 @@ def plot_matches_by_depth(evaluation: Evaluation, *, ax: Any = None) -> Any:
 
     Arguments are as in `plot_loss_by_k`.
     """
-    ax, results = axes(ax), evaluation._results
-    depth = results.evaluator.depth
+    ax = axes(ax)
+    depth = evaluation._evaluator.depth
     for place, method in enumerate(TITLES):
         ax.bar(
             np.arange(depth + 1) + 0.27 * (place - 1),
-            results.outcomes[method].match_rates,
+            evaluation._scored.outcomes[method].match_rates,
             width=0.27,
             color=COLOURS[method],
             label=TITLES[method],
@@ -114,10 +114,9 @@ def plot_precision_coverage(evaluation: Evaluation, *, ax: Any = None) -> Any:
 
     It needs a tree. Arguments are as in `plot_loss_by_k`.
     """
-    results = evaluation._results
-    require_tree(results.decoder.taxonomy, "plot_precision_coverage")
-    assert results.coverage is not None
-    ax, points = axes(ax), [point for point in results.coverage.points() if point["answered"]]
+    require_tree(evaluation._decoder.taxonomy, "plot_precision_coverage")
+    assert evaluation._coverage is not None
+    ax, points = axes(ax), [point for point in evaluation._coverage.points() if point["answered"]]
     coverage, precision = ([point[key] for point in points] for key in ("coverage", "precision"))
     ax.plot(coverage, precision, "o-", markersize=4, color=COLOURS["kh"], clip_on=False)
     last = -1.0

@@ -19,9 +19,9 @@ class Summary(NamedTuple):
 
 def summarize(evaluation: Evaluation) -> Summary:
     """Compare the methods. A difference counts only if its paired interval leaves out 0."""
-    losses, k, results = evaluation.losses, evaluation.k, evaluation._results
-    mean, low, high = results.means
-    rates = {method: results.outcomes[method].match_rates for method in losses}
+    losses, k = evaluation.losses, evaluation.k
+    mean, low, high = evaluation._means
+    rates = {method: evaluation._scored.outcomes[method].match_rates for method in losses}
     rows: list[tuple[str, ...]] = [
         (
             TITLES[method],
@@ -47,7 +47,7 @@ def summarize(evaluation: Evaluation) -> Summary:
             f"than the plain top-{k}'s (95% interval: {least:.1%} to {most:.1%})."
         )
 
-    notes, empty = [], np.isnan(results.expected)
+    notes, empty = [], np.isnan(evaluation._expected)
     if (expected := expected_loss(evaluation)) is not None:
         notes.append(f"The model expected a loss of {expected:#.4g} for K-H.")
     if empty.any():
@@ -57,14 +57,14 @@ def summarize(evaluation: Evaluation) -> Summary:
             "K-H needs the small probabilities to be right. A hitopk.Calibrator learns them from "
             "a few hundred held-out rows, or else falls back to the plain order."
         )
-    if results.min_reward is not None:
-        counts = (results.picks["kh"] >= 0).sum(axis=1)
+    if evaluation._min_reward is not None:
+        counts = (evaluation._scored.picks["kh"] >= 0).sum(axis=1)
         notes.append(
-            f"With a least reward of {results.min_reward:g}, rows got {counts.mean():.2f} "
+            f"With a least reward of {evaluation._min_reward:g}, rows got {counts.mean():.2f} "
             f"picks on average, and {np.mean(counts == 0):.1%} got none. In each row, the "
             "baselines got as many picks as K-H."
         )
-    if unseen := int((~results.reachable).sum()):
+    if unseen := int((~evaluation._reachable).sum()):
         notes.append(
             f"The model never saw the class of {unseen:,} of the rows, so it can only come near."
         )

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._utils.checks import import_extra
+from hitopk._utils.errors import HitopkError, Remedy
 
 Vectors: TypeAlias = NDArray[np.float32]
 
@@ -65,8 +66,10 @@ class Fingerprint(NamedTuple):
         if self.source == "hub" and _HUB_NAME.fullmatch(self.name):
             return Encoder(self.name, cached=True)
         kind = "a Python object" if self.source == "object" else "a folder"
-        raise ValueError(
-            f"the model needs the encoder {self.name!r}, which was {kind}. Pass it as encoder="
+        raise HitopkError(
+            f"the model needs the encoder {self.name!r}, which was {kind}. Pass it as ",
+            Remedy({"encoder": None}),
+            kind="missing_encoder",
         )
 
 
@@ -209,9 +212,11 @@ def _in_cache(hub: ModuleType, name: str) -> str:
         for file in ("modules.json", "config.json"):
             if isinstance(found := hub.try_to_load_from_cache(model, file, cache), str):
                 return os.path.dirname(os.path.abspath(found))
-    raise ValueError(
+    raise HitopkError(
         f"the model needs the encoder {name!r}, which is not in the local cache. Pass its folder, "
-        f"or to download it, pass encoder={name!r}"
+        "or to download it, pass ",
+        Remedy({"encoder": name}),
+        kind="missing_encoder",
     )
 
 

@@ -19,6 +19,7 @@ from hitopk._decoding.topk import LabelTable, TopK
 from hitopk._taxonomy.graph import Path
 from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
 from hitopk._utils.checks import Label, abridge
+from hitopk._utils.errors import with_prefix
 from hitopk._utils.files import atomic_write
 from hitopk._utils.frozen import from_state
 from hitopk.serving._encoder import Fingerprint, GivenEncoder
@@ -281,4 +282,4 @@ def _open(path: str | os.PathLike[str], read: Callable[[bytes], _T]) -> _T:
     try:
         return read(contents)
     except ValueError as error:
-        raise ValueError(f"cannot load {os.fspath(path)!r}: {error}") from None
+        raise with_prefix(error, f"cannot load {os.fspath(path)!r}: ") from None

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from hitopk.io._names import fold, some
+from hitopk.io._names import first_few, fold
 from hitopk.io._records import HEAD, Row, count_named
 from hitopk.io._source import warn
 from hitopk.io._table import Records, check_width, find_column
@@ -114,7 +114,7 @@ class Cells:
         if not rows:
             raise ValueError(f"{self.file} has no rows")
         if notes := _pop_footer(rows):
-            warn(f"{self.file}: read as notes below the table, not as nodes: {some(notes)}.")
+            warn(f"{self.file}: read as notes below the table, not as nodes: {first_few(notes)}.")
         if len(rows) > 3 and _alternate_with_notes(rows):
             warn(f"{self.file}: every other row from line {rows[1].line} was read as a note.")
             rows = rows[::2]

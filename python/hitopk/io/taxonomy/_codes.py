@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from hitopk.io._names import some
+from hitopk.io._names import first_few
 from hitopk.io.taxonomy._cells import DEPTH, DETAIL, ID, SHOWN, WEAK, Cells, Column, Proposal
 from hitopk.io.taxonomy._nodes import Draft
 
@@ -66,9 +66,13 @@ def read_codes(draft: Draft, code: Column, name: Column | None = None) -> None:
             f"since {restart}. Save them as text."
         )
     if guesses := [f"{x} is under {parents[x] or 'the root'}" for x in orphans]:
-        draft.notes.append(f"{draft.file}: some codes' parents have no row, so {some(guesses)}.")
+        draft.notes.append(
+            f"{draft.file}: some codes' parents have no row, so {first_few(guesses)}."
+        )
     if strays := _strays(parents):
-        draft.notes.append(f"{draft.file}: codes with no parent are at the top: {some(strays)}.")
+        draft.notes.append(
+            f"{draft.file}: codes with no parent are at the top: {first_few(strays)}."
+        )
     above = map(parents.get, code.cells)
     draft.from_links(zip(cells.lines, above, code.cells, cells.texts(name), strict=True))
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 from hitopk._taxonomy.numbering import check_sep
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.checks import as_list
+from hitopk._utils.errors import Remedy
 from hitopk.io._records import Row, listed
 from hitopk.io._source import StrPath, open_source, read_lines, warn
 from hitopk.io._table import Reading, check_reading, read_records
@@ -28,7 +29,8 @@ class TaxonomyFile(NamedTuple):
 
     taxonomy: Taxonomy
     descriptions: dict[Any, list[str]]
-    layout: str
+    layout: str | Remedy
+    """The name of a syntax that needs no options, or the options that give this reading."""
 
 
 def read_taxonomy(
@@ -162,8 +164,10 @@ def read_taxonomy_file(
             if (node := graph.find(draft.nodes[line])) and (found := listed(cell)):
                 texts.setdefault(graph.key(node), {}).update(dict.fromkeys(found))
     how = "indented" if nested and syntax == "table" else syntax
-    how = how if nested or standard else options(proposal)
-    return TaxonomyFile(draft.taxonomy, {node: list(x) for node, x in texts.items()}, how)
+    descriptions = {node: list(x) for node, x in texts.items()}
+    return TaxonomyFile(
+        draft.taxonomy, descriptions, how if nested or standard else options(proposal)
+    )
 
 
 def _bounded(items: Iterable[T], file: str) -> Iterator[T]:

@@ -7,7 +7,8 @@ from typing import Any
 
 from hitopk._taxonomy.graph import JOINER
 from hitopk._taxonomy.taxonomy import Taxonomy
-from hitopk.io._names import SLIGHT, Names, contrast, fold, some, tidy, unify
+from hitopk._utils.errors import HitopkError, Remedy
+from hitopk.io._names import SLIGHT, Names, contrast, first_few, fold, tidy, unify
 from hitopk.io._records import listed
 from hitopk.io.taxonomy._cells import Cells
 
@@ -62,7 +63,7 @@ class Draft:
 
     def __init__(self, cells: Cells, sep: str, dag: bool) -> None:
         self.cells, self.file, self.sep, self.dag = cells, cells.file, sep, dag
-        self.notes: list[str] = []
+        self.notes: list[str | Warning] = []
         self.nodes: dict[int, Any] = {}
         """The node that each line gives."""
 
@@ -88,9 +89,11 @@ class Draft:
             if path not in above and (kept := by_path.setdefault(path, label)) != label:
                 twins.append(f"{kept!r} and {label!r} (line {line}) are both {text!r}")
         if len(twins) > len(lines) / 3:
-            raise ValueError(f"{file}: the paths do not tell the ids apart: {some(twins)}")
+            raise ValueError(f"{file}: the paths do not tell the ids apart: {first_few(twins)}")
         if twins:
-            self.notes.append(f"{file}: ids share a path, and the first is kept: {some(twins)}.")
+            self.notes.append(
+                f"{file}: ids share a path, and the first is kept: {first_few(twins)}."
+            )
         self.taxonomy = Taxonomy.from_paths({x: path for path, x in by_path.items()}, sep=self.sep)
 
     def from_links(self, links: Iterable[tuple[int, str | None, str, str]]) -> None:
@@ -128,11 +131,15 @@ class Draft:
             self.taxonomy = Taxonomy.from_edges(list(edges), names=names, dag=True)
         except ValueError as error:
             raise ValueError(shared or f"{file}: {error}") from error
+        if shared and len(renamed) > len(first) / 100:  # Ids that are reused make no DAG.
+            raise HitopkError(shared, kind="two_parents")
         if shared:
-            advice = " To read it as a DAG, pass dag=True."
-            raise ValueError(shared + advice * (len(renamed) <= len(first) / 100))
+            advice = (" To read it as a DAG, pass ", Remedy({"dag": True}), ".")
+            raise HitopkError(shared, *advice, kind="two_parents")
         if renamed:
-            self.notes.append(f"{file}: an id has two names, and keeps the first: {some(renamed)}.")
+            self.notes.append(
+                f"{file}: an id has two names, and keeps the first: {first_few(renamed)}."
+            )
         seen: dict[str, str] = {}
         if pairs := [
             f"{other!r} (line {spellings[other]}) and {contrast(code, other)} (line {line})"
@@ -140,8 +147,8 @@ class Draft:
             if (other := seen.setdefault(fold(code), code)) != code
         ]:
             self.notes.append(
-                f"{file}: ids differ only by {SLIGHT}: {some(pairs)}. Those that differ by case or "
-                "a period were kept apart."
+                f"{file}: ids differ only by {SLIGHT}: {first_few(pairs)}. Those that differ by "
+                "case or a period were kept apart."
             )
 
     def from_outline(self, depths: list[int], ids: list[str], names: list[str]) -> None:

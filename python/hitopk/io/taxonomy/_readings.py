@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from hitopk.io._names import fold, some
+from hitopk._utils.errors import HitopkError, HitopkWarning, Part, Remedy
+from hitopk.io._names import first_few, fold
 from hitopk.io.taxonomy import _cells as hint
 from hitopk.io.taxonomy._cells import GUESS, SURE, WEAK, Cells, Proposal
 from hitopk.io.taxonomy._codes import propose_codes, read_codes
@@ -36,11 +37,10 @@ def choose(
         LAYOUTS[proposal.layout][0](draft, *proposal.columns)
         flat = draft.taxonomy.depth < 2 and draft.taxonomy.name(None) is None
         if flat and not (names or layout in ("paths", "indented")):
-            raise ValueError(_no_hierarchy(cells, layout, sep))
+            raise _no_hierarchy(cells, layout, sep)
         if proposal.doubt:
-            draft.notes.append(
-                f"{cells.file}: {proposal.doubt}. It was read with {options(proposal)}."
-            )
+            doubt = f"{cells.file}: {proposal.doubt}. It was read with "
+            draft.notes.append(HitopkWarning(doubt, options(proposal), ".", kind="doubtful_layout"))
         return draft
 
     if layout and names:
@@ -61,21 +61,23 @@ def choose(
             raise faults[0]
         proposal, draft = _only(drafts)
         if evidence == GUESS and not layout:
-            raise ValueError(
+            raise HitopkError(
                 f"{cells.file} shows no sure hierarchy. If {_example(draft)!r} is a path, read "
-                f"it with {options(proposal)}"
+                "it with ",
+                options(proposal),
+                kind="doubtful_layout",
             )
         if proposal.layout == "parents":
             _check_agreement(draft)
         return proposal, draft
-    raise ValueError(_no_hierarchy(cells, layout, sep))
+    raise _no_hierarchy(cells, layout, sep)
 
 
-def options(proposal: Proposal) -> str:
+def options(proposal: Proposal) -> Remedy:
     """Return the keywords that give a reading."""
     titles = [column.title for column in proposal.columns if column]
-    sep = f", sep={proposal.sep!r}" if proposal.sep else ""
-    return f"layout={proposal.layout!r}, columns={titles}{sep}"
+    sep = {"sep": proposal.sep} if proposal.sep else {}
+    return Remedy({"layout": proposal.layout, "columns": titles} | sep)
 
 
 def _proposals(cells: Cells, layout: str | None, sep: str) -> list[Proposal]:
@@ -123,10 +125,11 @@ def _only(drafts: list[tuple[Proposal, Draft]]) -> tuple[Proposal, Draft]:
     readings = list(distinct.values())
     first = readings[0][1]
     line = max(first.nodes, key=lambda n: len({_example(x, n) for _, x in readings}))
-    shown = "".join(f"\n  {_example(draft, line)!r} with {options(x)}" for x, draft in readings)
-    raise ValueError(
-        f"{first.file} can be read in {len(readings)} ways, so choose one. Line {line} is{shown}"
-    )
+    parts: list[Part] = [f"{first.file} can be read in {len(readings)} ways, so choose one. "]
+    parts.append(f"Line {line} is")
+    for proposal, draft in readings:
+        parts += [f"\n  {_example(draft, line)!r} with ", options(proposal)]
+    raise HitopkError(*parts, kind="ambiguous_layout")
 
 
 def _example(draft: Draft, line: int | None = None) -> str:
@@ -170,15 +173,16 @@ def _check_agreement(draft: Draft) -> None:
     ]
     if clashes:
         draft.notes.append(
-            f"{cells.file} contradicts itself, and its parent column wins: {some(clashes)}."
+            f"{cells.file} contradicts itself, and its parent column wins: {first_few(clashes)}."
         )
 
 
-def _no_hierarchy(cells: Cells, layout: str | None, sep: str) -> str:
+def _no_hierarchy(cells: Cells, layout: str | None, sep: str) -> HitopkError:
     """Say what was missing. Another separator is advised only if it gives a tree."""
     if layout:
-        return f"{cells.file} shows no hierarchy in the layout {layout!r}"
-    advice = "A list of a model's classes is what `hitopk decode --classes` takes."
+        fault = f"{cells.file} shows no hierarchy in the layout {layout!r}"
+        return HitopkError(fault, kind="no_hierarchy")
+    advice: list[Part] = ["A list of a model's classes is what `hitopk decode --classes` takes"]
     # Where spaces split the lines, another `sep` would split them otherwise.
     for other in (".", ":", "::", "|", "/") * (cells.is_delimited or len(cells.columns) == 1):
         for proposal in propose_paths(cells, other):
@@ -190,9 +194,12 @@ def _no_hierarchy(cells: Cells, layout: str | None, sep: str) -> str:
                 junk = all(x[0] == x[1][0] for x in paths if x[1:])
                 junk |= any(re.search(r"://|\. ", x) for x in cells.texts(proposal.columns[0])[:9])
                 if len({x[0] for x in paths}) <= len(paths) / 2 and not junk:
-                    advice = f"If {max(paths, key=len)} is a path, pass sep={other!r}."
-    return (
-        f"{cells.file} shows no hierarchy. Of {some([repr(x.title) for x in cells.columns])}, none "
-        "holds the ids of other rows, codes that begin one another, groups of the rows, or paths "
-        f"with {sep!r}. {advice}"
+                    advice = [f"If {max(paths, key=len)} is a path, pass ", Remedy({"sep": other})]
+    titles = first_few([repr(x.title) for x in cells.columns])
+    return HitopkError(
+        f"{cells.file} shows no hierarchy. Of {titles}, none holds the ids of other rows, codes "
+        f"that begin one another, groups of the rows, or paths with {sep!r}. ",
+        *advice,
+        ".",
+        kind="no_hierarchy",
     )

@@ -8,7 +8,8 @@ from typer import Argument, Option
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli import _options as opt
 from hitopk.cli._console import printable
-from hitopk.cli._taxonomy_options import TaxonomyOptions, as_flags, example, summary
+from hitopk.cli._taxonomy_options import TaxonomyOptions, example, summary
+from hitopk.serving._model import load_to_describe
 
 
 def info(
@@ -28,7 +29,7 @@ def info(
     options = TaxonomyOptions(sep, layout, layout_column, sheet, encoding)
     if not _is_model(file):
         found = options.read(file, dag=dag, announce=False)
-        facts = {"Layout": [as_flags(found.layout)], **_shape(found.taxonomy)}
+        facts = {"Layout": [opt.with_flags(found.layout)], **_shape(found.taxonomy)}
         if found.descriptions:
             facts["Described"] = [f"{len(found.descriptions):,} nodes"]
     elif dag or any(options[1:]) or sep != ">":
@@ -54,8 +55,6 @@ def _shape(taxonomy: Taxonomy) -> dict[str, list[str]]:
 
 
 def _model(file: Path) -> dict[str, list[str]]:
-    from hitopk.serving._model import load_to_describe
-
     model = load_to_describe(file)
     costs = model.decoder.costs
     inputs = [f"{name} ({kind})" for name, kind in model.inputs.items()]
