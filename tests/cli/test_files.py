@@ -154,3 +154,12 @@ def test_a_wide_parquet_file_keeps_its_rows_and_numbers(run):
         (299, "021"),
         (2.5, "011"),
     ]
+
+
+def test_predict_loads_neither_scikit_learn_nor_scipy_nor_matplotlib(run, model):
+    Path("rows.txt").write_text("apple\n")
+    command = [sys.executable, "-X", "importtime", "-m", "hitopk", "predict", "model", "rows.txt"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "apple,F > A" in done.stdout
+    assert loaded & {"numpy", "sklearn", "scipy", "matplotlib"} == {"numpy"}

@@ -110,6 +110,20 @@ def as_number(value: object, name: str) -> float:
     return float(value)
 
 
+def as_fraction(value: object, name: str) -> float:
+    """Return `value` as a `float` from 0 to 1."""
+    number = as_number(value, name)
+    if number > 1:
+        raise ValueError(f"{name} is {value}, and it must be between 0 and 1")
+    return number
+
+
+def check_choice(value: object, name: str, choices: tuple[object, ...]) -> None:
+    """Refuse a `value` that is not one of `choices`."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, not {value!r}")
+
+
 def quote(value: object) -> str:
     """Return the `repr` of a value, without its middle if it is longer than any real label."""
     text = repr(value)

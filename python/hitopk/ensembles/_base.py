@@ -22,12 +22,11 @@ from hitopk._decoding.topk import TopK
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._training.rows import as_rows
 from hitopk._training.targets import check_targets, encode
-from hitopk._utils.checks import as_count, as_label
+from hitopk._utils.checks import as_count, as_fraction, as_label, check_choice
 from hitopk._utils.frames import in_memory
 from hitopk.ensembles._columns import is_frame, is_texts, keep_types
 from hitopk.ensembles._committee import Trainer
 from hitopk.ensembles._node_model import check_classifier
-from hitopk.ensembles._options import as_fraction, check_choice
 from hitopk.estimators._base import TopKClassifier, inherit_input_tags
 from hitopk.metrics._classes import plain_labels
 

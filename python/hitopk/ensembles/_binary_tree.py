@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from hitopk._utils.checks import as_count
+from hitopk._utils.checks import as_count, check_choice
 from hitopk.ensembles._base import LearnedHierarchy
-from hitopk.ensembles._options import check_choice
 from hitopk.ensembles._show import Shape, as_taxonomy, as_text, draw, sketch
 from hitopk.ensembles._tree import Grower, reach
 from hitopk.metrics._classes import plain_labels

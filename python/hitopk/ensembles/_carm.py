@@ -11,11 +11,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from hitopk._training.targets import check_targets, encode
-from hitopk._utils.checks import as_count
+from hitopk._utils.checks import as_count, as_fraction
 from hitopk._utils.frames import in_memory
 from hitopk.ensembles._columns import as_floats, categorical_columns, find_categories, keep_types
 from hitopk.ensembles._mining import Items, mine, select
-from hitopk.ensembles._options import as_fraction
 from hitopk.estimators._base import LabelClassifier
 
 _MAX_SPARSE_CELLS = 2**25

@@ -1,7 +1,6 @@
 """Mines class association rules and picks a decision list from them, on bitsets of rows."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,13 +69,6 @@ class Items:
         return self._word_class @ np.bitwise_count(bits).astype(float).T
 
 
-class DecisionList(NamedTuple):
-    """Ordered rules, and the default rule after them."""
-
-    itemsets: Ints  # (n_rules, length); a shorter rule repeats its last item.
-    counts: NDArray[np.float64]  # (n_rules + 1, n_classes); the last row is the default's.
-
-
 def _pack(mask: NDArray[np.bool_]) -> Bits:
     return np.packbits(mask, axis=1).view(np.uint64)
 
@@ -138,11 +130,12 @@ def _partners(itemsets: Ints, columns: Ints) -> tuple[Ints, Ints]:
     return first, np.searchsorted(prefix, prefix, side="right") - first
 
 
-def select(items: Items, rules: Ints) -> DecisionList:
+def select(items: Items, rules: Ints) -> tuple[Ints, NDArray[np.float64]]:
     """Keep each rule that is right about a row which no earlier rule took.
 
-    The list then ends at the first point where it makes the fewest errors, with
-    the commonest class of the remaining rows as the default.
+    The list ends at the first point where it makes the fewest errors, with the commonest class
+    of the remaining rows as the default. Return the rules' items, of which a shorter rule
+    repeats its last, and each rule's rows per class, with the default's last.
     """
     remaining = np.bitwise_or.reduce(items.class_bits)
     chosen, leftovers = [], [remaining]
@@ -165,4 +158,4 @@ def select(items: Items, rules: Ints) -> DecisionList:
     counts, left = items.count(items.cover(itemsets)).T, items.count(np.array(leftovers)).T
     gained = (left[:-1] - left[1:])[np.arange(len(chosen)), counts.argmax(axis=1)]
     end = np.argmax(np.append(0, gained.cumsum()) + left.max(axis=1))
-    return DecisionList(itemsets[:end], np.vstack([counts[:end], left[end]]))
+    return itemsets[:end], np.vstack([counts[:end], left[end]])
