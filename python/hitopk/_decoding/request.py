@@ -30,11 +30,13 @@ class Picker:
         """Return the core's request, and the table of labels that suits its picks."""
         if type(k) is int and k in _PLAIN and method == "kh" and min_reward is threads is None:
             request = _PLAIN[k]
+            if within is exclude is None:
+                return request, self._table.full
         else:
             request = make_request(k, method, min_reward, threads)
-        if within is exclude is None:
-            return request, self._table.full if min_reward is None else self._table.padded
-        return self._scopes.restrict(request, within, exclude), self._table.padded
+        if within is not None or exclude is not None:
+            request = self._scopes.restrict(request, within, exclude)
+        return request, self._table.for_request(min_reward, within, exclude)
 
     def _deepest_request(self, within: Any, exclude: Any, threads: Any) -> Request:
         require_tree(self._scopes.taxonomy, "deepest")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._utils.checks import Label, abridge
-from hitopk._utils.frames import refuse_lazy
+from hitopk._utils.frames import column_names, is_pandas, refuse_lazy
 
 
 class Csr(NamedTuple):
@@ -43,7 +43,7 @@ def from_tensor(data: Any) -> Any:
 def unpack_cells(data: Any) -> Any:
     """Return a column whose every cell is a whole row as a list, and anything else as it is."""
     kind = type(data)
-    if hasattr(kind, "to_pylist") and not hasattr(kind, "column_names"):  # An Arrow array.
+    if hasattr(kind, "to_pylist") and column_names(data) is None:  # An Arrow array.
         is_map = hasattr(data.type, "key_type")
         return [dict(row or ()) for row in data.to_pylist()] if is_map else data.to_pylist()
     if hasattr(kind, "ndim") and data.ndim == 1 and getattr(data.dtype, "kind", "") == "O":
@@ -56,25 +56,23 @@ def as_scores(
     proba: Any, classes: Sequence[Any], logits: bool, name: str = "proba"
 ) -> NDArray[Any] | Csr:
     """Convert `proba`, copying it only where the core could not read it."""
-    kind = type(proba)  # A frame answers to its columns' names, so ask its type.
-    if hasattr(kind, "tocsr"):
+    if hasattr(type(proba), "tocsr"):
         return _from_sparse(proba, logits, name)
     refuse_lazy(proba, name)
     if isinstance(proba, np.ma.MaskedArray) and np.ma.is_masked(proba):
         place = np.argwhere(proba.mask)[0].tolist()
         raise ValueError(f"{name}{place} is masked. Fill it first, as with {name}.filled(0).")
 
-    names = None
-    if hasattr(kind, "column_names"):  # An Arrow table.
-        names = proba.column_names
-        proba = np.array([np.asarray(proba.column(at)) for at in range(len(names))]).T
-    elif hasattr(kind, "columns") or hasattr(kind, "iloc"):
-        names = proba.columns if hasattr(kind, "columns") else proba.index
+    names = column_names(proba)
+    if names is not None and not is_pandas(proba):
+        proba = np.array([np.asarray(proba[name]) for name in _distinct(names, name)]).T
+    elif names is None and is_pandas(proba):
+        names = list(proba.index)
     elif isinstance(proba, list | tuple):
-        kinds = set(map(type, proba))
-        if any(hasattr(each, "iloc") for each in kinds):
+        samples = dict(zip(map(type, proba), proba, strict=True)).values()
+        if any(map(is_pandas, samples)):
             proba = [as_scores(row, classes, logits, name) for row in proba]
-        elif any(hasattr(each, "detach") for each in kinds):
+        elif any(hasattr(each, "detach") for each in samples):
             proba = list(map(from_tensor, proba))
 
     values = _as_floats(from_tensor(proba), len(classes), name)
@@ -83,8 +81,8 @@ def as_scores(
             f"{name} has shape {values.shape}, and it must be ({len(classes)},) for one row or "
             f"(n, {len(classes)}) for a batch"
         )
-    if names is not None and list(names) != list(classes):
-        values = values.take(_match(list(names), classes, name), axis=-1)
+    if names is not None and names != list(classes):
+        values = values.take(_match(names, classes, name), axis=-1)
     return values
 
 
@@ -128,13 +126,18 @@ def _as_floats(data: Any, width: int, name: str) -> NDArray[Any]:
     return values.astype(dtype, order="C")
 
 
-def _match(names: list[Any], classes: Sequence[Label], what: str) -> list[int]:
-    """Return where each class is among a frame's columns, where 7 may be "7"."""
-    places: dict[object, int] = {}
+def _distinct(names: list[Any], what: str) -> dict[Any, int]:
+    """Return the place of each of a frame's columns."""
+    places: dict[Any, int] = {}
     for place, name in enumerate(names):
         if places.setdefault(name, place) != place:
             raise ValueError(f"{what} has two columns named {name!r}")
-    order = []
+    return places
+
+
+def _match(names: list[Any], classes: Sequence[Label], what: str) -> list[int]:
+    """Return where each class is among a frame's columns, where 7 may be "7"."""
+    places, order = _distinct(names, what), []
     for label in classes:
         found = places.pop(label if label in places else str(label), None)
         if found is None:

@@ -30,6 +30,10 @@ class LabelTable:
         elif all(type(label) is int and abs(label) < 2**63 for label in self.full):
             self.full = self.full.astype(np.int64)
 
+    def for_request(self, min_reward: Any, within: Any, exclude: Any) -> NDArray[Any]:
+        """Return the table for picks that these options may leave with unused slots."""
+        return self.full if min_reward is within is exclude is None else self.padded
+
     def __reduce__(self) -> tuple[Any, ...]:
         return LabelTable, (self.full,)  # skops cannot store slots.
 
@@ -207,11 +211,6 @@ def _unpickle(fields: tuple[Any, ...], labels: Any, names: Any, costs: Any) -> T
     top = TopK(fields, None, _Kept(names, costs))
     top._labels = labels
     return top
-
-
-def flagged_like(top: TopK, other: TopK) -> TopK:
-    """Return a decoder's picks, with the `no_features` of a model's for the same rows."""
-    return TopK((*(*top._fields, None)[:5], *other._fields[5:]), top._table, top._source)
 
 
 def _has_free_class(decoder: Any) -> bool:

@@ -54,8 +54,9 @@ class Terms(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """Held-out rows' classes and weights, and each task's terms on them."""
+    """Held-out rows, their classes and weights, and each task's terms on them."""
 
+    rows: NDArray[np.intp]
     codes: NDArray[np.intp]
     weights: NDArray[np.float64]
     terms: list[Terms]
@@ -70,7 +71,7 @@ def size_terms(task: Task, codes: NDArray[np.intp], weights: NDArray[Any]) -> ND
 
 
 def fit_correction(
-    tasks: Sequence[Task], folds: Sequence[Fold], product: PathProduct, decoder: Decoder
+    nodes: Sequence[NodeModel], tasks: Sequence[Task], folds: Sequence[Fold], decoder: Decoder
 ) -> NDArray[np.float64]:
     """Return the factors for the nodes at each depth.
 
@@ -83,6 +84,7 @@ def fit_correction(
         places = [place for place, own in enumerate(depths) if own == depth]
         factors[depth] = _fit_depth([(f.terms[i], f.weights) for f in folds for i in places])
 
+    product = PathProduct(nodes, decoder._class_nodes.tolist())
     k = min(5, -(-len(decoder.classes) // 5))
     evaluators = [Evaluator([decoder.classes[c] for c in fold.codes], decoder) for fold in folds]
 

@@ -1,12 +1,9 @@
-"""The default node model: logistic regression, as strong as held-out rows say it should be.
+"""The default model: a logistic regression at each parent, tuned on held-out rows.
 
-K-H trades exact hits for near misses at the odds that the model gives. A fixed
-strength gets those odds wrong: text wants a C near 10, and noisy dense features
-one near 0.01.
+K-H trades exact hits for near misses at the odds that the model gives. A fixed C gets those odds
+wrong: text wants a C near 10, and noisy dense features one near 0.01.
 """
 
-import copy
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -24,21 +21,22 @@ from hitopk._training.correction import (
     fit_correction,
     size_terms,
 )
-from hitopk._training.holdout import FOLDS, HeldOut, Holdout
-from hitopk._training.newton import logistic
-from hitopk._training.nodes import NodeModel, Task
-from hitopk._training.product import PathProduct
+from hitopk._training.nodes import Task
+from hitopk._training.problem import FeatureRows
+from hitopk._training.pruning import choose_threshold, divergences, prune
 from hitopk._training.scaling import Scaling
 from hitopk._training.search import search
-from hitopk._training.temperatures import best_temperatures
+from hitopk._training.temperatures import HeldOut, best_temperatures
 from hitopk._training.trainer import Setting, Trainer
+from hitopk._utils.folds import Folds
 from hitopk.serving._encoder import Vectors
+from hitopk.serving._linear import LinearModel
 
 # The first guess is C = 10 for rows of unit length.
 _GUESS = 10.0
-# Names have no noise to guard against. With nothing to hold out, they get this times the guess.
+# With no rows to validate on, names alone get a C this many times higher, as they have no noise.
 _NAMES_ALONE = 10
-# With an embedding they get the guess itself, and it this weight. Four sets of texts chose both.
+# If they have an embedding, they get the first guess, and the embedding gets this weight.
 _UNTRIED_WEIGHT = 1.4
 # Further folds are held out until the search and the correction have this many rows,
 _SEARCH_ROWS, _CORRECTION_ROWS = 500, 3000
@@ -46,95 +44,105 @@ _SEARCH_ROWS, _CORRECTION_ROWS = 500, 3000
 _MOST_ROWS, _MOST_LOGITS = 40_000, 2**23
 
 
-class TextRows(NamedTuple):
-    """What a model of texts knows of its rows, besides X."""
+class Trained(NamedTuple):
+    """A model for each task, and the hyperparameters that were chosen."""
 
-    seeds: NDArray[np.intp] = np.zeros(0, np.intp)
-    """The depths of the last rows, which are `Seeds`."""
-    vectors: Vectors | None = None
-    """Each row's embedding, whose columns would come after those of X."""
+    models: list[LinearModel]
+    setting: Setting
+    threshold: float = 0.0
+    """The size below which the weights of terms were pruned."""
 
 
 class DefaultFit:
-    """One fit of the default model."""
+    """One fit of the default model.
+
+    Parameters
+    ----------
+    tasks : one for each parent
+    scaling : the rows' features
+    codes : each row's class
+    folds : Folds
+        Rows that are never held out are taken for the taxonomy's names.
+    vectors : each row's embedding, whose features come after the others
+    """
 
     def __init__(
         self,
         tasks: Sequence[Task],
-        X: Any,
+        scaling: Scaling,
         codes: NDArray[np.intp],
-        sample_weight: Any,
-        text: TextRows,
+        folds: Folds,
+        *,
+        vectors: Vectors | None = None,
         n_jobs: int | None,
         verbose: bool,
     ) -> None:
-        self.scaling, self.codes, (seeds, vectors) = Scaling(X, sample_weight), codes, text
-        self.holdout = Holdout(self.scaling.X, sample_weight, n_jobs, codes)
-        depths = np.append(np.full(len(codes) - len(seeds), np.inf), seeds)
-        tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
-        self.trainer, self.named = Trainer(self.holdout, tasks, vectors, verbose), len(seeds) > 0
-        self.tasks = self.trainer.tasks
-        self.folds = (self.holdout.keys % FOLDS).astype(np.intp)
-        self.folds[len(codes) - len(seeds) :] = -1
-        self._last_held: NDArray[np.bool_] | None = None
+        self.scaling, self.codes, self.folds = scaling, codes, folds
+        self.nodes, self.examples = [task.model for task in tasks], folds.examples
+        choices = [task for task in tasks if len(task.model.outputs) > 1]
+        self.trainer = Trainer(scaling.X, vectors, folds, choices, n_jobs, verbose)
+        self.tasks, self.has_names = self.trainer.tasks, bool(np.isinf(folds.places).any())
+        self._last_held: Any = None
 
-    def run(self, product: PathProduct, decoder: Decoder, *, calibrate: bool) -> Setting:
-        """Give each task's node its estimator, and return what was chosen."""
+    def run(self, decoder: Decoder, *, calibrate: bool = False, terms: int = 0) -> Trained:
+        """Fit every node. The weights of the first `terms` features may be pruned."""
         setting = self._choose()
         if not self.tasks:
-            return Setting(setting.strength)
+            return Trained([LinearModel.constant()] * len(self.nodes), Setting(setting.strength))
         masks = self._masks(_CORRECTION_ROWS)
-        most = min(_CORRECTION_ROWS, _MOST_LOGITS // product.lines + 1) // max(len(masks), 1)
+        outputs = sum(len(task.model.outputs) for task in self.tasks)
+        most = min(_CORRECTION_ROWS, _MOST_LOGITS // outputs + 1) // max(len(masks), 1)
         # The search ended on the first fold or the last, and its fit is the best start.
-        masks.sort(key=lambda held: not np.array_equal(held, self._last_held))  # type: ignore[arg-type]
-        folds = [self._terms(setting, held, most + 1) for held in masks]
-        factors = [FOR_NAMES if self.named else UNCORRECTED] * len(self.tasks)
+        masks.sort(key=lambda held: not np.array_equal(held, self._last_held))
+        folds = [self._fold(setting, held, most + 1) for held in masks]
+        factors = [FOR_NAMES if self.has_names else UNCORRECTED] * len(self.tasks)
+        threshold, temperatures = 0.0, {}
         if folds:
-            by_depth = fit_correction(self.tasks, folds, product, decoder)
+            by_depth = fit_correction(self.nodes, self.tasks, folds, decoder)
             factors = [by_depth[len(task.model.path)] for task in self.tasks]
-
-        none = np.zeros(0, np.intp)
-        fits = self.trainer.fit(setting, None, _read_weights, [(none, own) for own in factors])
-        prototype = logistic(setting.strength)
-        for task, own, (columns, weights, epochs) in zip(self.tasks, factors, fits, strict=True):
-            weights[-1] += own[3:] @ size_terms(task, self.codes, self.holdout.evidence)
-            estimator = copy.copy(prototype)
-            estimator.n_iter_ = np.array([epochs])
-            self._install(task.model, estimator, columns.astype(np.intp), weights)
+        if folds and terms:
+            threshold = self._choose_threshold(setting, folds[-1], factors, terms)
         if calibrate:
-            parts = [
-                _predictions(task.model, terms, own, fold.weights)
+            temperatures = best_temperatures(
+                _predictions(task, node_terms, node_factors, fold.weights)
                 for fold in folds
-                for task, terms, own in zip(self.tasks, fold.terms, factors, strict=True)
-            ]
-            temperatures = best_temperatures(parts)
-            for model, _, _ in self.tasks:
-                model.temperature = temperatures.get(len(model.path), 1.0)
-        return setting
+                for task, node_terms, node_factors in zip(
+                    self.tasks, fold.terms, factors, strict=True
+                )
+            )
+
+        asked = [(np.zeros(0, np.intp), (each, terms, threshold)) for each in factors]
+        fits = self.trainer.fit(setting, None, _read_model, asked)
+        models = dict.fromkeys((node.node for node in self.nodes), LinearModel.constant())
+        for task, node_factors, linear in zip(self.tasks, factors, fits, strict=True):
+            sizes = node_factors[3:] @ size_terms(task, self.codes, self.examples)
+            task.model.temperature = temperatures.get(len(task.model.path), 1.0)
+            linear = linear._replace(intercepts=linear.intercepts + sizes)
+            models[task.model.node] = self.scaling.undo(linear)._replace(
+                power=1 / task.model.temperature
+            )
+        return Trained(list(models.values()), setting, threshold)
 
     def _masks(self, enough: int) -> list[NDArray[np.bool_]]:
         """Return as many folds as hold `enough` rows, where that is affordable."""
-        evidence = self.holdout.evidence
-        rows, total = round(evidence[self.folds >= 0].sum()), round(evidence.sum())
-        count = min(math.ceil(enough * FOLDS / max(rows, 1)), _MOST_ROWS // total + 1, FOLDS)
-        return [held for fold in range(count) if (held := self.folds == fold).any()]
+        return self.folds.masks(enough, _MOST_ROWS // round(self.examples.sum()) + 1)
 
     def _trial(self, setting: Setting, held: Any, rows: Sequence[NDArray[np.intp]]) -> list[Any]:
         """Return terms 0 to 2 of each node's `rows`, by a fit without the `held` ones."""
-        if not np.array_equal(held, self._last_held):  # type: ignore[arg-type]
+        if not np.array_equal(held, self._last_held):
             self.trainer.restart()
         self._last_held = held
-        return self.trainer.fit(setting, held, _read_terms, [(own, None) for own in rows])
+        return self.trainer.fit(setting, held, _read_terms, [(each, None) for each in rows])
 
     def _choose(self) -> Setting:
         """Return the setting with the lowest held-out log loss."""
-        guess, embedded = _GUESS / self.trainer.length / self.holdout.unit, self.trainer.spread > 0
+        guess, embedded = _GUESS / self.trainer.length / self.folds.unit, self.trainer.spread > 0
         masks = self._masks(_SEARCH_ROWS)
-        trials = [(held, [_scorable(task, held) for task in self.tasks]) for held in masks]
+        trials = [(held, [task.scorable(held) for task in self.tasks]) for held in masks]
         if not any(len(test.rows) for _, tests in trials for test in tests):
             if embedded:
                 return Setting(guess, _UNTRIED_WEIGHT)
-            return Setting(guess * _NAMES_ALONE if self.named else guess)
+            return Setting(guess * _NAMES_ALONE if self.has_names else guess)
 
         def loss(setting: Setting) -> float:
             total = 0.0
@@ -144,70 +152,71 @@ class DefaultFit:
                     logits = terms[0] - terms[0].max(axis=0)
                     true = logits[targets, np.arange(len(rows))]
                     surprise = np.log(np.exp(logits).sum(axis=0)) - true
-                    total += float(self.holdout.evidence[rows] @ surprise)
+                    total += float(self.examples[rows] @ surprise)
             return total
 
         text_like = bool(self.scaling.mostly_zero) and self.scaling.X.shape[1] > 1000
-        rows = int(np.sum(masks))
+        rows = float(np.sum(masks @ self.examples))
         return search(loss, guess, rows=rows, text_like=text_like, embedded=embedded)
 
-    def _terms(self, setting: Setting, held: NDArray[np.bool_], most: int) -> Fold:
-        """Return every node's terms on at most `most` of the `held` rows."""
+    def _fold(self, setting: Setting, held: NDArray[np.bool_], most: int) -> Fold:
+        """Return every node's terms on at most `most` of the `held` examples."""
         rows = np.flatnonzero(held)
-        rows = rows[np.lexsort((self.codes[rows], self.holdout.keys[rows]))[:most]]
+        rows = rows[
+            np.lexsort((self.trainer.hashes[rows], self.codes[rows], self.folds.places[rows]))
+        ]
+        # One row stands for all its copies.
+        new = (np.diff(self.folds.places[rows], prepend=-1) != 0) | (
+            np.diff(self.codes[rows], prepend=-1) != 0
+        )
+        rows, examples = (
+            rows[new][:most],
+            np.add.reduceat(self.examples[rows], np.flatnonzero(new))[:most],
+        )
         places = np.full(len(held), most)
         places[rows] = np.arange(len(rows))
-        weights, terms = np.where(held, 0, self.holdout.evidence), []
+        weights, terms = np.where(held, 0, self.examples), []
         found = self._trial(setting, held, [rows] * len(self.tasks))
         for task, by_row in zip(self.tasks, found, strict=True):
-            targets, test = np.full(most + 1, -1), _scorable(task, held)
+            targets, test = np.full(most + 1, -1), task.scorable(held)
             targets[places[test.rows]] = test.targets
             terms.append(Terms(by_row, size_terms(task, self.codes, weights), targets[: len(rows)]))
-        return Fold(self.codes[rows], self.holdout.evidence[rows], terms)
+        return Fold(rows, self.codes[rows], examples, terms)
 
-    def _install(self, model: NodeModel, estimator: Any, columns: Any, weights: Any) -> None:
-        """Make `weights`, with the intercepts last, a model of the features as they came."""
-        scaling = self.scaling
-        if len(model.outputs) == 2:
-            weights = np.diff(weights)
-        coef, intercept = weights[:-1], weights[-1].astype(np.float64)
-        # The columns of an embedding come last, and need neither a scale nor an offset.
-        width = scaling.X.shape[1]
-        embedded = int(np.count_nonzero(columns >= width))
-        scale = np.append(scaling.scale[columns[: len(columns) - embedded]], [1.0] * embedded)[
-            :, None
-        ]
-        coef = coef if (scale == 1).all() else coef / scale
-        if scaling.mostly_zero and scale.max(initial=1) < 1000 and abs(coef).max(initial=0) < 65504:
-            coef = coef.astype(np.float16).astype(np.float32)  # A file keeps that as it is.
-        if not scaling.mostly_zero or not columns.size:
-            whole = np.zeros((width + embedded, coef.shape[1]))
-            whole[columns], columns = coef, None
-            coef = whole
-        offset = scaling.offset if columns is None else scaling.offset[columns[columns < width]]
-        moved = np.flatnonzero(offset)
-        estimator.coef_, estimator.intercept_ = coef.T, intercept - offset[moved] @ coef[moved]
-        estimator.classes_, estimator.n_features_in_ = np.arange(len(model.outputs)), len(coef)
-        model.estimator, model.columns = estimator, columns
+    def _choose_threshold(self, setting: Setting, fold: Fold, factors: Any, terms: int) -> float:
+        """Return how far to prune, judged by the fold that was held out last."""
+        asked = []
+        for node_terms, node_factors in zip(fold.terms, factors, strict=True):
+            under = node_terms.targets >= 0
+            logits = node_terms.logits(node_factors).T[under]
+            asked.append((fold.rows[under], (node_factors, terms, logits, fold.weights[under])))
+        found = self.trainer.fit(setting, self._last_held, _read_divergences, asked)
+        return choose_threshold(np.sum(found, axis=0))
 
 
-def _scorable(task: Task, held: NDArray[np.bool_]) -> Task:
-    """Return the held-out rows of a task whose output has a row left to learn from."""
-    held = held[task.rows]
-    known = np.bincount(task.targets[~held], minlength=len(task.model.outputs)) > 0
-    return task.subset(held & known[task.targets])
-
-
-def _predictions(model: NodeModel, terms: Terms, factors: Any, weights: Any) -> HeldOut:
-    own = terms.targets >= 0
+def _predictions(task: Task, terms: Terms, factors: Any, weights: Any) -> HeldOut:
+    under = terms.targets >= 0
     proba = softmax(terms.logits(factors), axis=0).T
-    return HeldOut(model, proba[own], terms.targets[own], weights[own])
+    return HeldOut(task.model, proba[under], terms.targets[under], weights[under])
 
 
-def _read_terms(fit: _core.NodeFit, X: Any, rows: NDArray[np.uint32], _: None) -> Any:
+def _read_terms(fit: _core.NodeFit, X: FeatureRows, rows: NDArray[np.uint32], _: None) -> Any:
     terms = fit.terms(X, rows)
     return terms.reshape(3, len(terms) // 3, len(rows))
 
 
-def _read_weights(fit: _core.NodeFit, X: Any, rows: Any, factors: NDArray[np.float64]) -> Any:
-    return fit.columns(), fit.combine(factors[:3].tolist()), fit.epochs
+def _read_model(fit: _core.NodeFit, X: FeatureRows, rows: Any, options: Any) -> LinearModel:
+    factors, terms, threshold = options
+    columns, lines = fit.columns().astype(np.intp), fit.combine(factors[:3].tolist())
+    if lines.shape[1] == 2:  # One score will do, for the second output against the first.
+        lines -= lines[:, :1].copy()
+    weights = prune(lines[:-1], int(np.searchsorted(columns, terms)), threshold)
+    return LinearModel(columns, weights, lines[-1].astype(np.float64)).without_unused()
+
+
+def _read_divergences(fit: _core.NodeFit, X: FeatureRows, rows: Any, options: Any) -> Any:
+    factors, terms, logits, examples = options
+    linear = _read_model(fit, X, rows, (factors, 0, 0.0))
+    held = X.matrix()[rows]
+    used = np.isin(linear.features, held.indices[held.indices < terms])
+    return divergences(held[:, linear.features[used]], linear.weights[used], logits, examples)

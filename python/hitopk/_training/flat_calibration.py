@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from hitopk._decoding.decoder import Decoder
-from hitopk._training.holdout import FOLDS, hold_out
 from hitopk._training.rows import count_rows, one_per_row, take_rows
 from hitopk._training.steps import last_step, weight_arguments
+from hitopk._utils.folds import Folds, row_keys
 from hitopk._utils.pipelines import is_frozen, unwrap
 from hitopk.calibration import Calibrator
 from hitopk.metrics._classes import plain_labels
@@ -87,11 +87,10 @@ def _splits(
     if is_frozen(last_step(estimator)[1]):  # It has seen none of them.
         yield rows, sample(rows >= 0)
         return
-    codes, before, count = np.unique(y, return_inverse=True)[1], rows < 0, 0
-    for fold in range(1, FOLDS + 1):
-        so_far = hold_out(X, fold / FOLDS)
-        held, before = so_far & ~before, so_far
+    codes, count = np.unique(y, return_inverse=True)[1], 0.0
+    folds = Folds(row_keys(X, codes), codes)
+    for held in folds.masks():
         held &= np.isin(codes, codes[~held & (weights > 0)])
         if len(scored := sample(held)) and count < _ENOUGH_ROWS:
-            count += len(scored)
+            count += len(scored) / folds.unit
             yield rows[~held], scored

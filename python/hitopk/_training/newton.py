@@ -29,8 +29,8 @@ def finish_by_newton(fit: _core.NodeFit, features: FeatureRows, problem: Problem
         return
     kept = problem.weights > 0
     rows, targets = problem.rows[kept], problem.targets[kept]
-    X = sparse.csr_array(features[:3], (len(features.starts) - 1, features.width))
-    X, vectors = X[rows][:, columns[columns < features.width]], features.vectors[rows]
+    X = features.matrix()[rows][:, columns[columns < features.width]]
+    vectors = features.vectors[rows]
     if X.nnz + vectors.size > _MOST_ENTRIES or len(classes := np.unique(targets)) < 2:
         return
     dense = np.column_stack([vectors * problem.vector_scale, np.full(len(rows), problem.constant)])

@@ -24,6 +24,8 @@ from hitopk._taxonomy.graph import Graph
 from hitopk._training.rows import one_per_row, take_rows
 from hitopk._training.steps import last_step, weight_arguments
 from hitopk._utils.checks import abridge
+from hitopk._utils.progress import progress
+from hitopk.serving._linear import LinearModel
 
 # A column of zeros keeps a coefficient of zero in these, so dropping it leaves the same problem.
 # Subclasses are left out, since they may do anything.
@@ -79,6 +81,25 @@ class NodeModel:
         with np.errstate(divide="ignore"):
             return np.log(self.proba(X))
 
+    def set_logistic(self, estimator: Any, linear: LinearModel, width: int) -> None:
+        """Take an unfitted `LogisticRegression`, and give it a model of `width` columns."""
+        columns, coef, intercepts = linear.features, linear.weights.T, linear.intercepts
+        if not len(columns):  # scikit-learn needs one.
+            columns, coef = np.zeros(1, np.intp), np.zeros((len(intercepts), 1))
+        if len(intercepts) == 2:
+            coef, intercepts = np.diff(coef, axis=0), np.diff(intercepts)
+        estimator.coef_, estimator.intercept_ = coef, intercepts
+        estimator.classes_, estimator.n_features_in_ = np.arange(len(self.outputs)), len(columns)
+        self.estimator, self.columns = estimator, None if len(columns) == width else columns
+
+    def as_linear(self) -> LinearModel:
+        """Return the node's model, whose estimator is None or a `LogisticRegression`."""
+        if self.estimator is None:
+            return LinearModel.constant()
+        coef, intercepts = self.estimator.coef_, self.estimator.intercept_
+        linear = LinearModel.from_coef(coef, intercepts, self.columns)
+        return linear._replace(power=1 / self.temperature)
+
     def _seen(self, X: Any) -> Any:
         return X if self.columns is None else X[:, self.columns]
 
@@ -103,6 +124,12 @@ class Task(NamedTuple):
     def subset(self, keep: NDArray[Any]) -> "Task":
         """Return the task on some of its rows."""
         return Task(self.model, self.rows[keep], self.targets[keep])
+
+    def scorable(self, held: NDArray[np.bool_]) -> "Task":
+        """Return the task on the `held` rows whose output has a row left to learn from."""
+        held = held[self.rows]
+        known = np.bincount(self.targets[~held], minlength=len(self.model.outputs)) > 0
+        return self.subset(held & known[self.targets])
 
 
 def check_node_model(estimator: Any) -> None:
@@ -169,9 +196,9 @@ def fit_tasks(
     sample_weight: NDArray[Any] | None,
     *,
     n_jobs: int | None,
-    progress: str | None = None,
+    title: str | None = None,
 ) -> list[Fitted]:
-    """Fit a clone of `estimator` for each task. `progress` is the title of a progress bar.
+    """Fit a clone of `estimator` for each task. With a `title`, show a progress bar.
 
     A job carries its own rows alone, so a worker on another machine never needs all of X.
     """
@@ -188,7 +215,7 @@ def fit_tasks(
     )
     # Workers that are threads share the warning filters, and may restore them out of order.
     with warnings.catch_warnings():
-        return run_jobs(_fit_or_fall_back, jobs, tasks, n_jobs, progress)
+        return run_jobs(_fit_or_fall_back, jobs, tasks, n_jobs, title)
 
 
 def run_jobs(
@@ -196,24 +223,30 @@ def run_jobs(
     jobs: Iterable[tuple[Any, ...]],
     tasks: Sequence[Task],
     n_jobs: int | None,
-    progress: str | None,
+    title: str | None,
     *,
     native: bool = False,
 ) -> list[Any]:
-    """Call `work` through joblib with each task's job, under a bar if `progress` is its title.
+    """Call `work` through joblib with each task's job, under a bar if there is a `title`.
 
     `native` work releases the GIL, so threads suit it, and needs none of scikit-learn's settings.
     """
     library = joblib if native else sklearn.utils.parallel
     calls = (library.delayed(work)(*job) for job in jobs)
     start = partial(library.Parallel, n_jobs, prefer="threads" if native else None)
-    if progress is None:
+    if title is None:
         return start()(calls)
     try:
         parallel = start(return_as="generator")
     except ValueError:  # This backend reports nothing until every job is done.
         parallel = start()
-    return _track(parallel(calls), tasks, progress)
+    results = []
+    # The bar counts rows, since large nodes take longest.
+    with progress(title, total=sum(len(task.rows) for task in tasks), shown=True) as count:
+        for result, task in zip(parallel(calls), tasks, strict=True):
+            results.append(result)
+            count(len(task.rows))
+    return results
 
 
 def warn_once(tasks: Sequence[Task], results: Sequence[Fitted]) -> None:
@@ -295,20 +328,6 @@ def _drop_unused_columns(X: Any) -> tuple[Any, NDArray[np.intp]]:
         return X[:, :1], np.zeros(1, np.intp)
     parts = (X.data, indices.astype(X.indices.dtype), X.indptr)
     return type(X)(parts, shape=(X.shape[0], columns.size)), columns.astype(np.intp)
-
-
-def _track(results: Iterable[Any], tasks: Sequence[Task], title: str) -> list[Any]:
-    """Collect `results` under a bar that counts rows, since large nodes take longest."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    done = []
-    with Progress(console=Console(stderr=True)) as progress:
-        bar = progress.add_task(title, total=sum(len(task.rows) for task in tasks))
-        for result, task in zip(results, tasks, strict=True):
-            done.append(result)
-            progress.advance(bar, len(task.rows))
-    return done
 
 
 def describe(path: tuple[Any, ...]) -> str:

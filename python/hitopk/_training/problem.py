@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 
 class FeatureRows(NamedTuple):
@@ -27,6 +28,11 @@ class FeatureRows(NamedTuple):
         parts = zip(given, (np.float32, np.int32, np.int64, np.float32), strict=True)
         values, columns, starts, dense = (np.require(a, kind, ["C", "A"]) for a, kind in parts)
         return cls(values, columns, starts, X.shape[1], dense)
+
+    def matrix(self) -> Any:
+        """Return the rows without their embedding, as a CSR matrix."""
+        starts = self.starts.astype(np.int32) if len(self.values) < 2**31 else self.starts
+        return sparse.csr_array((self.values, self.columns, starts), (len(starts) - 1, self.width))
 
 
 class Problem(NamedTuple):

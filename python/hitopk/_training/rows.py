@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from hitopk._utils.frames import in_memory
+from hitopk._utils.frames import in_memory, is_pandas
 
 # The most probabilities that exist at once while predicting: 4 MB, which stays in cache.
 _BLOCK_CELLS = 2**19
@@ -36,7 +36,7 @@ def take_rows(X: Any, rows: Any) -> Any:
     """Return the rows at an array of positions, or in a slice."""
     if isinstance(X, np.ndarray) or sparse.issparse(X):
         return X[rows]
-    return X.iloc[rows] if hasattr(X, "iloc") else _safe_indexing(X, rows)
+    return X.iloc[rows] if is_pandas(X) else _safe_indexing(X, rows)
 
 
 def one_per_row(proba: Any, X: Any) -> Any:

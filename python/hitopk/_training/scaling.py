@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
+from hitopk.serving._linear import LinearModel
+
 
 class Scaling:
     """The columns of X as `(X - offset) / scale`, in a CSR matrix.
@@ -49,3 +51,19 @@ class Scaling:
             self.offset[measured], self.scale[measured] = part.offset, part.scale
             self.X.data[np.isin(self.X.indices, measured)] = 0
             self.X += part.X @ sparse.eye_array(X.shape[1], format="csr")[measured]
+
+    def undo(self, linear: LinearModel) -> LinearModel:
+        """Turn a model of the scaled columns into one of the columns as they came."""
+        # The columns of an embedding come last, and need neither a scale nor an offset.
+        scaled = linear.features[linear.features < len(self.scale)]
+        padding = (0, len(linear.features) - len(scaled))
+        scale, offset = (
+            np.pad(self.scale[scaled], padding, constant_values=1),
+            np.pad(self.offset[scaled], padding),
+        )
+        weights = linear.weights if (scale == 1).all() else linear.weights / scale[:, None]
+        if self.mostly_zero and scale.max(initial=1) < 1000 and abs(weights).max(initial=0) < 65504:
+            weights = weights.astype(np.float16).astype(np.float32)  # A file keeps that as it is.
+        moved = np.flatnonzero(offset)
+        intercepts = linear.intercepts - offset[moved] @ weights[moved]
+        return linear._replace(weights=weights, intercepts=intercepts)

@@ -1,4 +1,4 @@
-"""Chooses the default model's strength, and an embedding's weight, by a held-out loss.
+"""Chooses the default model's C, and an embedding's weight, by a held-out loss.
 
 A first guess acts as a prior. It settles the matter on a handful of rows, and counts for
 nothing on thousands.
@@ -17,8 +17,8 @@ _FACTOR, _STEPS, _GAIN = 4.0, 6, 0.02
 _DOUBT = math.log(10)
 # An embedding starts as long as the other features, and is halved or doubled at most so often.
 _HALVINGS = 2
-# It costs milliseconds, so it must save this share of the loss. Lest a few unlucky rows rule it
-# out, it has a start of so many nats over the root of their number.
+# An encoder costs milliseconds, so it must save this share of the loss. A few unlucky rows should
+# not rule it out, so it gets a head start of this many nats over the root of their number.
 _WORTH, _TRUST = 0.01, 8.0
 
 
@@ -26,7 +26,7 @@ def search(
     held_out: Callable[[Setting], float],
     guess: float,
     *,
-    rows: int,
+    rows: float,
     text_like: bool,
     embedded: bool,
 ) -> Setting:

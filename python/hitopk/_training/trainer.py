@@ -12,10 +12,10 @@ from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._training.holdout import Holdout
 from hitopk._training.newton import finish_by_newton
 from hitopk._training.nodes import Task, describe, run_jobs
 from hitopk._training.problem import FeatureRows, Problem
+from hitopk._utils.folds import Folds, hash_rows
 from hitopk.serving._encoder import Vectors
 
 # The most weights at one node: 256 MB while fitting, and half of that in a file.
@@ -26,12 +26,12 @@ Reader: TypeAlias = Callable[[_core.NodeFit, FeatureRows, NDArray[np.uint32], An
 
 
 class Setting(NamedTuple):
-    """What held-out rows choose."""
+    """The hyperparameters that validation rows choose."""
 
     strength: float
     """C."""
     weight: float = 0.0
-    """How long the embedding is made, beside the other features."""
+    """The embedding's weight relative to the other features."""
 
 
 class Trainer:
@@ -43,33 +43,42 @@ class Trainer:
     Attributes
     ----------
     tasks : the given ones, in that order
+    hashes : a hash of each row
     length : the mean ‖x‖², without the embedding
     spread : the embedding's mean ‖x‖², or 0
     """
 
     def __init__(
-        self, holdout: Holdout, tasks: Sequence[Task], vectors: Vectors | None, verbose: bool
+        self,
+        X: Any,
+        vectors: Vectors | None,
+        folds: Folds,
+        tasks: Sequence[Task],
+        n_jobs: int | None,
+        verbose: bool,
     ) -> None:
-        self._holdout, self._verbose = holdout, verbose
-        self._X = X = holdout.X.astype(np.float32, copy=False)
+        self._folds, self._n_jobs, self._verbose = folds, n_jobs, verbose
+        hashes, examples = hash_rows(X), folds.examples
+        self._X = X = X.astype(np.float32, copy=False)
         X.check_format()
-        self._features, hashes = FeatureRows.of(X, vectors), holdout.hashes
+        self._features = FeatureRows.of(X, vectors)
         if vectors is not None:  # Texts with the same terms may differ to an encoder.
             hashes = hashes + np.array([zlib.crc32(row.data) for row in vectors], np.uint64)
+        self.hashes = hashes
         _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
         self._rows = firsts[places].astype(np.uint32)  # Equal rows become one.
         self.tasks = [task.subset(np.lexsort((task.targets, places[task.rows]))) for task in tasks]
         self._sizes = [
             max(
                 int(np.count_nonzero(np.diff(places[rows]))) + 1,
-                round(holdout.evidence[rows].sum()),
+                round(examples[rows].sum()),
             )
             for _, rows, _ in self.tasks
         ]
         squares = type(X)((np.square(X.data, dtype=np.float64), X.indices, X.indptr), X.shape)
-        self.length = float(np.average(squares.sum(axis=1), weights=holdout.evidence)) or 1.0
+        self.length = float(np.average(squares.sum(axis=1), weights=examples)) or 1.0
         squares = np.einsum("ij,ij->i", self._features.vectors, self._features.vectors)
-        self.spread = float(np.average(squares, weights=holdout.evidence))
+        self.spread = float(np.average(squares, weights=examples))
         self._warn_of_wide_nodes()
         self.restart()
 
@@ -93,13 +102,13 @@ class Trainer:
         `asked` has each node's rows and extra. A fit that holds rows out is a trial, and
         ends sooner.
         """
-        holdout, (strength, weight) = self._holdout, setting
+        folds, (strength, weight) = self._folds, setting
         scale = weight and weight * (self.length / self.spread) ** 0.5
         features = self._features if weight else FeatureRows.of(self._X)
-        weights = holdout.weights if held is None else np.where(held, 0.0, holdout.weights)
+        weights = folds.weights if held is None else np.where(held, 0.0, folds.weights)
         tolerance, epochs = (0.003, 50) if held is None else (0.01, 30)
         # Intercepts are penalised too. A large constant keeps that from costing the priors.
-        constant = max(0.1 * self.length, 1 / (strength * holdout.unit)) ** 0.5
+        constant = max(0.1 * self.length, 1 / (strength * folds.unit)) ** 0.5
         # A higher strength keeps the weights as they were, and a lower one the predictions.
         keep, self._strength = np.float32(min(self._strength / strength, 1)), strength
         stop = threading.Event()
@@ -137,8 +146,8 @@ class Trainer:
         title += f", embedding × {weight:.2g}" if self.spread else ""
         try:
             jobs = map(job, range(len(self.tasks)))
-            progress = title if self._verbose else None
-            results = run_jobs(_fit_node, jobs, self.tasks, holdout.n_jobs, progress, native=True)
+            shown = title if self._verbose else None
+            results = run_jobs(_fit_node, jobs, self.tasks, self._n_jobs, shown, native=True)
         finally:
             stop.set()  # After Ctrl-C, other threads may still be at work.
         self._residuals = [residuals for residuals, _ in results]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._core import MOST_TEXT_BYTES
-from hitopk._utils.frames import refuse_lazy
+from hitopk._utils.frames import column_names, column_values, refuse_lazy
 
 Label: TypeAlias = str | int
 
@@ -60,12 +60,12 @@ def as_list(values: Any, name: str) -> list[Any]:
     kind = type(values)
     if kind is not tuple and kind is not list:
         refuse_lazy(values, name)
-        if hasattr(kind, "columns"):
+        if column_names(values) is not None:
             raise TypeError(f"{name} is a data frame. Pass one column, or its rows by .to_numpy().")
         misleading = isinstance(values, str | bytes | set | frozenset | Mapping)
         if misleading or not isinstance(values, Iterable):
             raise TypeError(f"{name} must be an ordered sequence, not {kind.__name__}")
-    return values.tolist() if hasattr(values, "tolist") else list(values)
+    return column_values(values)
 
 
 def as_cells(values: Any, name: str) -> NDArray[np.object_]:

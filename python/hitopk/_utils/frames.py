@@ -1,4 +1,4 @@
-"""Tables that are a query or a stream, and hold no rows yet."""
+"""Recognises pandas, Polars and Arrow frames, and lazy tables, without importing any of them."""
 
 from functools import lru_cache
 from typing import Any
@@ -11,6 +11,27 @@ _FETCHERS = {
     "to_table": "to_table",  # An Arrow dataset
     "read_all": "read_all",  # An Arrow stream
 }
+
+
+def column_names(X: object) -> list[Any] | None:
+    """Return the names of a data frame's columns, or None if `X` is not a frame."""
+    for attribute in ("column_names", "columns"):  # Arrow's `columns` holds the values.
+        if hasattr(type(X), attribute):  # A frame answers to its columns' names, so ask its type.
+            return list(getattr(X, attribute))
+    return None
+
+
+def is_pandas(X: object) -> bool:
+    """Whether `X` is a pandas frame or series."""
+    return hasattr(type(X), "iloc")
+
+
+def column_values(column: Any) -> list[Any]:
+    """Return a frame's column, or an array, as a list of plain values."""
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(type(column), method):
+            return getattr(column, method)()
+    return list(column)
 
 
 def refuse_lazy(table: object, name: str) -> None:

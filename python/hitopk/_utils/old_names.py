@@ -10,10 +10,10 @@ _MOVED = {
     "hitopk._deepest": "hitopk._decoding.deepest",
     "hitopk._encoder": "hitopk.serving._encoder",
     "hitopk._topk": "hitopk._decoding.topk",
-    "hitopk.estimators._embedding": "hitopk._training.embedding",
+    "hitopk.estimators._embedding": "hitopk.estimators._migrations",
     "hitopk.estimators._nodes": "hitopk._training.nodes",
     "hitopk.estimators._product": "hitopk._training.product",
-    "hitopk.estimators._text_features": "hitopk._training.text_features",
+    "hitopk.estimators._text_features": "hitopk.estimators._migrations",
 }
 
 

@@ -33,6 +33,7 @@ _MOST_ROWS = 5000
 
 
 class _Fitted(NamedTuple):
+    depths: tuple[int, ...]
     model: Model
     core: _core.Calibrator
     calibration: _core.Calibration
@@ -217,7 +218,8 @@ class Calibrator(Versioned, Picker):
             depths, fields, ours, plain = learned
             model = Model(*fields)
             scores = {"calibrated": MethodScore(*ours), "plain": MethodScore(*plain)}
-            fitted = _Fitted(model, make_core(decoder, depths), model.to_core(), Comparison(scores))
+            core = make_core(decoder, depths)
+            fitted = _Fitted(depths, model, core, model.to_core(), Comparison(scores))
         self._state, self._fitted = (decoder, k, learned), fitted
         self._table = decoder._table
 

@@ -39,16 +39,22 @@ def choose_depths(decoder: Decoder) -> tuple[int, ...]:
     return tuple(counts[count] for count in useful.tolist())
 
 
-def make_core(decoder: Decoder, depths: tuple[int, ...]) -> _core.Calibrator:
-    """Return the core's calibrator, with a level of groups for each of `depths`."""
-    ancestors = _ancestors(decoder)
-    levels, members = [], np.arange(len(decoder.classes))  # A column from each group so far.
+def group_levels(decoder: Decoder, depths: tuple[int, ...]) -> list[list[int]]:
+    """Return each column's group at the first of `depths`, each group's at the next, and so on."""
+    ancestors, levels = _ancestors(decoder), []
+    members = np.arange(len(decoder.classes))  # A column from each group so far.
     for depth in depths:
         _, firsts, groups = np.unique(
             ancestors[depth][members], return_index=True, return_inverse=True
         )
         levels.append(groups.tolist())
         members = members[firsts]
+    return levels
+
+
+def make_core(decoder: Decoder, depths: tuple[int, ...]) -> _core.Calibrator:
+    """Return the core's calibrator, with a level of groups for each of `depths`."""
+    levels = group_levels(decoder, depths)
     return _core.Calibrator(decoder._weights, decoder._class_nodes.tolist(), levels)
 
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hitopk import _core
 from hitopk._decoding.request import make_request
+from hitopk._utils.folds import Folds
 from hitopk.calibration._likelihood import Choices
 from hitopk.calibration._parameters import Model
 from hitopk.calibration._sample import Rows
@@ -14,7 +15,6 @@ from hitopk.metrics._compare import mean_and_error
 
 PLAIN = 0.0
 TEMPERATURES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25)
-_FOLDS = 5
 # A lower temperature must beat 1 by this many standard errors, as it seldom does in truth.
 _TO_SHARPEN = 2.0
 # The plain order must be beaten by one standard error on this many rows, and by less on more.
@@ -26,9 +26,8 @@ def pick_out_of_fold(
 ) -> dict[float, tuple[NDArray[np.int64], NDArray[np.float64]]]:
     """Return each temperature's picks and expected losses, from fits that lacked their rows."""
     request, found = make_request(k), {each: list[Any]() for each in (*TEMPERATURES, PLAIN)}
-    everything = np.arange(len(rows))
-    for fold in np.array_split(everything, min(_FOLDS, len(rows))):
-        fitted = model._replace(coefficients=choices.fit(np.delete(everything, fold)))
+    for fold in Folds(np.arange(len(rows))).masks():  # The rows are shuffled already.
+        fitted = model._replace(coefficients=choices.fit(~fold))
         for scores in (block.dense() for block in rows[fold].blocks()):
             for temperature, parts in found.items():
                 calibration = fitted._replace(temperature=temperature).to_core()

@@ -14,7 +14,7 @@ from hitopk.cli._console import say
 from hitopk.cli._decode import decode
 from hitopk.cli._demo import demo
 from hitopk.cli._evaluate import evaluate
-from hitopk.cli._fit_command import fit
+from hitopk.cli._fit import fit
 from hitopk.cli._info import info
 from hitopk.cli._options import with_flags
 from hitopk.cli._predict import predict

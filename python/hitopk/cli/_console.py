@@ -3,13 +3,11 @@
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from hitopk._utils.files import is_read_only
@@ -24,27 +22,6 @@ def say(kind: str, message: object) -> None:
 def printable(message: object) -> str:
     """Escape what a terminal would act on."""
     return "".join(x if x.isprintable() or x == "\n" else ascii(x)[1:-1] for x in str(message))
-
-
-@contextmanager
-def progress(title: str, *, shown: bool = True) -> Iterator[Callable[[int], None]]:
-    """Show that work goes on, if standard error is a terminal. Yields a counter of rows."""
-    columns = (SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn())
-    with Progress(
-        *columns,
-        console=Console(file=sys.stderr),
-        transient=True,
-        redirect_stdout=False,
-        disable=not (shown and sys.stderr.isatty()),
-    ) as display:
-        task, done = display.add_task(title), 0
-
-        def count(rows: int) -> None:
-            nonlocal done
-            done += rows
-            display.update(task, description=f"{title}: {done:,} rows")
-
-        yield count
 
 
 def check_output(output: Path | None, *inputs: Path | None, streams: bool = False) -> None:

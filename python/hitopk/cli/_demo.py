@@ -13,6 +13,7 @@ from hitopk import Decoder, Taxonomy, reference
 from hitopk._utils.checks import import_extra
 from hitopk.cli._comparison import print_comparison
 from hitopk.report._evaluation import Evaluation
+from hitopk._utils.folds import hold_out, text_keys
 
 K = 5
 TABLE_1 = {
@@ -100,10 +101,9 @@ def _suggest_diagnoses(console: Console) -> None:
     console.rule(f"2. {K} ICD-10-CM categories for a diagnosis")
     with console.status("Reading ICD-10-CM"):
         texts, codes, taxonomy = _icd_phrases()
-        from hitopk._training.holdout import hold_out
         from hitopk.estimators import TextClassifier
 
-    test = hold_out([text.lower() for text in texts], 0.2)
+    test = hold_out(text_keys(texts, codes), 0.2)
     console.print(
         f"{len(texts):,} phrases in {len(taxonomy.classes):,} categories "
         f"(chapter > block > category), {test.sum():,} of them held out. A wrong chapter costs 1, "

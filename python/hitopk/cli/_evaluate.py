@@ -10,7 +10,8 @@ from typer import Argument, Option
 
 from hitopk.cli import _options as opt
 from hitopk.cli._comparison import print_comparison, print_diagnosis, tell
-from hitopk.cli._console import check_output, progress, say
+from hitopk.cli._console import check_output, say
+from hitopk._utils.progress import progress
 from hitopk.cli._labelled import labelled_rows, labels_in
 from hitopk.cli._saved import SavedModel
 from hitopk.io._labels import NodeFinder
@@ -69,7 +70,7 @@ def evaluate(
         template_engine()
     saved = SavedModel(model, opt.parse_costs(costs), encoder)
     decoder, reading = saved.decoder, Reading(encoding, sheet, decimal)
-    labels = label or saved.notes.labels
+    labels = label or saved.label_columns
     if not labels:
         raise ValueError(f"{model} was not made by `hitopk fit`, so name the labels: --label")
     with open_table(table, [*saved.kinds, *labels], reading) as source:
@@ -96,7 +97,7 @@ def evaluate(
             k,
             decoder=decoder,
             min_reward=min_reward,
-            texts=[" · ".join(filter(None, (r.cells[i] for i in features.places))) for r in rows],
+            texts=[" · ".join(filter(None, (r.cells[i] for i in features.places.values()))) for r in rows],
             picks=picks,
         )
         threshold = None

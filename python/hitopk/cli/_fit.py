@@ -3,127 +3,142 @@
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from typer import Argument, Option
 
 import hitopk
 from hitopk._decoding.decoder import Decoder
 from hitopk._taxonomy.taxonomy import Taxonomy
-from hitopk._training.holdout import hold_out
-from hitopk._training.seeds import seed_texts
+from hitopk._utils.folds import hold_out, scramble, text_keys
+from hitopk._utils.progress import progress
+from hitopk.cli import _options as opt
 from hitopk.cli._comparison import print_comparison, tell
-from hitopk.cli._console import progress
+from hitopk.cli._console import check_output
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in
-from hitopk.cli._pipeline import fit_pipeline, is_usable
-from hitopk.cli._saved import Notes
+from hitopk.cli._taxonomy_options import TaxonomyOptions
 from hitopk.io._labels import NodeFinder
-from hitopk.io._names import fold, unify
+from hitopk.io._names import fold
 from hitopk.io._score_files import batch_size
 from hitopk.io._source import warn
 from hitopk.io._table import Reading, open_table
 from hitopk.report import Evaluation
-from hitopk.serving._encoder import Encoder, one_text
+from hitopk.serving._encoder import Encoder
 
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 20_000
 
 
-class Training(NamedTuple):
-    """How to train, and how to compare."""
-
-    taxonomy: Taxonomy | None
-    descriptions: Mapping[Any, list[str]]
-    sep: str
-    costs: list[float] | None
-    k: int
-    holdout: float
-    jobs: int | None
-    encoder: Encoder | None = None
-
-
-class Examples(NamedTuple):
-    """Labelled rows. `X` has a column for each of `kinds`."""
-
-    X: NDArray[Any]
-    y: NDArray[Any]
-    kinds: dict[str, str]
-    taxonomy: Taxonomy
-
-
-def run(
-    path: Path | None,
-    reading: Reading,
-    features: Mapping[str, list[str]],
-    labels: list[str],
-    training: Training,
-    encoder: str | None,
-    output: Path,
+def fit(
+    output: Annotated[Path, Option("--output", "-o", help="Where to write the model.")],
+    table: Annotated[
+        Path | None,
+        Argument(
+            help="Labelled rows: CSV, TSV, xlsx, Parquet or JSON Lines. Without them, the model "
+            "learns from the names in --taxonomy."
+        ),
+    ] = None,
+    label: Annotated[
+        opt.Columns,
+        Option(
+            metavar="COLUMN",
+            help="A column of paths, or of ids with --taxonomy. Or repeat it for each level.",
+        ),
+    ] = None,
+    text: Annotated[
+        opt.Columns, Option(metavar="COLUMN", help="A column of text. Repeat it for more.")
+    ] = None,
+    category: Annotated[
+        opt.Columns, Option(metavar="COLUMN", help="A column of categories.")
+    ] = None,
+    number: Annotated[opt.Columns, Option(metavar="COLUMN", help="A column of numbers.")] = None,
+    taxonomy: Annotated[Path | None, Option(help="The file that the labels are ids of.")] = None,
+    description: Annotated[
+        opt.Columns,
+        Option(
+            metavar="COLUMN",
+            help="A column of definitions or synonyms in the taxonomy. Repeat it for more.",
+        ),
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="A sentence-transformers model's name or folder, to learn from meaning too.",
+        ),
+    ] = None,
+    costs: opt.Costs = None,
+    k: Annotated[
+        int, Option("-k", min=1, metavar="K", help="The number of picks in the comparison.")
+    ] = 5,
+    holdout: Annotated[
+        float,
+        Option(min=0, max=0.5, metavar="SHARE", help="Rows held out to compare on. 0 skips that."),
+    ] = 0.2,
+    jobs: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="How many cores to train on. By default all."),
+    ] = None,
+    sep: opt.Sep = ">",
+    layout: opt.Layout = None,
+    layout_column: opt.LayoutColumns = None,
+    taxonomy_sheet: opt.TaxonomySheet = None,
+    taxonomy_encoding: opt.TaxonomyEncoding = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
 ) -> None:
-    """Compare on held-out rows, then train on all of them and save the model.
-
-    With no table, the model learns from the taxonomy's names and descriptions alone.
-    """
-    if path is None and (labels or features["category"] or features["number"]):
-        raise ValueError("--label, --category and --number need a table, whose columns they name")
-    if path is None and not features["text"]:
-        features = {"text": ["text"]}
-    if path is not None and not labels:
-        raise ValueError("name the column of labels, with --label")
-    named = [*labels, *(name for names in features.values() for name in names)]
-    if len(named) == len(labels):
-        raise ValueError("name a column to learn from, with --text, --category or --number")
-    for name, count in Counter(map(fold, named)).items():
-        if count > 1:
-            raise ValueError(f"the column {name!r} is named twice, and it can have only one role")
-    if not training.sep:
+    """Train a model on labelled rows, and compare K-H with the plain top-K."""
+    check_output(output, table, taxonomy)
+    file = TaxonomyOptions(sep, layout, layout_column, taxonomy_sheet, taxonomy_encoding)
+    if description and not taxonomy:
+        raise ValueError("--description names a column of a taxonomy's file, so pass --taxonomy")
+    if description and table and not text:
+        raise ValueError("descriptions are text to learn from, so --description needs --text")
+    if encoder is not None and table and not text:
+        raise ValueError("an encoder embeds text, so --encoder needs --text")
+    tree, descriptions = file.read_optional(taxonomy, descriptions=description)
+    if not sep:
         raise ValueError("--sep cannot be empty")
-    kinds = {name: kind for kind, names in features.items() for name in names}
-    if path is not None:
-        with progress(f"Reading {path.name}".replace("[", r"\[")):
-            examples = _read(path, reading, kinds, labels, training)
-    elif training.taxonomy is not None:
-        X, y = np.empty((0, len(kinds)), object), np.empty(0, object)
-        examples = Examples(X, y, kinds, training.taxonomy)
-    else:
+    labels = label or []
+    inputs = _inputs(table, labels, {"text": text, "category": category, "number": number})
+    if table is not None:
+        with progress(f"Reading {table.name}"):
+            X, y, tree = _read(table, Reading(encoding, sheet, decimal), inputs, labels, tree, sep)
+    elif tree is None:
         raise ValueError("give a table of labelled rows, or a --taxonomy to learn the names of")
-    named_classes = examples.taxonomy.classes if features["text"] else ()
-    classes, source = list(dict.fromkeys([*examples.y, *named_classes])), path or "the taxonomy"
-    if len(classes) < 2:
-        what = "every row" if path else "its one class"
-        raise ValueError(f"{source}: {what} is {classes[0]!r}, so there is nothing to learn")
-    Decoder(examples.taxonomy, classes=classes, costs=training.costs)  # Wrong costs fail now.
-    if examples.taxonomy.depth == 1:
-        warn(
-            f"{source}: no label holds {training.sep!r}, so there is one level, and K-H is the "
-            "plain top-K. Pass --sep or --taxonomy, or a --label for each level."
-        )
-
-    if encoder is not None:
-        training = training._replace(encoder=_embed(examples, encoder, training.descriptions))
-    evaluation = _compare(examples, training) if training.holdout and path else None
-    with progress(f"Training on all {len(examples.y):,} rows" if path else "Training"):
-        pipeline, weight = _train(examples, slice(None), training)
-        categories = {
-            name: sorted(set(column))
-            for (name, kind), column in zip(kinds.items(), examples.X.T, strict=True)
-            if kind == "category"
-        }
-        notes = Notes(labels, training.sep, categories).as_metadata()
-        hitopk.compile(pipeline, columns=list(kinds), metadata=notes).save(output)
-    learnt = f"{len(examples.y):,} rows" if path else "their names alone"
-    learnt = "their names and descriptions" if not path and training.descriptions else learnt
-    tell(
-        f"Saved {output}: {len(classes):,} classes in a taxonomy of depth "
-        f"{examples.taxonomy.depth}, from {learnt}."
+    else:
+        X, y = np.empty((2, 0), object)
+    loss = opt.parse_costs(costs)
+    _check_classes(
+        table, tree, [*y, *(tree.classes if "text" in inputs.values() else ())], loss, sep
     )
-    if training.encoder is not None and weight:
+
+    classifier = hitopk.TextClassifier(
+        tree, inputs=inputs, costs=loss, sep=sep, descriptions=descriptions, n_jobs=jobs or -1
+    )
+    if encoder is not None:
+        loaded = Encoder(encoder)
+        loaded.memory = {}  # It keeps the vectors for both fits.
+        classifier.set_params(encoder=loaded, verbose=sys.stderr.isatty())
+    evaluation = _compare(classifier, X, y, holdout, k) if holdout and table else None
+    with progress(f"Training on all {len(y):,} rows" if table else "Training"):
+        model = classifier.fit(X, y)._model
+        record = {"labels": labels, "taxonomy": "given" if taxonomy else "labels"}
+        model._amended({"fit": model._fit | record}).save(output)
+
+    learnt = "their names and descriptions" if descriptions else "their names alone"
+    tell(
+        f"Saved {output}: {len(model.classes):,} classes in a taxonomy of depth {tree.depth}, "
+        f"from {f'{len(y):,} rows' if table else learnt}."
+    )
+    if model.encoder_name is not None:
         tell(
-            f"The embedding of {training.encoder.name} weighs {weight:.2g} times as much as "
-            "the other features."
+            f"The embedding of {model.encoder_name} weighs {classifier.encoder_weight_:.2g} times "
+            "as much as the other features."
         )
     if evaluation is not None:
         rows = len(evaluation.losses["kh"])
@@ -131,67 +146,79 @@ def run(
         print_comparison(heading, evaluation)
 
 
+def _inputs(table: Path | None, labels: list[str], columns: dict[str, Any]) -> dict[str, str]:
+    """Return each input's kind, given the columns that were named for each kind."""
+    inputs = [(name, kind) for kind, names in columns.items() for name in names or ()]
+    if table is None and (labels or columns["category"] or columns["number"]):
+        raise ValueError("--label, --category and --number need a table, whose columns they name")
+    if table is not None and not labels:
+        raise ValueError("name the column of labels, with --label")
+    if table is not None and not inputs:
+        raise ValueError("name a column to learn from, with --text, --category or --number")
+    for name, count in Counter(map(fold, [*labels, *(name for name, _ in inputs)])).items():
+        if count > 1:
+            raise ValueError(f"the column {name!r} is named twice, and it can have only one role")
+    return dict(inputs) or {"text": "text"}
+
+
 def _read(
-    path: Path, reading: Reading, kinds: dict[str, str], labels: Sequence[str], training: Training
-) -> Examples:
-    with open_table(path, [*kinds, *labels], reading) as table:
-        features = FeatureReader(table, kinds, reading.decimal)
+    path: Path,
+    reading: Reading,
+    inputs: dict[str, str],
+    labels: list[str],
+    taxonomy: Taxonomy | None,
+    sep: str,
+) -> tuple[NDArray[Any], NDArray[Any], Taxonomy]:
+    """Return the labelled rows as dicts, their labels, and the taxonomy of those."""
+    with open_table(path, [*inputs, *labels], reading) as table:
+        features = FeatureReader(table, inputs, reading.decimal)
         places = [table.find(name) for name in labels]
         rows = labelled_rows(table, list(table.rows), places)
-    if training.taxonomy is None:
-        y, taxonomy = labels_as_paths(table.file, rows, places, training.sep)
+    if taxonomy is None:
+        y, taxonomy = labels_as_paths(table.file, rows, places, sep)
     else:
-        taxonomy = training.taxonomy
-        y = labels_in(NodeFinder(taxonomy, training.sep), table.file, rows, places)
-
-    columns, lines = features.columns(rows), [row.line for row in rows]
-    for name, kind in kinds.items():
-        if kind == "category":
-            spelled = unify([(x,) for x in columns[name]], lines, f"{table.file}, column {name!r}")
-            columns[name] = [value for (value,) in spelled]
-        if not is_usable(columns[name], kind):
+        y = labels_in(NodeFinder(taxonomy, sep), table.file, rows, places)
+    records = features.records(rows)
+    for name in inputs:
+        if not _has_values(records, [name]):
             raise ValueError(f"{table.file}: the column {name!r} is empty in every labelled row")
-    X = np.array(list(columns.values()), dtype=object).T
-    return Examples(X, np.array(y, dtype=object), kinds, taxonomy)
+    return np.array(records, object), np.array(y, object), taxonomy
 
 
-def _embed(examples: Examples, name: str, descriptions: Mapping[Any, list[str]]) -> Encoder:
-    """Load an encoder, and embed every text under one bar. It keeps the vectors for both fits."""
-    columns = [kind == "text" for kind in examples.kinds.values()]
-    names = seed_texts(examples.taxonomy, examples.y, descriptions).texts
-    encoder = Encoder(name)
-    encoder.memory = {}
-    encoder.encode([*map(one_text, examples.X[:, columns]), *names], verbose=sys.stderr.isatty())
-    return encoder
+def _has_values(records: Any, names: Any) -> bool:
+    return any(row[name] != "" and row[name] == row[name] for row in records for name in names)
 
 
-def _train(examples: Examples, rows: Any, training: Training) -> tuple[Any, float]:
-    classifier = hitopk.HierarchicalClassifier(
-        taxonomy=examples.taxonomy, costs=training.costs, n_jobs=training.jobs or -1
-    )
-    X, y, kinds = examples.X[rows], examples.y[rows], list(examples.kinds.values())
-    return fit_pipeline(X, y, kinds, classifier, training.descriptions, training.encoder)
+def _check_classes(
+    table: Path | None, taxonomy: Taxonomy, labels: list[Any], costs: Any, sep: str
+) -> None:
+    """Refuse, before any training, a single class or costs that do not suit the taxonomy."""
+    classes, source = list(dict.fromkeys(labels)), table or "the taxonomy"
+    if len(classes) < 2:
+        what = "every row" if table else "its one class"
+        raise ValueError(f"{source}: {what} is {classes[0]!r}, so there is nothing to learn")
+    Decoder(taxonomy, classes=classes, costs=costs)
+    if taxonomy.depth == 1:
+        warn(
+            f"{source}: no label holds {sep!r}, so there is one level, and K-H is the plain "
+            "top-K. Pass --sep or --taxonomy, or a --label for each level."
+        )
 
 
-def held_out(X: NDArray[Any], kinds: Sequence[str], share: float) -> NDArray[np.bool_]:
-    """Choose rows to compare on. Rows with one text go together, or the model would know them."""
-    texts = [place for place, kind in enumerate(kinds) if kind == "text"]
-    keys = [fold("\n".join(row)) if texts else "" for row in X[:, texts]]
-    return hold_out([key or i for i, key in enumerate(keys)], min(share, _MOST_HELD_OUT / len(X)))
-
-
-def _compare(examples: Examples, training: Training) -> Evaluation | None:
-    kinds = list(examples.kinds.values())
-    test = held_out(examples.X, kinds, training.holdout)
-    usable = any(is_usable(x, kind) for x, kind in zip(examples.X[~test].T, kinds, strict=True))
-    if test.sum() < _LEAST_HELD_OUT or len(set(examples.y[~test])) < 2 or not usable:
+def _compare(classifier: Any, X: Any, y: Any, share: float, k: int) -> Evaluation | None:
+    """Fit without a share of the rows, and evaluate on those. Rows with one text go together."""
+    names = [name for name, kind in classifier.inputs.items() if kind == "text"]
+    texts = ["\n".join(row[name] for name in names) for row in X]
+    keys = text_keys(texts, y, blank=scramble(np.arange(len(X), dtype=np.uint64)))
+    test = hold_out(keys, min(share, _MOST_HELD_OUT / len(X)))
+    usable = len(set(y[~test])) > 1 and _has_values(X[~test], classifier.inputs)
+    if test.sum() < _LEAST_HELD_OUT or not usable:
         warn(f"too few rows to compare methods on: fewer than {_LEAST_HELD_OUT} can be held out.")
         return None
     with progress(f"Training on {(~test).sum():,} rows, to compare on the rest"):
         with warnings.catch_warnings():  # That is for the saved model to say.
             warnings.filterwarnings("ignore", "the encoder .* did not help")
-            pipeline, _ = _train(examples, ~test, training)
-        decoder, X = pipeline[-1].decoder_, examples.X[test]
-        size = batch_size(len(decoder.classes))
-        batches = (pipeline.predict_proba(X[i : i + size]) for i in range(0, len(X), size))
-        return Evaluation(examples.y[test], batches, training.k, decoder=decoder)
+            classifier.fit(X[~test], y[~test])
+        held, size = X[test], batch_size(len(classifier.classes_))
+        batches = (classifier.predict_proba(held[i : i + size]) for i in range(0, len(held), size))
+        return Evaluation(y[test], batches, k, decoder=classifier.decoder_)

@@ -71,7 +71,9 @@ def labels_as_paths(
     _report_several(file, rows, places, sep)
     paths = unify(read_paths(file, rows, places, sep), [row.line for row in rows], file)
     labels = {path: path_label(path, sep) for path in dict.fromkeys(paths)}
-    taxonomy = Taxonomy.from_paths({label: path for path, label in labels.items()}, sep=sep)
+    taxonomy = Taxonomy.from_paths(
+        dict(sorted((label, path) for path, label in labels.items())), sep=sep
+    )
     return [labels[path] for path in paths], taxonomy
 
 

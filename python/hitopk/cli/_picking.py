@@ -16,7 +16,7 @@ from hitopk._decoding.decoder import Decoder
 from hitopk._decoding.deepest import Deepest
 from hitopk._decoding.topk import TopK
 from hitopk._utils.errors import Cell, HitopkError, Line, with_prefix
-from hitopk.cli._console import progress
+from hitopk._utils.progress import progress
 from hitopk.cli._pick_table import PickTable
 from hitopk.io._labels import NodeFinder
 from hitopk.io._output import open_output, output_format
@@ -68,7 +68,8 @@ class Picking:
         **extras: Any,
     ) -> None:
         """Write each batch of rows and inputs, with its picks. `extras` are `PickTable`'s."""
-        shown = self.output is not None or not sys.stdout.isatty()  # A bar would garble the rows.
+        # A progress bar would garble rows that go to the same terminal.
+        shown = False if self.output is None and sys.stdout.isatty() else None
         scopes = RowScopes(picker.decoder, source.file, source.columns, self)
         extras |= {"sure": self.confidence is not None, "flag": self.flag, "why": self.explain}
         nested = self._form == "jsonl"

@@ -1,38 +1,18 @@
 """A saved model, as the commands use it."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from hitopk._decoding.decoder import Decoder
-from hitopk._decoding.topk import TopK, flagged_like
+from hitopk._utils.checks import without_surrogates
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._picking import Picker
 from hitopk.io._records import Row
+from hitopk.io._source import warn
 from hitopk.io._table import Reading, Table
 from hitopk.serving import load
-from hitopk.serving._model import start_batch
-
-_PREFIX = "fit."
-
-
-class Notes(NamedTuple):
-    """What `fit` keeps in a model's metadata for the other commands."""
-
-    labels: list[str]
-    sep: str | None
-    categories: dict[str, list[str]]
-
-    def as_metadata(self) -> dict[str, str]:
-        """Return the notes as `hitopk.compile` takes them."""
-        return {_PREFIX + name: json.dumps(value) for name, value in self._asdict().items()}
-
-    @classmethod
-    def of(cls, metadata: Mapping[str, str]) -> "Notes":
-        """Read the notes back. A model that was made in Python has none."""
-        blanks = zip(cls._fields, ("[]", "null", "{}"), strict=True)
-        return cls(*(json.loads(metadata.get(_PREFIX + name, blank)) for name, blank in blanks))
+from hitopk.serving._format import f64
 
 
 class SavedModel:
@@ -40,44 +20,52 @@ class SavedModel:
 
     def __init__(self, path: Path, costs: list[float] | None, encoder: str | None) -> None:
         self._model = model = load(path, encoder)
-        self.notes = Notes.of(model.metadata)
-        self.kinds = {str(name): kind for name, kind in model.inputs.items()}
-        self._bare = model.inputs == {0: "text"}
-        if self._bare:
-            self.kinds = {"text": "text"}
-        elif not all(isinstance(key, str) for key in model.inputs):
+        self.label_columns, self.sep = model._fit.get("labels", []), model._fit.get("sep")
+        self._is_text = model.inputs == {0: "text"}
+        self.kinds = {"text": "text"} if self._is_text else model.inputs
+        if not self._is_text and model._inputs.names is None:
             raise ValueError(
                 f"{path} has no names for its columns, so they cannot be found in a table. Save "
                 "it again from hitopk.compile(pipeline, columns=[...])."
             )
-        self.decoder = model.decoder
         if costs is not None:
-            self.decoder = Decoder(model.taxonomy, classes=model.classes, costs=costs)
+            Decoder(model.taxonomy, classes=model.classes, costs=costs)  # It names a wrong cost.
+            self._model = model._amended({}, {"loss.costs": f64(costs), "loss.weights": None})
+        self.decoder = self._model.decoder
+        self._unreported = {name for name, kind in self.kinds.items() if kind == "category"}
 
     def reader(self, table: Table, reading: Reading) -> FeatureReader:
         """Find the model's columns in a table."""
-        return FeatureReader(table, self.kinds, reading.decimal, self.notes.categories)
+        return FeatureReader(table, self.kinds, reading.decimal)
 
     def proba(self, features: FeatureReader, rows: Sequence[Row]) -> Any:
         """Return every class's probability for some rows."""
         return self._model.predict_proba(self.inputs(features, rows))
 
     def picker(self) -> Picker:
-        """Return what answers for `inputs`. Under its own costs, the model evaluates few nodes."""
+        """Return what answers for `inputs`."""
         model = self._model
-        if self.decoder is model.decoder:
-            return Picker(self.decoder, model.predict_topk, model.predict_deepest, model.explain)
-
-        def topk(inputs: list[Any], k: int, **options: Any) -> TopK:
-            top = self.decoder.topk(model.predict_proba(inputs), k, **options)
-            return flagged_like(top, model.predict_topk(inputs, 1))
-
-        return Picker(self.decoder, topk, model.predict_deepest)
+        return Picker(self.decoder, model.predict_topk, model.predict_deepest, model.explain)
 
     def inputs(self, features: FeatureReader, rows: Sequence[Row]) -> list[Any]:
         """Return some rows as the model takes them."""
-        start_batch(self._model)
-        columns = features.columns(rows)
-        if self._bare:
-            return columns["text"]
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        if (encoder := self._model._inputs.encoder) is not None:
+            encoder.memory = {}  # Embed each text of this batch once, however many calls follow.
+        records = features.records(rows)
+        self._report_new_categories(features.file, rows, records)
+        if self._model._score_kind:  # An empty cell leaves its class out.
+            return [{label: x for label, x in record.items() if x == x} for record in records]
+        return [record["text"] for record in records] if self._is_text else records
+
+    def _report_new_categories(self, file: str, rows: Sequence[Row], records: list[Any]) -> None:
+        for place, name in enumerate(self.kinds):
+            for row, record in zip(rows, records, strict=True):
+                if name not in self._unreported or not self._model._inputs.clean:
+                    break
+                cell = without_surrogates(record[name])
+                if cell and not self._model._core.knows_category(place, cell):
+                    self._unreported.remove(name)
+                    warn(
+                        f"{file}, line {row.line}, column {name!r}: the model never saw {cell!r}, "
+                        "and ignores it. Later values like it are not reported."
+                    )

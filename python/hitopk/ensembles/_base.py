@@ -23,8 +23,8 @@ from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._training.rows import as_rows
 from hitopk._training.targets import check_targets, encode
 from hitopk._utils.checks import as_count, as_fraction, as_label, check_choice
-from hitopk._utils.frames import in_memory
-from hitopk.ensembles._columns import is_frame, is_texts, keep_types
+from hitopk._utils.frames import column_names, in_memory
+from hitopk.ensembles._columns import is_texts, keep_types
 from hitopk.ensembles._committee import Trainer
 from hitopk.ensembles._node_model import check_classifier
 from hitopk.estimators._base import TopKClassifier, inherit_input_tags
@@ -124,7 +124,7 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
                 self.__dict__.pop("n_features_in_", None)  # Texts have none to replace it.
             return validate_data(self, np.asarray(X, object), reset=reset, skip_check_array=True)
         if tags.allow_nan or tags.string or piped:
-            if is_frame(X) and 0 not in X.shape:
+            if column_names(X) is not None and 0 not in X.shape:
                 return validate_data(self, X, reset=reset, skip_check_array=True)
             options = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
             return validate_data(self, keep_types(X), reset=reset, **options)
@@ -132,7 +132,7 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
         checked = validate_data(self, X, reset=reset, accept_sparse=not from_sklearn or tags.sparse)
         if tags.positive_only:
             check_non_negative(checked, type(self).__name__)
-        if is_frame(X) and not from_sklearn:
+        if column_names(X) is not None and not from_sklearn:
             return X  # It may read columns by name. scikit-learn's models are faster on an array.
         return as_rows(checked)
 

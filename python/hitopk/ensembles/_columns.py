@@ -9,11 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hitopk._utils.checks import is_missing
-
-
-def is_frame(X: Any) -> bool:
-    """Whether `X` is a data frame, of whichever library."""
-    return hasattr(X, "columns") and hasattr(X, "shape")
+from hitopk._utils.frames import is_pandas
 
 
 def is_texts(X: Any) -> bool:
@@ -24,7 +20,7 @@ def is_texts(X: Any) -> bool:
 
 def categorical_columns(X: Any) -> list[int]:
     """Return the columns that a pandas frame declares to be categories, even of numbers."""
-    dtypes = X.dtypes if is_frame(X) and hasattr(X, "iloc") else ()
+    dtypes = X.dtypes if is_pandas(X) and X.ndim == 2 else ()
     return [column for column, dtype in enumerate(dtypes) if dtype.name == "category"]
 
 

@@ -18,6 +18,7 @@ from hitopk._decoding.topk import LabelTable, TopK
 from hitopk._training.rows import blocks, count_rows
 from hitopk.metrics._classes import make_decoder
 from hitopk.metrics._numbered import as_truths
+from hitopk.serving._model import CompiledModel
 
 
 class LabelClassifier(ClassifierMixin, BaseEstimator):
@@ -30,17 +31,18 @@ class LabelClassifier(ClassifierMixin, BaseEstimator):
 
 
 class TopKClassifier(LabelClassifier):
-    """A classifier that decodes its own probabilities, a block of rows at a time.
+    """A classifier that decodes its own probabilities, or has a compiled model do so.
 
     A subclass has the parameters `taxonomy`, `costs`, `weights` and `sep`. Its
     `fit` starts with `_forget` and ends with `_set_classes`, and it defines
-    `_check_features` and `_proba`.
+    `_check_features`, and either `_proba` or `_compiled`.
     """
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return each class's probability, of shape (n, C), in the order of `classes_`."""
-        check_is_fitted(self)
-        X = self._check_features(X, reset=False)
+        X = self._rows(X)
+        if model := self._compiled():
+            return model.predict_proba(X)
         proba = np.empty((count_rows(X), len(self.classes_)))
         for rows, block in self._blocks(X):
             proba[rows] = self._proba(self._transform(block))
@@ -86,17 +88,17 @@ class TopKClassifier(LabelClassifier):
         TopK
             Its `indices` are places in `classes_`.
         """
+        X, options = self._rows(X), {"method": method, "min_reward": min_reward}
         scope = {"within": reusable(within), "exclude": reusable(exclude)}
+        if model := self._compiled():
+            return model.predict_topk(X, k, **options, **scope)  # type: ignore[arg-type]
 
         def decode(block: Any) -> tuple[Any, ...]:
-            top = self._topk(block, k, method=method, min_reward=min_reward, **scope)
+            top = self._topk(block, k, **options, **scope)
             return top.indices, top.probabilities, top.rewards, top.expected_loss, top.gap
 
-        fields = self._collect(X, decode)
-        table = (
-            self._labels.full if min_reward is within is exclude is None else self._labels.padded
-        )
-        return TopK(fields, table, self.decoder_)
+        table = self._labels.for_request(min_reward, within, exclude)
+        return TopK(self._collect(X, decode), table, self.decoder_)
 
     def predict_deepest(
         self,
@@ -111,7 +113,9 @@ class TopKClassifier(LabelClassifier):
         A row in which the model knows no feature gets none: see `TopK.no_features`.
         Arguments are as in `predict_topk` and `Decoder.deepest`.
         """
-        within, exclude = reusable(within), reusable(exclude)
+        X, within, exclude = self._rows(X), reusable(within), reusable(exclude)
+        if model := self._compiled():
+            return model.predict_deepest(X, confidence, within=within, exclude=exclude)
 
         def decode(block: Any) -> tuple[Any, ...]:
             proba = self._proba(block)
@@ -151,10 +155,17 @@ class TopKClassifier(LabelClassifier):
         self.classes_, self.taxonomy_, self.decoder_ = classes, decoder.taxonomy, decoder
         self._labels = LabelTable(classes)
 
+    def _rows(self, X: Any) -> Any:
+        """Return checked rows to predict for."""
+        check_is_fitted(self)
+        return self._check_features(X, reset=False)
+
+    def _compiled(self) -> CompiledModel | None:
+        """Return the compiled model that answers for this classifier, if there is one."""
+        return None
+
     def _collect(self, X: Any, decode: Callable[[Any], tuple[Any, ...]]) -> tuple[Any, ...]:
         """Join the arrays that `decode` gives for each block, and add the featureless rows."""
-        check_is_fitted(self)
-        X = self._check_features(X, reset=False)
         total, featureless = count_rows(X), []
         fields: tuple[Any, ...] = ()
         for rows, block in self._blocks(X):

@@ -1,5 +1,6 @@
 """One model for each parent."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,11 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_consistent_length, validate_data
 
+from hitopk._decoding.decoder import Decoder
 from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
 from hitopk._taxonomy.weights import NodeWeights
-from hitopk._training.default import DefaultFit, TextRows
-from hitopk._training.holdout import Holdout
+from hitopk._training.default import DefaultFit
+from hitopk._training.newton import logistic
 from hitopk._training.nodes import (
     LINEAR,
     Task,
@@ -22,9 +24,11 @@ from hitopk._training.nodes import (
 )
 from hitopk._training.product import PathProduct
 from hitopk._training.rows import as_rows, count_rows, take_rows
+from hitopk._training.scaling import Scaling
 from hitopk._training.steps import own_steps
 from hitopk._training.targets import check_targets, encode
 from hitopk._training.temperatures import fit_temperatures
+from hitopk._utils.folds import Folds, row_keys
 from hitopk._utils.frames import refuse_lazy
 from hitopk._utils.pipelines import transform
 from hitopk.estimators._base import (
@@ -33,6 +37,9 @@ from hitopk.estimators._base import (
     inherit_input_tags,
 )
 from hitopk.metrics._loss import row_weights
+from hitopk.serving._inputs import Inputs
+from hitopk.serving._model import CompiledModel
+from hitopk.serving._writer import Stage, decoder_stage, inputs_stage, linear_stage, numbers_tensors
 
 
 class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
@@ -45,7 +52,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
     ----------
     estimator : classifier with `predict_proba`, optional
         The model to clone at each parent, which may be a whole `Pipeline`. The
-        default is a logistic regression, whose strength and correction for the
+        default is a logistic regression, whose C and correction for the
         children's sizes are chosen on held-out rows. A parent with too few rows
         for a given model falls back to its children's frequencies, and one with a
         rare child repeats that child's rows, with one warning in all.
@@ -83,7 +90,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         - `columns`: the columns of X that the estimator reads, or None for all
         - `temperature`: what its logits are divided by, before the softmax
     C_ : float or None
-        The inverse strength that the default estimator chose, for its rescaled columns.
+        The C that the default model chose, for its rescaled columns.
     n_features_in_ : int
         Where X has columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -130,11 +137,6 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         sample_weight : array-like of shape (n,), optional
             A row of weight zero counts as absent.
         """
-        self._fit(X, y, sample_weight, TextRows())
-        return self
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, text: TextRows) -> float:
-        """Fit, and return the weight of the embedding in `text`."""
         self._forget()
         if self.estimator is not None:
             check_probabilistic(self.estimator)
@@ -155,37 +157,53 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         classes, codes = encode(y)
         decoder = self._make_decoder(classes)
         class_nodes = decoder._class_nodes.tolist()
-        every_task = plan(decoder._graph, class_nodes, codes)
-        tasks = [task for task in every_task if len(task.model.outputs) > 1]
-
-        self.nodes_ = [task.model for task in every_task]
-        self._product, self.C_, weight = PathProduct(self.nodes_, class_nodes), None, 0.0
+        tasks = plan(decoder._graph, class_nodes, codes)
+        self.nodes_, self.C_ = [task.model for task in tasks], None
+        self._product, self._cache = PathProduct(self.nodes_, class_nodes), dict[str, Any]()
         if self.estimator is None:
-            fit = DefaultFit(tasks, X, codes, sample_weight, text, self.n_jobs, self.verbose)
-            self.C_, weight = fit.run(self._product, decoder, calibrate=self.calibrate)
-            if weight and text.vectors is not None:
-                self._product.embedded = text.vectors.shape[1]
-                self.n_features_in_ = X.shape[1] + self._product.embedded
+            self._fit_default(tasks, X, codes, sample_weight, decoder)
         else:
-            self._fit_clones(tasks, X, codes, sample_weight)
+            choices = [task for task in tasks if len(task.model.outputs) > 1]
+            self._fit_clones(choices, X, codes, sample_weight)
         self._set_classes(classes, decoder)
-        return weight
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_cache"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | ({"_cache": {}} if "nodes_" in state else {}))
 
     def __sklearn_tags__(self) -> Any:
         estimator = LogisticRegression() if self.estimator is None else self.estimator
         return inherit_input_tags(super().__sklearn_tags__(), estimator)
 
+    def _fit_default(
+        self, tasks: list[Task], X: Any, codes: Any, sample_weight: Any, decoder: Decoder
+    ) -> None:
+        """Fit the default model, and give each node its part as a `LogisticRegression`."""
+        scaling = Scaling(X, sample_weight)
+        folds = Folds(row_keys(scaling.X, codes), codes, sample_weight)
+        fit = DefaultFit(tasks, scaling, codes, folds, n_jobs=self.n_jobs, verbose=self.verbose)
+        models, (self.C_, _), _ = fit.run(decoder, calibrate=self.calibrate)
+        prototype = logistic(self.C_)
+        for node, linear in zip(self.nodes_, models, strict=True):
+            if len(node.outputs) > 1:
+                node.set_logistic(copy.copy(prototype), linear, X.shape[1])
+
     def _fit_clones(self, tasks: list[Task], X: Any, codes: Any, sample_weight: Any) -> None:
         """Give each task's node its clone of `estimator`, its columns and its temperature."""
         title = f"Fitting {len(tasks)} node models" if self.verbose else None
         results = fit_tasks(
-            self.estimator, tasks, X, sample_weight, n_jobs=self.n_jobs, progress=title
+            self.estimator, tasks, X, sample_weight, n_jobs=self.n_jobs, title=title
         )
         warn_once(tasks, results)
         temperatures = {}
         if self.calibrate:
-            holdout = Holdout(X, sample_weight, self.n_jobs, codes)
-            temperatures = fit_temperatures(self.estimator, holdout, tasks)
+            folds = Folds(row_keys(X, codes), codes, sample_weight)
+            temperatures = fit_temperatures(
+                self.estimator, tasks, X, sample_weight, folds, self.n_jobs
+            )
         for (model, _, _), result in zip(tasks, results, strict=True):
             model.estimator, model.columns = result.estimator, result.columns
             model.temperature = temperatures.get(len(model.path), 1.0)
@@ -214,7 +232,22 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _least_block(self) -> int:
-        return 64 if self._product.stacks else 2048
+        return 2048
+
+    def _compiled(self) -> CompiledModel | None:
+        """Logistic regressions are run in Rust, as one model that is built on first use."""
+        if not self._cache:
+            kinds = {type(node.estimator) for node in self.nodes_} - {type(None)}
+            self._cache["model"] = self._compile() if kinds == {LogisticRegression} else None
+        return self._cache["model"]
+
+    def _compile(self) -> CompiledModel:
+        width = self.n_features_in_
+        inputs = Inputs(width, list(range(width)), None, ["number"] * width)
+        numbers = Stage({"parts": [{"kind": "numbers"}]}, numbers_tensors("parts.0", range(width)))
+        linear = linear_stage([node.as_linear() for node in self.nodes_], self.nodes_, width)
+        decoder = decoder_stage(self.decoder_, self.classes_.dtype)
+        return CompiledModel(decoder.join(inputs_stage(inputs), numbers, linear).pack())
 
     def _seen(self, features: Any) -> Any:
         """The first node with a choice had every row, so no other knows a term that it lacks."""
@@ -222,11 +255,6 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         return transform(own_steps(first)[:-1], features)
 
     def _proba(self, X: Any) -> NDArray[Any]:
-        return self._product(X, count_rows(X))
-
-
-def fit_text_rows(
-    model: HierarchicalClassifier, X: Any, y: Any, weights: Any, text: TextRows
-) -> float:
-    """Fit the default model, and return the embedding's weight. At 0, the model reads X alone."""
-    return model._fit(X, y, weights, text)
+        return self._product.multiply(
+            lambda node: node.logits(X).T / node.temperature, count_rows(X)
+        )

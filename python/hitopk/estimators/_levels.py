@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from hitopk._taxonomy.graph import JOINER
 from hitopk._taxonomy.numbering import check_sep
 from hitopk._utils.checks import as_cells, as_list, is_missing
+from hitopk._utils.frames import is_pandas
 
 
 def join_levels(table: Any, *, sep: str = ">") -> NDArray[np.object_]:
@@ -33,7 +34,7 @@ def join_levels(table: Any, *, sep: str = ">") -> NDArray[np.object_]:
     """
     check_sep(sep)
     # Through objects, so that a column of floats does not round its integer neighbours.
-    rows = as_cells(table.astype(object) if hasattr(table, "iloc") else table, "table")
+    rows = as_cells(table.astype(object) if is_pandas(table) else table, "table")
     if rows.ndim == 0:
         raise TypeError(f"table must hold rows of names, not be a {type(table).__name__}")
     joiner = JOINER if sep == ">" else sep

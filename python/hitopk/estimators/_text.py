@@ -1,4 +1,4 @@
-"""Texts in, classes out."""
+"""Texts or tables in, classes out."""
 
 import warnings
 from collections.abc import Mapping
@@ -6,33 +6,44 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_consistent_length
 
 from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
 from hitopk._taxonomy.weights import NodeWeights
-from hitopk._training.seeds import Descriptions, seed_texts
-from hitopk._training.targets import check_targets
-from hitopk._training.text_features import TextFeatures, as_texts
+from hitopk._training.default import DefaultFit
+from hitopk._training.embedding import embed
+from hitopk._training.features import TableFeatures
+from hitopk._training.names import Descriptions, NameRows, by_node, name_rows
+from hitopk._training.nodes import plan
+from hitopk._training.scaling import Scaling
+from hitopk._training.table import as_table, check_inputs
+from hitopk._training.targets import check_targets, encode
 from hitopk._utils.checks import abridge
+from hitopk._utils.folds import Folds, row_keys, text_keys
 from hitopk.estimators._base import TopKClassifier
-from hitopk.estimators._hierarchical import HierarchicalClassifier
-from hitopk.estimators._with_names import fit_with_names
+from hitopk.estimators._migrations import migrate_text_classifier
 from hitopk.metrics._classes import check_loss, plain_labels
 from hitopk.metrics._loss import row_weights
-from hitopk.serving._encoder import Encoder, GivenEncoder
+from hitopk.serving._encoder import GivenEncoder, as_encoder
+from hitopk.serving._inputs import Cells, Inputs
+from hitopk.serving._model import CompiledModel
+from hitopk.serving._writer import Stage, decoder_stage, linear_stage
 
 
 class TextClassifier(TopKClassifier):
-    """The default model on the words of a text and their pieces, with top-K hierarchical picks.
+    """Top-K hierarchical picks from texts, or from tables of text, categories and numbers.
 
     Each class's name, path and descriptions are training text too. So a class with no
-    rows can be picked, and with a taxonomy, ``fit([], [])`` gives a working model.
+    rows can be picked, and with a taxonomy, ``fit([], [])`` gives a working model. It
+    predicts through the model that `hitopk.compile` returns, and that `hitopk fit` saves.
 
     Parameters
     ----------
     taxonomy : Taxonomy, optional
         A tree that holds every label. By default the labels are path strings,
         and the taxonomy is theirs.
+    inputs : mapping from column name to {"text", "category", "number"}, optional
+        The columns to read from a table. Put the most telling text first. Without this, X is
+        a list of texts.
     costs : sequence of float, optional
         The loss for leaving the true path at each depth, as in `Decoder`.
     weights : mapping from node to float, or "height", optional
@@ -58,10 +69,8 @@ class TextClassifier(TopKClassifier):
     decoder_ : Decoder
         Decodes the output of `predict_proba`.
     encoder_weight_ : float
-        The embedding's length beside that of the other features, as held-out rows chose it.
+        The embedding's weight relative to the TF-IDF features, chosen on validation rows.
         At 0 the encoder did not help, or there was none, and the model needs none.
-    pipeline_ : Pipeline
-        The fitted features, and then a `HierarchicalClassifier`.
 
     Examples
     --------
@@ -69,12 +78,17 @@ class TextClassifier(TopKClassifier):
     >>> model = TextClassifier(taxonomy).fit(["granny smith"], ["Fruit > Apple"])
     >>> model.predict(["Granny Smiths", "roasted pecans"]).tolist()
     ['Fruit > Apple', 'Nut > Pecan']
+    >>> model = TextClassifier(taxonomy, inputs={"title": "text", "brand": "category"})
+    >>> model = model.fit([{"title": "gift box", "brand": "Nutco"}], ["Nut > Pecan"])
+    >>> model.predict([{"title": None, "brand": "NUTCO"}]).tolist()
+    ['Nut > Pecan']
     """
 
     def __init__(
         self,
         taxonomy: Taxonomy | None = None,
         *,
+        inputs: Mapping[Any, str] | None = None,
         costs: Any = None,
         weights: NodeWeights | None = None,
         sep: str = ">",
@@ -84,6 +98,7 @@ class TextClassifier(TopKClassifier):
         verbose: bool = False,
     ) -> None:
         self.taxonomy = taxonomy
+        self.inputs = inputs
         self.costs = costs
         self.weights = weights
         self.sep = sep
@@ -93,26 +108,65 @@ class TextClassifier(TopKClassifier):
         self.verbose = verbose
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: Any = None) -> Self:
-        """Learn from texts, and from the classes' names and descriptions.
+        """Learn from labelled rows, and from the classes' names and descriptions.
 
         Parameters
         ----------
-        X : sequence of str, of length n
+        X : n texts or, with `inputs`, a data frame or a list of n dicts
+            In a table, None and NaN both mark a missing value.
         y : array-like of shape (n,)
             Labels of `taxonomy`, or path strings.
         sample_weight : array-like of shape (n,), optional
-            A row of weight zero counts as absent. A name weighs as much as an average row.
+            A row of weight zero counts as absent. A name weighs as much as an average example.
         """
         self._forget()
         check_loss(self.taxonomy, self.costs, self.weights)
-        texts, y = as_texts(X), check_targets(y, self.taxonomy, sep=self.sep)
-        check_consistent_length(texts, y)
-        if not texts and self.taxonomy is None:
+        inputs, column = check_inputs(self.inputs), getattr(y, "name", None)
+        cells, y = as_table(X, inputs), check_targets(y, self.taxonomy, sep=self.sep)
+        table = np.array(cells, object).reshape(-1, len(inputs.kinds))
+        if len(table) != len(y):
+            raise ValueError(f"X has {len(table)} rows, and y has {len(y)}")
+        if not len(y) and (self.taxonomy is None or "text" not in inputs.kinds):
             raise ValueError("X has no rows. To learn from names alone, pass a taxonomy.")
-        if sample_weight is not None and texts:
-            sample_weight = row_weights(sample_weight, len(y))
-            rows = np.flatnonzero(sample_weight)
-            texts, y, sample_weight = [texts[row] for row in rows], y[rows], sample_weight[rows]
+        weights = row_weights(sample_weight, len(y)) if len(y) else np.zeros(0)
+        if not weights.all():
+            TableFeatures(inputs, []).transform(cells)  # So that an error names the given row.
+            table, y, weights = table[weights > 0], y[weights > 0], weights[weights > 0]
+        taxonomy, descriptions = self._taxonomy_of(y)
+        names = NameRows([], y[:0], np.zeros(0, np.intp))
+        if "text" in inputs.kinds:
+            names = name_rows(taxonomy, y, descriptions)
+        elif self.encoder is not None or descriptions:
+            raise ValueError("an encoder and descriptions need a text, and inputs names none")
+        described = by_node(taxonomy._graph, descriptions)
+        record = {
+            "labels": [column] if isinstance(column, str) else [],
+            "sep": self.sep,
+            "taxonomy": "labels" if self.taxonomy is None else "given",
+            "loss": self._loss_option(),
+            "descriptions": sorted(described.items()),
+        }
+        self._train(inputs, table, y, weights, names, record)
+        return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of `inputs`, where there are any."""
+        if (width := self._model._inputs.width) is None:
+            raise AttributeError("a list of texts has no columns")
+        return width
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrate_text_classifier(state))
+
+    def __sklearn_tags__(self) -> Any:
+        tags, is_table = super().__sklearn_tags__(), self.inputs is not None
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = tags.input_tags.allow_nan = is_table
+        return tags
+
+    def _taxonomy_of(self, y: NDArray[Any]) -> tuple[Taxonomy, Descriptions | None]:
+        """Return the taxonomy, which the labels may have to make, and its descriptions."""
         taxonomy, descriptions = self.taxonomy, self.descriptions
         if taxonomy is None:
             taxonomy = Taxonomy.from_paths(plain_labels(sorted(set(y.tolist()))), sep=self.sep)
@@ -121,40 +175,77 @@ class TextClassifier(TopKClassifier):
                     warnings.warn(
                         f"descriptions names {abridge(absent)}, which no label of y has, and they "
                         "are ignored. For classes with no rows, pass a taxonomy.",
-                        stacklevel=2,
+                        stacklevel=3,
                     )
-                descriptions = {key: own for key, own in descriptions.items() if key in taxonomy}
+                descriptions = {key: x for key, x in descriptions.items() if key in taxonomy}
         require_tree(taxonomy, "TextClassifier")
-        seeds = seed_texts(taxonomy, y, descriptions)
-        if not any(map(str.strip, [*texts, *seeds.texts])):
+        return taxonomy, descriptions
+
+    def _loss_option(self) -> str:
+        """Say how the loss was given, so that a refit on another taxonomy can follow it."""
+        if self.weights is not None:
+            return "height" if isinstance(self.weights, str) else "weights"
+        return "default" if self.costs is None else "costs"
+
+    def _train(
+        self,
+        inputs: Inputs,
+        table: NDArray[np.object_],
+        y: NDArray[Any],
+        weights: NDArray[np.float64],
+        names: NameRows,
+        record: dict[str, Any],
+    ) -> None:
+        """Fit on the labelled rows and the names, and write the compiled model."""
+        labelled, extra = len(y), np.full((len(names.texts), table.shape[1]), None)
+        if names.texts:
+            extra[:, inputs.kinds.index("text")] = names.texts
+        cells = np.vstack([table, extra]).ravel().tolist()
+        classes, codes = encode(np.concatenate([y.astype(names.labels.dtype), names.labels]))
+        decoder, features = self._make_decoder(classes), TableFeatures(inputs, cells)
+        X, texts = features.transform(cells), inputs.texts(cells)
+        if not X.nnz and not any(texts):
             raise ValueError("every text is empty, and the labels are no words to learn from")
 
-        options = self.get_params(deep=False)
-        del options["descriptions"], options["encoder"]
-        classifier = HierarchicalClassifier(**options)
-        self.pipeline_, self.encoder_weight_ = fit_with_names(
-            TextFeatures(),
-            classifier,
-            np.array(texts, object).reshape(-1, 1),
-            y,
-            kinds=["text"],
-            seeds=seeds,
-            sample_weight=sample_weight if texts else None,
-            encoder=None if self.encoder is None else Encoder(self.encoder),
-        )
-        self._set_classes(classifier.classes_, classifier.decoder_)
-        return self
+        keys = row_keys(X[:labelled], codes[:labelled])
+        if texts:
+            keys = text_keys(texts[:labelled], codes[:labelled].tolist(), blank=keys)
+        folds = Folds(keys, codes[:labelled], weights)
+        folds.add_fixed(len(extra))
+        depths = np.append(np.full(labelled, np.inf), names.depths)
+        tasks = plan(decoder._graph, decoder._class_nodes.tolist(), codes)
+        tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
-        return tags
+        encoder = None if self.encoder is None else as_encoder(self.encoder)
+        vectors, embedding = None, Stage({}, {})
+        if encoder is not None:
+            vectors, embedding = embed(encoder, texts, texts[labelled:], verbose=self.verbose)
+        scaling, options = (
+            Scaling(X, folds.weights),
+            {"n_jobs": self.n_jobs, "verbose": self.verbose},
+        )
+        fit = DefaultFit(tasks, scaling, codes, folds, vectors=vectors, **options)  # type: ignore[arg-type]
+        models, (C, self.encoder_weight_), threshold = fit.run(decoder, terms=features.term_count)
+        record |= {"encoder": encoder and encoder.name, "C": C, "pruned_below": threshold}
+        if encoder is not None and not self.encoder_weight_:
+            warnings.warn(
+                f"the encoder {encoder.name!r} did not help on held-out rows, so the model leaves "
+                "it out, and needs none to predict.",
+                stacklevel=3,
+            )
+            encoder, embedding = None, Stage({}, {})
+
+        size = len(embedding.tensors.get("encoder.mean", ()))
+        linear = linear_stage(models, fit.nodes, X.shape[1], size, single=True)
+        stages = (features.stage, embedding, linear, Stage({"fit": record}, {}))
+        contents = decoder_stage(decoder, classes.dtype).join(*stages).pack()
+        self._model = CompiledModel(contents, encoder)
+        self._set_classes(classes, decoder)
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
-        return as_texts(X)
+        if not (cells := as_table(X, self._model._inputs)):
+            raise ValueError("X has no rows")
+        return Cells(cells, single=False)
 
-    def _transform(self, X: Any) -> Any:
-        return self.pipeline_[0].transform(X)
-
-    def _proba(self, X: Any) -> NDArray[Any]:
-        return self.pipeline_[1].predict_proba(X)
+    def _compiled(self) -> CompiledModel:
+        return self._model

@@ -4,6 +4,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from hitopk import _core
+from hitopk._utils.checks import without_surrogates
 from hitopk._utils.spelling import did_you_mean
 from hitopk.io._source import warn
 
@@ -12,19 +14,15 @@ Names = tuple[str, ...]
 SLIGHT = "case, spacing, Unicode form or a last period"
 """The differences that `fold` overlooks."""
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))
-
 
 def tidy(text: str) -> str:
-    """Compose accents, and make every run of space one plain space."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-    return " ".join(text.split())
+    """Compose accents, drop invisible characters, and make every run of space one plain space."""
+    return _core.tidy(without_surrogates(text))
 
 
 def fold(text: str) -> str:
     """Return what is left of a name without its case, spacing, Unicode form and last period."""
-    return tidy(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
+    return _core.fold(without_surrogates(text))
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

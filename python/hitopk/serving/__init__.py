@@ -1,6 +1,6 @@
 """Compiled models: text in, the best K out, in microseconds.
 
-Only `compile` imports scikit-learn. Loading and serving need numpy alone.
+Only compiling an estimator imports scikit-learn. Loading and serving need numpy alone.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,15 +19,17 @@ def compile(
     columns: Sequence[str] | None = None,
     metadata: Mapping[str, str] | None = None,
 ) -> CompiledModel:
-    """Turn a fitted classifier or pipeline into one Rust object with the same answers.
+    """Turn a fitted classifier, pipeline or calibrator into one Rust object with the same answers.
 
     Parameters
     ----------
-    fitted : TextClassifier, HierarchicalClassifier, FlatClassifier, or a Pipeline that ends in one
-        Its models must be linear. The steps before it may be `TfidfVectorizer`,
-        `CountVectorizer`, `TfidfTransformer`, `OneHotEncoder`, `StandardScaler`,
-        `SimpleImputer` and feature selectors, in any nesting of `Pipeline`,
-        `FeatureUnion` and `ColumnTransformer`. A search gives its best estimator.
+    fitted : classifier, Pipeline or Calibrator
+        A `TextClassifier` gives the model that it already predicts with. A `Calibrator`
+        gives a model whose rows are scores. A `HierarchicalClassifier` or a
+        `FlatClassifier` must have linear models, and the steps before it may be
+        `TfidfVectorizer`, `CountVectorizer`, `TfidfTransformer`, `OneHotEncoder`,
+        `StandardScaler`, `SimpleImputer` and feature selectors, in any nesting of
+        `Pipeline`, `FeatureUnion` and `ColumnTransformer`. A search gives its best estimator.
     columns : sequence of str, optional
         A name for each column of an X that was not a data frame, so that the
         model takes dicts.
@@ -51,11 +53,18 @@ def compile(
     >>> hitopk.compile(pipeline).predict_topk("a pear", k=1).labels
     array(['Fruit > Pear'], dtype=object)
     """
-    with _needing_dependencies("hitopk.compile"):
-        from hitopk.serving.from_sklearn._compile import compile_to_bytes
-        from hitopk.serving.from_sklearn._probe import check_against
+    from hitopk.calibration import Calibrator
+    from hitopk.serving._writer import write_calibrator
 
-    contents, encoder = compile_to_bytes(fitted, columns, metadata)
-    model = CompiledModel(contents, encoder=encoder)
-    check_against(fitted, model, contents, encoder)
-    return model
+    notes = dict(metadata or {})
+    if not all(isinstance(item, str) for pair in notes.items() for item in pair):
+        raise TypeError("metadata must map each str to a str")
+    if isinstance(fitted, Calibrator):
+        if columns is not None:
+            raise ValueError("a Calibrator's columns are its decoder's classes, so pass no columns")
+        model = CompiledModel(write_calibrator(fitted))
+    else:
+        with _needing_dependencies("hitopk.compile"):
+            from hitopk.serving.from_sklearn._compile import compile_estimator
+        model = compile_estimator(fitted, columns)
+    return model._amended({"metadata": dict(sorted(notes.items()))}) if notes else model

@@ -79,7 +79,7 @@ def own_alphabet() -> Tensors:
     """Return the tensors of hitopk's own features: without case, and with marks set apart.
 
     Every mark is part of its word. Only accents may be dropped, since a vowel sign or a
-    voicing mark is as much a letter as any. The names lack the part's own before their dot.
+    voicing mark is as much a letter as any.
     """
     every = _every_character()
     folds: dict[str, str] = {}
@@ -92,7 +92,7 @@ def own_alphabet() -> Tensors:
             folded = (normalize("NFKD", normalize("NFKD", one).casefold()) for one in block)
             folds |= {one: other for one, other in zip(block, folded, strict=True) if one != other}
     flags |= _SPACE * _matching(r"[\s_]") | _ALONE * _matching(_IDEOGRAPHS)
-    return _tensors("", flags | (_ACCENT | _TOKEN) * _matching(_ACCENTS), folds)
+    return _tensors("alphabet", flags | (_ACCENT | _TOKEN) * _matching(_ACCENTS), folds)
 
 
 def _tensors(name: str, flags: NDArray[Any], folds: dict[str, str]) -> Tensors:

@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 
 from hitopk._utils.checks import import_extra
 from hitopk._utils.errors import HitopkError, Remedy
+from hitopk._utils.progress import progress
 
 Vectors: TypeAlias = NDArray[np.float32]
 
@@ -43,8 +42,9 @@ class Fingerprint(NamedTuple):
 
     def find(self, given: GivenEncoder | None) -> "Encoder":
         """Return the `given` encoder, or else the cached one, if it is this one."""
-        encoder = given if isinstance(given, Encoder) else None
-        encoder = encoder or (self._from_cache() if given is None else Encoder(given))
+        encoder = self._from_cache() if given is None else as_encoder(given)
+        if encoder.fingerprint and np.array_equal(encoder.fingerprint.vectors, self.vectors):
+            return encoder  # It was checked, and is checked again whenever it is loaded.
         found = unit(encoder.encode(self.texts))
         if found.shape != self.vectors.shape:
             how = f"vectors have {found.shape[1]} numbers, not {self.vectors.shape[1]}"
@@ -119,27 +119,20 @@ class Encoder:
         known = {} if self.memory is None else self.memory
         new = sorted({text for text in texts if text.strip() and text not in known})
         new.sort(key=len, reverse=True)
-        starts = range(0, len(new), _BATCH)
-        for start in _track(starts, f"Embedding {len(new):,} texts") if verbose else starts:
-            batch = new[start : start + _BATCH]
-            vectors = self._batch(batch).copy()  # An encoder may use its array again.
-            for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
-                raise ValueError(
-                    f"the encoder {self.name!r} gave NaN or inf for {batch[row]!r:.60}"
-                )
-            known.update(zip(batch, vectors, strict=True))
+        title, shown = f"Embedding {len(new):,} texts", verbose and bool(new)
+        with progress(title, total=len(new), shown=shown) as count:
+            for start in range(0, len(new), _BATCH):
+                batch = new[start : start + _BATCH]
+                vectors = self._batch(batch).copy()  # An encoder may use its array again.
+                for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
+                    raise ValueError(
+                        f"the encoder {self.name!r} gave NaN or inf for {batch[row]!r:.60}"
+                    )
+                known.update(zip(batch, vectors, strict=True))
+                count(len(batch))
         blank = np.zeros(self._size, np.float32)
         rows = [known.get(text, blank) for text in texts]
         return np.array(rows, np.float32).reshape(len(texts), self._size)
-
-    @contextmanager
-    def remembering(self) -> Iterator[None]:
-        """Embed no text twice for a while."""
-        before, self.memory = self.memory, self.memory or {}
-        try:
-            yield
-        finally:
-            self.memory = before
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"memory": None} | ({"_model": None} if self._path else {})
@@ -171,17 +164,17 @@ class Encoder:
         return vectors
 
 
+def as_encoder(given: GivenEncoder) -> Encoder:
+    """Return `given` as an `Encoder`, unless it is one."""
+    return given if isinstance(given, Encoder) else Encoder(given)
+
+
 def unit(vectors: Vectors) -> Vectors:
     """Return the vectors at unit length. Zeros stay zeros."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))[:, None]
     if not np.isfinite(lengths).all():
         raise ValueError("the encoder gave NaN or inf")
     return np.divide(vectors, np.where(lengths > 0, lengths, 1), out=np.empty_like(vectors))
-
-
-def one_text(cells: Iterable[str]) -> str:
-    """Return what is embedded of a row's texts: the distinct ones, a line each."""
-    return "\n".join(dict.fromkeys(filter(str.strip, cells)))
 
 
 def _load(path: str, cached: bool) -> Any:
@@ -218,10 +211,3 @@ def _in_cache(hub: ModuleType, name: str) -> str:
         Remedy({"encoder": name}),
         kind="missing_encoder",
     )
-
-
-def _track(steps: range, title: str) -> Iterable[int]:
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(steps, title, console=Console(stderr=True), disable=not steps)

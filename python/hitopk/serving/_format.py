@@ -8,11 +8,20 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+VERSION = 3
 KINDS = ("text", "category", "number")
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
 
-_DTYPES = {"<f8": "F64", "<f4": "F32", "<f2": "F16", "<u4": "U32", "<u2": "U16", "|u1": "U8"}
+_DTYPES = {
+    "<f8": "F64",
+    "<f4": "F32",
+    "<f2": "F16",
+    "<u8": "U64",
+    "<u4": "U32",
+    "<u2": "U16",
+    "|u1": "U8",
+}
 
 
 def u8(values: ArrayLike) -> NDArray[np.uint8]:
@@ -46,7 +55,7 @@ def strings(name: str, items: Iterable[str]) -> Tensors:
 
 
 def values(name: str, items: Iterable[object]) -> Tensors:
-    """Return the tensors of a list of None, strings, integers and floats."""
+    """Return the tensors of a list of None, strings and integers."""
     pairs = [_spell(item) for item in items]
     types = {f"{name}.types": u8([code for code, _ in pairs])}
     return types | strings(name, [spelling for _, spelling in pairs])
@@ -59,24 +68,14 @@ def _spell(item: object) -> tuple[int, str]:
         return 1, item
     if isinstance(item, int | np.integer | np.bool_) and abs(int(item)) < 2**127:
         return 2, str(int(item))
-    if isinstance(item, float | np.floating):
-        return 3, repr(float(item))
-    raise TypeError(f"{item!r} is not a str, a float or an int of 128 bits")
+    raise TypeError(f"{item!r} is not a str or an int of 128 bits")
 
 
-def pack(model: object, tensors: Tensors) -> bytes:
+def pack(model: object, tensors: Tensors, version: int = VERSION) -> bytes:
     """Return a whole file. Equal arguments give equal bytes."""
     # Wider elements go first, so that each tensor is aligned. The checksum goes last.
     ordered = sorted(tensors.items(), key=lambda item: (-item[1].itemsize, item[0]))
-    described = json.dumps(model)
-    # A model that needs nothing of version 2 stays readable where hitopk is older.
-    newer = '"accented": true' in described or any(t.itemsize == 2 for t in tensors.values())
-    newer |= "encoder.mean" in tensors
-    metadata = {
-        "format": "hitopk",
-        "format_version": "2" if newer else "1",
-        "model": described,
-    }
+    metadata = {"format": "hitopk", "format_version": str(version), "model": json.dumps(model)}
     header: dict[str, Any] = {"__metadata__": metadata}
     end = 0
     for name, tensor in [*ordered, ("checksum", u8([0] * 4))]:
@@ -94,27 +93,15 @@ def pack(model: object, tensors: Tensors) -> bytes:
     return b"".join([*pieces, checksum.to_bytes(4, "little")])
 
 
-def unpack(contents: bytes) -> tuple[Any, Tensors]:
+def unpack(contents: bytes) -> tuple[Any, Tensors, int]:
     """Return the arguments of the `pack` that gave `contents`, with no copy and no check."""
     body = 8 + int.from_bytes(contents[:8], "little")
     header, dtypes = json.loads(contents[8:body]), {name: key for key, name in _DTYPES.items()}
-    model = json.loads(header.pop("__metadata__")["model"])
-    tensors = {}
+    metadata, tensors = header.pop("__metadata__"), {}
+    header.pop("checksum", None)
     for name, entry in header.items():
         start, end = entry["data_offsets"]
         tensors[name] = np.frombuffer(
             memoryview(contents)[body:][start:end], dtypes[entry["dtype"]]
         )
-    return model, tensors
-
-
-def read_string(tensors: Tensors, name: str, place: int) -> str:
-    """Return one item of what `strings` wrote."""
-    start, end = tensors[f"{name}.starts"][place : place + 2]
-    return tensors[f"{name}.text"][start:end].tobytes().decode()
-
-
-def read_value(tensors: Tensors, name: str, place: int) -> Any:
-    """Return one item of what `values` wrote."""
-    code = tensors[f"{name}.types"][place]
-    return (str, int, float)[code - 1](read_string(tensors, name, place)) if code else None
+    return json.loads(metadata["model"]), tensors, int(metadata["format_version"])

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from hitopk import _core
 from hitopk._decoding.scores import Csr, as_scores, from_tensor
 from hitopk._utils.checks import Label, abridge, is_too_long, text_too_long, without_surrogates
-from hitopk._utils.frames import in_memory
-from hitopk.serving._encoder import Encoder, Vectors, one_text
+from hitopk._utils.frames import column_names, column_values, in_memory, is_pandas
+from hitopk.serving._encoder import Encoder, Vectors
 
 
 class Cells(NamedTuple):
@@ -35,26 +36,45 @@ class Inputs(NamedTuple):
     positions: list[int]
     names: tuple[Label, ...] | None
     kinds: list[str]
+    clean: bool = False
+    """Whether the model cleans its cells, as `TextClassifier`'s does."""
     encoder: Encoder | None = None
 
     def convert(self, X: Any) -> Batch:
         """Return `X` for the core, which checks the values."""
+        batch = self.read(X)
+        if self.encoder is None or not isinstance(batch, Cells):
+            return batch
+        return batch._replace(vectors=self.encoder.encode(self.texts(batch.values)))
+
+    def texts(self, cells: Sequence[Any]) -> list[str]:
+        """Return what an encoder reads of each row: its distinct texts, a line each."""
+        width = len(self.kinds)
+        columns = [cells[at::width] for at, kind in enumerate(self.kinds) if kind == "text"]
+        rows = ((x for x in row if isinstance(x, str)) for row in zip(*columns, strict=True))
+        tidied = (map(_core.tidy, row) if self.clean else row for row in rows)
+        return ["\n".join(dict.fromkeys(filter(str.strip, row))) for row in tidied]
+
+    def read(self, X: Any) -> Batch:
+        """Return the values in `X` that the model reads."""
+        if isinstance(X, Cells):
+            return X
         if type(X) is str and self._is_text:
             return self._from_cells((X,), single=True)
         if isinstance(X, tuple) and hasattr(X, "_asdict") and self.names:
             X = X._asdict()
         X = from_tensor(in_memory(X, "X"))
-        kind = type(X)  # A frame answers to its columns' names, so ask its type.
+        kind = type(X)
         if hasattr(kind, "tocsr"):
             csr = X.tocsr()
             if csr.ndim == 1:
-                return self.convert(csr.toarray())
+                return self.read(csr.toarray())
             return as_scores(self._real(csr), (), logits=False)
-        if hasattr(kind, "column_names") or hasattr(kind, "columns"):
-            return self._from_frame(X)
+        if (names := column_names(X)) is not None:
+            return self._from_frame(X, names)
         if hasattr(kind, "to_pylist"):  # An Arrow array.
             X = X.to_pylist()
-        if hasattr(X, "iloc") and self.names and (not self._is_text or self.names[0] in X.index):
+        if is_pandas(X) and self.names and (not self._is_text or self.names[0] in X.index):
             X = X.to_dict()  # One row of a frame, rather than a column of texts.
         if isinstance(X, Mapping) or (isinstance(X, str) and self._is_text):
             return self._from_cells(self._read(X, 0), single=True)
@@ -104,16 +124,13 @@ class Inputs(NamedTuple):
             )
         if isinstance(row, tuple) and hasattr(row, "_asdict") and self.names:
             return self._read(row._asdict(), number)
-        if hasattr(row, "iloc") and self.names:
+        if is_pandas(row) and self.names:
             return self._read(row.to_dict(), number)
         cells = list(row)
         self._check_width(len(cells), f"row {number}")
         return [cells[position] for position in self.positions]
 
-    def _from_frame(self, frame: Any) -> Batch:
-        present = list(
-            frame.column_names if hasattr(type(frame), "column_names") else frame.columns
-        )
+    def _from_frame(self, frame: Any, present: list[Any]) -> Batch:
         if self.names:
             names = self._require(dict.fromkeys(present), "X has no column")
         else:
@@ -129,41 +146,19 @@ class Inputs(NamedTuple):
                 return np.stack(arrays, axis=1, dtype=np.float64)
         cells: list[Any] = [None] * (len(frame) * len(names))
         for place, name in enumerate(names):
-            column = frame[name]
-            listed = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
-            cells[place :: len(names)] = listed
+            cells[place :: len(names)] = column_values(frame[name])
         return self._from_cells(cells)
 
-    def _from_cells(self, cells: Sequence[Any], *, single: bool = False) -> Batch:
-        values = [self._plain(cell, i) for i, cell in enumerate(cells)]
-        if self.encoder is None:
-            return Cells(values, single)
-        # The core objects to any other cell.
-        texts = [x if isinstance(x, str) else "" for x in values]
-        if (width := len(self.kinds)) > 1:
-            columns = (texts[at::width] for at, kind in enumerate(self.kinds) if kind == "text")
-            texts = list(map(one_text, zip(*columns, strict=True)))
-        return Cells(values, single, self.encoder.encode(texts))
-
-    def _plain(self, cell: Any, index: int) -> str | int | float | None:
-        if isinstance(cell, str):
-            if is_too_long(cell):
-                raise text_too_long(self._place(index))
-            return without_surrogates(cell)
-        if cell is None or isinstance(cell, float):
-            return cell
-        if isinstance(cell, int | Integral | np.bool_) and abs(int(cell)) < 2**127:
-            return int(cell)
-        if isinstance(cell, Real | Decimal):
-            with suppress(OverflowError):
-                return float(cell)
-        if type(cell).__name__ == "NAType":  # pandas, which is not to be imported.
-            return np.nan
-        hint = ". Decode it first." if isinstance(cell, bytes) else ""
-        raise TypeError(
-            f"{self._place(index)} has type {type(cell).__name__}, and a value must be a str, a "
-            f"number that fits a float, or None{hint}"
-        )
+    def _from_cells(self, cells: Sequence[Any], *, single: bool = False) -> Cells:
+        values: list[Any] = []
+        for cell in cells:
+            if isinstance(cell, str) and is_too_long(cell):
+                raise text_too_long(self._place(len(values)))
+            try:
+                values.append(plain_cell(cell))
+            except TypeError as error:
+                raise TypeError(f"{self._place(len(values))} {error}") from None
+        return Cells(values, single)
 
     def _place(self, index: int) -> str:
         """Name a cell in an error."""
@@ -191,6 +186,26 @@ class Inputs(NamedTuple):
         if array.dtype.kind not in "biufOUT":
             raise TypeError(f"X must hold text or real numbers, not values of type {array.dtype}")
         return array
+
+
+def plain_cell(cell: Any) -> str | int | float | None:
+    """Return a cell as the core takes it."""
+    if isinstance(cell, str):
+        return without_surrogates(cell)
+    if cell is None or isinstance(cell, float):
+        return cell
+    if isinstance(cell, int | Integral | np.bool_) and abs(int(cell)) < 2**127:
+        return int(cell)
+    if isinstance(cell, Real | Decimal):
+        with suppress(OverflowError):
+            return float(cell)
+    if type(cell).__name__ == "NAType":  # pandas, which is not to be imported.
+        return np.nan
+    hint = ". Decode it first." if isinstance(cell, bytes) else ""
+    raise TypeError(
+        f"has type {type(cell).__name__}, and a value must be a str, a number that fits a float, "
+        f"or None{hint}"
+    )
 
 
 def _is_row(item: object) -> bool:

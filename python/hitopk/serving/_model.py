@@ -1,6 +1,7 @@
 """The compiled model, and loading one."""
 
 import copy
+import json
 import os
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from hitopk import _core
 from hitopk._decoding.decoder import Decoder
 from hitopk._decoding.deepest import Deepest
+from hitopk._decoding.reader import Kind
 from hitopk._decoding.request import Method, Picker, as_confidence, as_threads
 from hitopk._decoding.scope import Nodes, ScopeReader
 from hitopk._decoding.topk import LabelTable, TopK
@@ -24,15 +26,17 @@ from hitopk._utils.files import atomic_write
 from hitopk._utils.frozen import from_state
 from hitopk.serving._encoder import Fingerprint, GivenEncoder
 from hitopk.serving._explanation import Explanation, explanation_from
+from hitopk.serving._format import pack, unpack
 from hitopk.serving._inputs import Cells, Inputs
 
 # The core reads these as they are, unless they hold something unusual.
 _DIRECT = frozenset({str, dict, list, np.ndarray})
+_SCORE_KINDS: dict[bool | None, Kind] = {True: "shares", False: "scores"}
 _T = TypeVar("_T")
 
 
 class CompiledModel(Picker):
-    """A fitted pipeline as one Rust object. Get one from `compile` or `load`.
+    """A fitted model as one Rust object. Get one from `compile` or `load`.
 
     A model never changes. Threads and forked processes can share one, and it
     pickles as the contents of its file.
@@ -60,7 +64,7 @@ class CompiledModel(Picker):
                 f"contents must be bytes, not {type(contents).__name__}. Get a model from "
                 "hitopk.compile or hitopk.load."
             )
-        self._core = _core.Model(contents)
+        self._contents, self._core = contents, _core.Model(contents)
         self._classes, dtype = self._core.classes()
         try:
             self._table = LabelTable(np.array(self._classes, dtype or object))
@@ -68,6 +72,7 @@ class CompiledModel(Picker):
             raise ValueError(f"the file is not a valid model: {error}") from None
         self._inputs = Inputs(*self._core.inputs())
         self._defers_loss = self._core.defers_loss()
+        self._score_kind = _SCORE_KINDS.get(self._core.reads_probabilities())
         if (fields := self._core.fingerprint()) is not None:
             self._fingerprint = Fingerprint(*fields[:3], np.array(fields[3], np.float32))
 
@@ -92,7 +97,7 @@ class CompiledModel(Picker):
 
         A key is the column's name or, where it has none, its position.
         """
-        _, positions, names, kinds, _ = self._inputs
+        _, positions, names, kinds, *_ = self._inputs
         return dict(zip(names or positions, kinds, strict=True))
 
     @property
@@ -122,7 +127,8 @@ class CompiledModel(Picker):
         ----------
         X : one row, or n rows
             A row is a str, a dict, or a sequence with a value for each column. Rows
-            come in a list, a data frame, or a dense or sparse array.
+            come in a list, a data frame, or a dense or sparse array. A compiled
+            `Calibrator` takes scores, in any form that `Decoder.topk` takes.
         k : int
             The number of picks. Above the number of classes, all are returned.
         method, min_reward, within, exclude, threads
@@ -140,9 +146,9 @@ class CompiledModel(Picker):
         if type(X) in _DIRECT:
             try:
                 return TopK(self._core.topk(X, request, False), table, self)
-            except _core.Unreadable:
+            except (_core.Unreadable, _core.InputError):
                 pass
-        return TopK(self._core.topk(self._inputs.convert(X), request, False), table, self)
+        return TopK(self._run(self._core.topk, X, request, False), table, self)
 
     def predict_deepest(
         self,
@@ -188,17 +194,17 @@ class CompiledModel(Picker):
 
         This evaluates every node. Arguments are as in `predict_topk`.
         """
-        return self._core.proba(self._inputs.convert(X), as_threads(threads))
+        return self._run(self._core.proba, X, as_threads(threads))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as one safetensors file. A save that fails leaves `path` as it was."""
         with atomic_write(os.fspath(path)) as file:
-            file.write(self._core.contents())
+            file.write(self._contents)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if (encoder := self._inputs.encoder) is not None:
-            return CompiledModel, (self._core.contents(), encoder)
-        return CompiledModel, (self._core.contents(),)
+            return CompiledModel, (self._contents, encoder)
+        return CompiledModel, (self._contents,)
 
     def __copy__(self) -> Self:
         return self
@@ -225,8 +231,27 @@ class CompiledModel(Picker):
     def _scopes(self) -> ScopeReader:
         return self._decoder._scopes
 
+    @cached_property
+    def _fit(self) -> dict[str, Any]:
+        """How the model was fitted, as far as its file says. See docs/model-format.md."""
+        notes = self.metadata  # The `fit` command of hitopk 0.1 kept its options there.
+        old = {
+            key: json.loads(notes[f"fit.{key}"])
+            for key in ("labels", "sep")
+            if f"fit.{key}" in notes
+        }
+        return unpack(self._contents)[0].get("fit") or old
+
+    def _amended(self, keys: dict[str, Any], tensors: dict[str, Any] | None = None) -> Self:
+        """Return the model with these keys and tensors in its file. None removes a tensor."""
+        old_keys, old_tensors, version = unpack(self._contents)
+        kept = {name: x for name, x in (old_tensors | (tensors or {})).items() if x is not None}
+        return type(self)(pack(old_keys | keys, kept, version), self._inputs.encoder)
+
     def _run(self, call: Callable[..., Any], X: Any, *options: object) -> Any:
         """Call the core on `X` as it is, or else on a form that it can read."""
+        if self._score_kind:
+            return self._decoder._reader.run(call, X, self._score_kind, *options)
         if type(X) in _DIRECT:
             try:
                 return call(X, *options)
@@ -259,6 +284,8 @@ def load(path: str | os.PathLike[str], encoder: GivenEncoder | None = None) -> C
     ValueError
         If the file is truncated, corrupted, not a model, or in a newer format, or if its
         encoder is missing or a different one.
+    MemoryError
+        If the model does not fit in memory.
     """
     return _open(path, partial(CompiledModel, encoder=encoder))
 
@@ -268,12 +295,6 @@ def load_to_describe(path: str | os.PathLike[str]) -> CompiledModel:
     model = CompiledModel.__new__(CompiledModel)
     _open(path, model._read)
     return model
-
-
-def start_batch(model: CompiledModel) -> None:
-    """Have a model embed each text only once, however many calls ask of it, until the next."""
-    if model._inputs.encoder is not None:
-        model._inputs.encoder.memory = {}
 
 
 def _open(path: str | os.PathLike[str], read: Callable[[bytes], _T]) -> _T:

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use hitopk_core::Scores;
 use hitopk_core::serving::{self, EncoderSource, Error, Kind, Loss};
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyTuple;
 
 use crate::arrays::{self, Matrix, with_scores};
@@ -44,18 +46,14 @@ macro_rules! with_rows {
 #[pymethods]
 impl Model {
     #[new]
-    fn new(py: Python<'_>, contents: &[u8]) -> PyResult<Self> {
+    fn new(py: Python<'_>, contents: PyBackedBytes) -> PyResult<Self> {
         let model =
-            detached(py, || serving::Model::from_bytes(contents.into()).map_err(to_python))?;
+            detached(py, || serving::Model::from_shared(Arc::new(contents)).map_err(to_python))?;
         let names = model.inputs().names().map(|names| to_tuple(py, names.iter())).transpose()?;
         let keys = names.map(|names| names.iter().map(Bound::unbind).collect());
-        let (text, embedded) =
-            (model.inputs().kinds() == [Kind::Text], model.inputs().encoder().is_some());
-        Ok(Self { shape: Shape { text, keys, embedded }, model })
-    }
-
-    fn contents(&self) -> &[u8] {
-        self.model.as_bytes()
+        let text = model.inputs().kinds() == [Kind::Text];
+        let indirect = model.inputs().encoder().is_some() || model.reads_scores();
+        Ok(Self { shape: Shape { text, keys, indirect }, model })
     }
 
     /// The state of Python's `Taxonomy`.
@@ -84,7 +82,7 @@ impl Model {
         self.model.decoder().classes().to_vec()
     }
 
-    /// `(width, positions, names, kinds)`.
+    /// `(width, positions, names, kinds, cleaned)`.
     fn inputs(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let inputs = self.model.inputs();
         let names = self.shape.keys.as_ref().map(|keys| PyTuple::new(py, keys)).transpose()?;
@@ -93,7 +91,17 @@ impl Model {
             Kind::Category => pyo3::intern!(py, "category"),
             Kind::Number => pyo3::intern!(py, "number"),
         });
-        (inputs.width(), inputs.positions(), names, kinds.collect::<Vec<_>>()).into_py_any(py)
+        let kinds: Vec<_> = kinds.collect();
+        (inputs.width(), inputs.positions(), names, kinds, inputs.are_cleaned()).into_py_any(py)
+    }
+
+    fn knows_category(&self, input: usize, text: &str) -> bool {
+        self.model.knows_category(input, serving::Value::Text(text))
+    }
+
+    /// Where the rows are scores, whether those are probabilities.
+    fn reads_probabilities(&self) -> Option<bool> {
+        self.model.calibration().filter(|_| self.model.reads_scores()).map(|c| c.probabilities)
     }
 
     /// The fields of Python's `Fingerprint`, if there is an encoder.
@@ -129,8 +137,7 @@ impl Model {
         exhaustive: bool,
     ) -> PyResult<Bound<'py, PyTuple>> {
         let (model, request) = (&self.model, request.get());
-        let (k, optimal) =
-            (request.k.min(model.classes().len()), model.decoder().is_optimal(request.method));
+        let (k, optimal) = (request.k.min(model.classes().len()), model.is_optimal(request.method));
         with_rows!(self, input, |rows, count| {
             arrays::picks(input.py(), count, k, optimal, |out| {
                 let flagged = match exhaustive {
@@ -212,6 +219,8 @@ fn features<T>(array: Scores<'_, T>) -> serving::Rows<'_, T> {
 pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::WrongType { .. } => PyTypeError::new_err(error.to_string()),
+        Error::OutOfMemory(_) => PyMemoryError::new_err(error.to_string()),
+        Error::Core(error) => crate::errors::to_python(error),
         _ => PyValueError::new_err(error.to_string()),
     }
 }

@@ -12,8 +12,8 @@ pub struct Shape {
     pub text: bool,
     /// The keys to read from a dict, if the inputs have names.
     pub keys: Option<Vec<Py<PyAny>>>,
-    /// Whether it needs a vector, which Python must add.
-    pub embedded: bool,
+    /// Whether Python must read it first, to add its vector or to find its scores' classes.
+    pub indirect: bool,
 }
 
 /// The cells of some rows. They are held here, so that they outlive any change
@@ -34,7 +34,7 @@ impl<'py> Records<'py> {
                 .then(|| parts.extract().ok())?
                 .map(|(cells, single, vectors)| Self { cells, single, vectors });
         }
-        if shape.embedded {
+        if shape.indirect {
             return None;
         }
         let mut cells = vec![];
@@ -74,7 +74,7 @@ impl<'py> Records<'py> {
     }
 }
 
-fn borrow<'a>(cell: &'a Bound<'_, PyAny>) -> Option<Value<'a>> {
+pub fn borrow<'a>(cell: &'a Bound<'_, PyAny>) -> Option<Value<'a>> {
     if let Ok(text) = cell.cast::<PyString>() {
         // Python refuses a text that is far too long, and spares its copy in UTF-8.
         (text.len().ok()? <= MOST_TEXT_BYTES).then(|| text.to_str().ok())?.map(Value::Text)

@@ -1,7 +1,7 @@
-//! The default model's trainer, and its text features.
+//! The default model's trainer, and its features.
 
-use hitopk_core::serving::Value;
-use hitopk_core::training::{self, FeatureRows, NodeProblem};
+use hitopk_core::serving::{self, Value};
+use hitopk_core::training::{self, FeatureRows, Matching, NodeProblem};
 use numpy::{
     IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
     PyUntypedArrayMethods,
@@ -10,11 +10,8 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
-use crate::errors::detached;
-use crate::{arrays, model};
-
-/// Ctrl-C is heard between blocks of about this many bytes of text.
-const BYTES: usize = 1 << 17;
+use crate::errors::{detached, unreadable};
+use crate::{arrays, model, records};
 
 type Array1<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -130,13 +127,8 @@ impl NodeFit {
 #[pyclass(frozen, module = "hitopk._core")]
 pub struct Vectorizer(training::Vectorizer);
 
-fn blocks(texts: &[PyBackedStr]) -> impl Iterator<Item = Vec<Value<'_>>> {
-    let mut bytes = 0;
-    let goes_on = move |text: &PyBackedStr, _: &PyBackedStr| {
-        bytes = if bytes < BYTES { bytes } else { 0 } + text.len() + 1;
-        bytes < BYTES
-    };
-    texts.chunk_by(goes_on).map(|block| block.iter().map(|text| Value::Text(text)).collect())
+fn values<'a>(cells: &'a [Bound<'_, PyAny>]) -> PyResult<Vec<Value<'a>>> {
+    cells.iter().map(records::borrow).collect::<Option<_>>().ok_or_else(unreadable)
 }
 
 #[pymethods]
@@ -146,47 +138,58 @@ impl Vectorizer {
         training::Vectorizer::from_bytes(contents.into()).map(Self).map_err(model::to_python)
     }
 
-    /// For each part, given its `(least, most)`: the terms' bytes, their lengths and their counts.
-    #[allow(clippy::type_complexity, reason = "it is what Python unpacks")]
+    /// For each part, given its `(least, most)`: its commonest hashes, and their counts.
     fn count<'py>(
         &self,
         py: Python<'py>,
-        texts: Vec<PyBackedStr>,
+        cells: Vec<Bound<'py, PyAny>>,
         limits: Vec<(u32, usize)>,
-    ) -> PyResult<Vec<(Array1<'py, u8>, Array1<'py, usize>, Array1<'py, u32>)>> {
-        let mut counts = vec![];
-        for block in blocks(&texts) {
-            detached(py, || {
-                self.0.count(&block, &mut counts);
-                Ok(())
-            })?;
-            py.check_signals()?;
-        }
+    ) -> PyResult<Vec<(Array1<'py, u64>, Array1<'py, u32>)>> {
+        let cells = values(&cells)?;
+        let counts = detached(py, || self.0.count(&cells).map_err(model::to_python))?;
         let parts = counts.iter().zip(limits).map(|(counts, (least, most))| {
             let kept = detached(py, || Ok(counts.commonest(least, most)))?
                 .ok_or_else(|| PyMemoryError::new_err("the texts' terms do not fit in memory"))?;
-            let (terms, counts): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
-            let lengths = PyArray1::from_iter(py, terms.iter().map(|term| term.len()));
-            Ok((terms.concat().into_pyarray(py), lengths, counts.into_pyarray(py)))
+            let (hashes, counts): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
+            Ok((hashes.into_pyarray(py), counts.into_pyarray(py)))
         });
         parts.collect()
     }
 
-    /// `(data, indices, indptr)` of a CSR matrix.
+    /// `(data, indices, indptr, width)` of a CSR matrix.
+    #[allow(clippy::type_complexity, reason = "it is what Python unpacks")]
     fn transform<'py>(
         &self,
         py: Python<'py>,
-        texts: Vec<PyBackedStr>,
-    ) -> PyResult<(Array1<'py, f32>, Array1<'py, i32>, Array1<'py, i64>)> {
-        let mut rows = training::SparseRows { starts: vec![0], columns: vec![], values: vec![] };
-        for block in blocks(&texts) {
-            detached(py, || self.0.transform(&block, &mut rows).map_err(model::to_python))?;
-            py.check_signals()?;
-        }
-        Ok((
-            rows.values.into_pyarray(py),
-            rows.columns.into_pyarray(py),
-            rows.starts.into_pyarray(py),
-        ))
+        cells: Vec<Bound<'py, PyAny>>,
+    ) -> PyResult<(Array1<'py, f32>, Array1<'py, i32>, Array1<'py, i64>, usize)> {
+        let cells = values(&cells)?;
+        let rows = detached(py, || self.0.transform(&cells).map_err(model::to_python))?;
+        let (values, columns) = (rows.values.into_pyarray(py), rows.columns.into_pyarray(py));
+        Ok((values, columns, rows.starts.into_pyarray(py), self.0.width()))
     }
+}
+
+#[pyfunction]
+pub fn hash_terms(py: Python<'_>, terms: Vec<PyBackedStr>) -> Array1<'_, u64> {
+    PyArray1::from_iter(py, terms.iter().map(|term| training::hash_term(term.as_bytes())))
+}
+
+/// The hashes of a `OneHotEncoder`'s categories.
+#[pyfunction]
+pub fn hash_categories<'py>(
+    py: Python<'py>,
+    cells: Vec<Bound<'py, PyAny>>,
+) -> PyResult<Array1<'py, u64>> {
+    Ok(PyArray1::from_iter(py, values(&cells)?.into_iter().map(|x| Matching::Exact.hash(x))))
+}
+
+#[pyfunction]
+pub fn tidy(text: &str) -> String {
+    serving::tidy(text)
+}
+
+#[pyfunction]
+pub fn fold(text: &str) -> String {
+    training::fold(text)
 }

@@ -48,7 +48,7 @@ mod weights;
 #[cfg(feature = "serving")]
 #[doc(hidden)]
 pub mod training {
-    pub use crate::features::{SparseRows, TermCounts, Vectorizer};
+    pub use crate::features::{Matching, SparseRows, TermCounts, Vectorizer, fold, hash_term};
     pub use crate::linear::train::{FeatureRows, NodeFit, NodeProblem};
 }
 
@@ -59,7 +59,7 @@ pub use interrupt::IS_INTERRUPTED;
 pub use kh::{Decoder, Deepest};
 pub use loss::{Outcome, Scorer};
 pub use picks::{Picks, PicksMut};
-pub use request::{Method, Options, Request, Scope};
+pub use request::{Method, Request, Scope};
 pub use scores::{Csr, Indices, Scores};
 pub use simd::Float;
 pub use taxonomy::Taxonomy;

@@ -72,18 +72,3 @@ impl Request<'_> {
         Self { k: self.k.min(k), ..self }
     }
 }
-
-/// A [`Request`] for as many picks as the output has room for.
-#[derive(Clone, Copy, Debug, Default)]
-#[doc(hidden)]
-pub struct Options {
-    pub method: Method,
-    pub min_reward: f64,
-    pub threads: Option<NonZeroUsize>,
-}
-
-impl From<Options> for Request<'_> {
-    fn from(Options { method, min_reward, threads }: Options) -> Self {
-        Self { method, min_reward, threads, ..Self::new(usize::MAX) }
-    }
-}

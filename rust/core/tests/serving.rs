@@ -93,7 +93,7 @@ fn the_first_releases_call_runs_out_of_classes_as_a_request_does() {
     let model = Model::from_bytes(fixture("v1/per_parent.safetensors")).unwrap();
     let (classes, row) = (model.classes().len(), [Value::Text("data"), Value::None, Value::None]);
     let (mut lazy, mut dense) = (Picks::new(1, classes + 2), Picks::new(1, classes + 2));
-    model.topk(Rows::values(&row), hitopk_core::Options::default(), lazy.as_mut()).unwrap();
+    model.topk(Rows::values(&row), Request::new(lazy.k), lazy.as_mut()).unwrap();
     model.topk_exhaustive(Rows::values(&row), Request::new(99), dense.as_mut()).unwrap();
     assert_eq!(lazy.columns, dense.columns);
     assert_eq!(lazy.columns[classes..], [-1, -1]);

@@ -1,4 +1,4 @@
-"""Rows that exercise a model, made up from what its file says of its features."""
+"""Rows that exercise a pipeline, made up from its own terms, categories and weights."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,141 +6,112 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hitopk.serving._format import KINDS, read_string, read_value, unpack
+from hitopk._utils.checks import is_missing
+from hitopk.serving._inputs import Inputs
+from hitopk.serving._linear import LinearModel
+from hitopk.serving.from_sklearn._transformers import Features
 
 _MOST_ROWS, _FEWEST_ROWS, _CELLS = 64, 8, 2**19
-# For an encoder, which has no vocabulary.
-_WORDS = ("red", "apple", "Nurse", "the", "payment", "café", "42", "engine", "of", "school")
 # The numbers' centre is solved for over this many outputs of the top model.
 _OUTPUTS = 16
 
 
 class MadeUpRows:
-    """Seeded rows for the model whose file has these contents.
+    """Seeded rows for the linear `models` of these `features`."""
 
-    `odd` rows have missing values and unknown categories, wherever the file allows them.
-    """
-
-    def __init__(self, contents: bytes, *, odd: bool) -> None:
-        model, self._tensors = unpack(contents)
-        self._odd, self._rng = odd, np.random.default_rng(0)
-        self._width = model["width"] or 1
-        largest = max(self._width, len(self._tensors["classes.nodes"]))
+    def __init__(self, inputs: Inputs, features: Features, models: Sequence[LinearModel]) -> None:
+        self._inputs, self._features, self.models = inputs, features, models
+        self._rng, self._width = np.random.default_rng(0), inputs.width or 1
+        largest = max(self._width, sum(len(linear.intercepts) for linear in models))
         self._rows = min(max(_CELLS // largest, _FEWEST_ROWS), _MOST_ROWS)
-        self._parts: list[dict[str, Any]] = []
-        first = 0
-        for number, part in enumerate(model["parts"]):
-            name = f"parts.{number}"
-            sized_by = "idf" if part["kind"] == "text" else "inputs"
-            size = part["size"] if "size" in part else len(self._tensors[f"{name}.{sized_by}"])
-            self._parts.append(part | {"name": name, "features": slice(first, first + size)})
-            first += size
 
-    @property
-    def meet_sigmoids(self) -> bool:
-        """Whether some linear model has a sigmoid for each output, and not a softmax."""
-        return bool(self._tensors["gates.links"].any())
+    def table(self, *, odd: bool) -> NDArray[Any]:
+        """Return the rows: floats, or objects if some column is not a number.
 
-    def table(self) -> NDArray[Any]:
-        """Return the rows: floats, or objects if some column is not a number."""
-        # A column that the file does not read varies too, in case the estimator reads it.
+        `odd` rows have missing values and unknown categories, wherever the model allows them.
+        """
+        # A column that the model does not read varies too, in case the estimator reads it.
         table = self._rng.standard_normal((self._rows, self._width))
-        positions, kinds = self._tensors["inputs.positions"], self._tensors["inputs.kinds"]
-        readers: dict[tuple[int, str], list[dict[str, Any]]] = {}
-        for part in self._parts:
+        (_, positions, _, kinds, *_), parts = self._inputs, self._features.parts
+        readers: dict[tuple[int, str], list[tuple[Any, list[Any]]]] = {}
+        for number, (part, known) in enumerate(zip(parts, self._features.known, strict=True)):
             if part["kind"] == "numbers":
-                table[:, positions[self._tensors[f"{part['name']}.inputs"]]] = self._numbers(part)
+                places = self._features.tensors[f"parts.{number}.inputs"]
+                table[:, np.take(positions, places)] = self._numbers(f"parts.{number}", odd)
             else:
-                readers.setdefault((part["input"], part["kind"]), []).append(part)
-        others = np.flatnonzero(kinds != KINDS.index("number")).tolist()
+                readers.setdefault((part["input"], part["kind"]), []).append((part, known))
+        others = [place for place, kind in enumerate(kinds) if kind != "number"]
         cells = table.astype(object) if others else table
         for place in others:
-            known = self._categories(readers.get((place, "category"), []))
-            if KINDS[kinds[place]] == "text":
+            known = _categories(readers.get((place, "category"), []), odd)
+            if kinds[place] == "text":
                 known = [value for value in known if isinstance(value, str)]
-                known = known or self._texts(readers.get((place, "text"), []))
+                known = known or self._texts([terms for _, terms in readers[place, "text"]])
             order = self._rng.permutation(self._rows) % len(known)
             cells[:, positions[place]] = np.array(known, object)[order]
         return cells
 
-    def _texts(self, parts: Sequence[dict[str, Any]]) -> list[str]:
-        """Return texts of the terms that have weights, some repeated and some in capitals."""
-        words = list(_WORDS)
-        for part in parts:
-            weighted = np.flatnonzero(np.diff(self._weight_starts(part)))
-            for term in self._rng.choice(weighted, 256 if len(weighted) else 0):
-                words.append(read_string(self._tensors, f"{part['name']}.terms", term))
-        words = [word for word in words if _is_faithful(word)]
-        texts = []
+    def _texts(self, vocabularies: Sequence[list[str]]) -> list[str]:
+        """Return texts of known terms, some repeated and some in capitals."""
+        sample = [x[at] for x in vocabularies for at in self._rng.integers(len(x), size=256)]
+        words, texts = ["café", *filter(_is_faithful, sample)], []
         for row in range(self._rows):
             chosen = [words[at] for at in self._rng.integers(len(words), size=1 + row % 8)]
             text = " ".join(chosen + chosen[: row % 3])
             texts.append(text.title() if row % 8 == 7 else text)
         return texts
 
-    def _categories(self, parts: Sequence[dict[str, Any]]) -> list[Any]:
-        """Return values that all of a column's encoders take."""
-        if not parts:
-            return []
-        # An encoder that refuses unknown values has the last word.
-        part = max(parts, key=lambda part: (part["unknown"] is None, part["size"]))
-        name, count = f"{part['name']}.values", len(self._tensors[f"{part['name']}.slots"])
-        # The file may end in the twin of a missing value, which the estimator does not know.
-        places = np.union1d(
-            np.linspace(0, count - 1, _MOST_ROWS // 2, dtype=int), max(count - 2, 0)
-        )
-        values = [read_value(self._tensors, name, place) for place in places]
-        gaps = [value for value in values if value is None or value != value]
-        known = [x for x in values if x is not None and x == x and _is_faithful(x)]
-        unknown = part["unknown"] is not None and known and isinstance(known[0], str)
-        odd = gaps[: len(gaps) - 1] + ["a value never seen"] * bool(unknown)
-        return (known + odd * self._odd) or gaps[:1] or [0.0]
-
-    def _numbers(self, part: dict[str, Any]) -> NDArray[np.float64]:
+    def _numbers(self, name: str, odd: bool) -> NDArray[np.float64]:
         """Return numbers that move the scores by about 1, around where they balance.
 
         The weights alone tell the scale of a column that no scaler has seen.
         """
-        missing, fill, scale, shift = (
-            self._tensors[f"{part['name']}.{field}"]
-            for field in ("missing", "fill", "scale", "shift")
-        )
-        values = self._rng.standard_normal((self._rows, len(scale)))
-        weighted = np.flatnonzero(np.diff(self._weight_starts(part)))
-        if len(weighted):
-            centre, spread = self._balance(self._weight_starts(part), weighted)
-            gains = np.geomspace(1, 16, self._rows)[:, None] / np.sqrt(len(weighted))
-            values[:, weighted] = centre + values[:, weighted] * gains * spread
-        values = (values - shift) / np.where(scale == 0, 1, scale)
-        if self._odd and len(filled := np.flatnonzero(~np.isnan(fill))):
+        fields = ("missing", "fill", "scale", "shift")
+        missing, fill, scale, shift = (self._features.tensors[f"{name}.{x}"] for x in fields)
+        first = self._features.count - len(scale)  # The numbers are the last features.
+        largest, centre = np.zeros((2, len(scale)))
+        for linear in self.models:
+            read = linear.features >= first
+            columns, weights = linear.features[read] - first, linear.weights[read]
+            if len(columns) and not largest.any():
+                centre[columns] = _balance(weights, linear.intercepts)
+            largest[columns] = np.maximum(largest[columns], np.abs(weights).max(axis=1))
+
+        values, weighted = self._rng.standard_normal((self._rows, len(scale))), largest > 0
+        gains = np.geomspace(1, 16, self._rows)[:, None] / np.sqrt(max(weighted.sum(), 1))
+        values[:, weighted] *= gains / largest[weighted].clip(1e-12)
+        values = (values + centre - shift) / np.where(scale == 0, 1, scale)
+        if odd and len(filled := np.flatnonzero(~np.isnan(fill))):
             for row in range(0, self._rows, 4):
                 gaps = self._rng.choice(filled, 1 + len(filled) // 4)
                 values[row, gaps] = missing[gaps]
         return values
 
-    def _balance(self, starts: NDArray[Any], weighted: NDArray[np.intp]) -> tuple[Any, Any]:
-        """Return the last features' values that level the top model's scores, and their units."""
-        outputs = np.diff(self._tensors["gates.starts"])
-        gates, firsts = self._tensors["weights.gates"][starts[0] :], starts[weighted] - starts[0]
-        counts = np.add.reduceat(outputs[gates], firsts, dtype=np.intp)
-        weights = self._tensors["weights.values"][-counts.sum() :]
-        offsets = np.cumsum(counts) - counts
-        ends = [extreme.reduceat(weights, offsets) for extreme in (np.minimum, np.maximum)]
-        spread = 1 / np.abs(ends).max(axis=0).astype(float).clip(1e-12)
 
-        top = np.flatnonzero(gates[firsts] == gates[firsts].min())
-        gate, centre = gates[firsts[top[0]]], np.zeros(len(weighted))
-        intercepts = self._tensors["outputs.intercepts"][self._tensors["gates.starts"][gate] :]
-        live = np.flatnonzero(np.isfinite(intercepts[: outputs[gate]]))[:_OUTPUTS]
-        slopes = weights[offsets[top] + live[:, None]] * spread[top]
-        levels = intercepts[live].mean() - intercepts[live]
-        centre[top] = np.linalg.lstsq(slopes - slopes.mean(axis=0), levels, rcond=1e-3)[0]
-        return centre * spread, spread
+def _categories(encoders: Sequence[tuple[Any, list[Any]]], odd: bool) -> list[Any]:
+    """Return values that all of a column's encoders take."""
+    if not encoders:
+        return []
+    # An encoder that refuses unknown values has the last word.
+    part, values = max(encoders, key=lambda pair: (pair[0]["unknown"] is None, pair[0]["size"]))
+    # The last missing value is the twin of another, and the estimator may not know it.
+    gaps = list(filter(is_missing, values))
+    known = [x for x in values if not is_missing(x) and _is_faithful(x)]
+    known = known[:: len(known) * 2 // _MOST_ROWS + 1]
+    extra = gaps[:-1]
+    if part["unknown"] is not None and known and isinstance(known[0], str):
+        extra.append("a value never seen")
+    return (known + extra if odd else known) or gaps[:1] or [0.0]
 
-    def _weight_starts(self, part: dict[str, Any]) -> NDArray[Any]:
-        return self._tensors["weights.starts"][part["features"].start : part["features"].stop + 1]
+
+def _balance(weights: NDArray[Any], intercepts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the values of some features that make a model's scores level."""
+    live = np.flatnonzero(np.isfinite(intercepts))[:_OUTPUTS]
+    units = 1 / np.abs(weights).max(axis=1).astype(float).clip(1e-12)
+    slopes, levels = weights[:, live].T * units, intercepts[live].mean() - intercepts[live]
+    return np.linalg.lstsq(slopes - slopes.mean(axis=0), levels, rcond=1e-3)[0] * units
 
 
 def _is_faithful(value: object) -> bool:
-    """Whether the file spells this as the estimator does, which it cannot for a lone surrogate."""
+    """Whether the model spells this as the estimator does, which it cannot for a lone surrogate."""
     return not (isinstance(value, str) and "\uffff" in value)

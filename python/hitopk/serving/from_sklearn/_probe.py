@@ -5,7 +5,6 @@ version or a patched step can do something else.
 """
 
 import warnings
-from contextlib import nullcontext
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,11 +12,9 @@ import numpy as np
 import sklearn
 from numpy.typing import NDArray
 
-from hitopk._training.product import one_off
 from hitopk.estimators import FlatClassifier
-from hitopk.serving._encoder import Encoder
+from hitopk.serving._linear import LOGISTIC
 from hitopk.serving._model import CompiledModel
-from hitopk.serving.from_sklearn._compile import fitted_columns
 from hitopk.serving.from_sklearn._made_up import MadeUpRows
 from hitopk.serving.from_sklearn._steps import Step
 
@@ -25,26 +22,22 @@ from hitopk.serving.from_sklearn._steps import Step
 _TOLERANCE = 1e-3
 
 
-def check_against(
-    fitted: Any, model: CompiledModel, contents: bytes, encoder: Encoder | None
-) -> None:
-    """Refuse `model`, whose file is `contents`, unless it gives the probabilities of `fitted`."""
+def check_against(fitted: Any, model: CompiledModel, rows: MadeUpRows) -> None:
+    """Refuse `model` unless it gives the probabilities of `fitted`."""
     for odd in (True, False):  # One branch may refuse the gaps that another one fills.
-        rows = MadeUpRows(contents, odd=odd)
-        table = rows.table()
+        table = rows.table(odd=odd)
         try:
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), one_off():
-                X = _as_fitted(table, fitted)
-                with encoder.remembering() if encoder else nullcontext():  # Its rounding may vary.
-                    theirs, ours = fitted.predict_proba(X), model.predict_proba(table)
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                theirs = fitted.predict_proba(_as_fitted(table, fitted))
+                ours = model.predict_proba(table)
         except Exception as error:  # Rows that a step refuses prove nothing against it.
             failure = error
         else:
-            return _compare(theirs, ours, sigmoids=rows.meet_sigmoids)
+            return _compare(theirs, ours, sigmoids=any(x.link == LOGISTIC for x in rows.models))
     warnings.warn(
         "the compiled model is unchecked, since rows made up for the estimator could not be "
         f"predicted ({failure}). Compare the two models' predict_proba on rows of your own.",
-        stacklevel=3,
+        stacklevel=4,
     )
 
 
@@ -53,7 +46,7 @@ def _as_fitted(table: NDArray[Any], fitted: Any) -> Any:
     first = Step("", fitted).unwrap()[0]
     if type(first.estimator) is FlatClassifier:
         first = Step("", first.estimator.estimator_).unwrap()[0]
-    width, names = fitted_columns(first)
+    width, names = first.fitted_columns()
     if width is None and table.dtype == object:
         return table[:, 0].tolist()
     if names is not None and find_spec("pandas"):

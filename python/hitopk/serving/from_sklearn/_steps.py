@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, NoReturn
 
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from hitopk._utils.pipelines import is_frozen, unwrap
@@ -31,6 +31,18 @@ class Step(NamedTuple):
         idle = type(model) is FunctionTransformer and model.func is None
         idle |= model is None or (isinstance(model, str) and model == "passthrough")
         return steps if idle else [*steps, Step(name, model)]
+
+    def fitted_columns(self) -> tuple[int | None, list[Any] | None]:
+        """Return the number and the names of the columns that this step was fitted on."""
+        model = self.estimator
+        if type(model) is FeatureUnion:
+            firsts = [
+                first for pair in model.transformer_list for first in Step(*pair).unwrap()[:1]
+            ]
+            found = [columns for first in firsts if (columns := first.fitted_columns())[0]]
+            return found[0] if found else (None, None)
+        names = getattr(model, "feature_names_in_", None)
+        return getattr(model, "n_features_in_", None), None if names is None else names.tolist()
 
     def refuse(self, reason: str, way_round: str = USE_ARRAYS) -> NoReturn:
         """Raise the error for a step that cannot be compiled."""

@@ -19,12 +19,12 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from hitopk._training.embedding import Embedding
-from hitopk._training.text_features import TextFeatures
-from hitopk._utils.checks import without_surrogates
-from hitopk.serving import _format
+from hitopk import _core
+from hitopk._utils.checks import is_missing, without_surrogates
 from hitopk.serving._alphabet import alphabet, drops_the_rest, parse_token_pattern
-from hitopk.serving._format import KINDS, Tensors, f64, strings, u8, u32
+from hitopk.serving._format import Tensors, f64, u32
+from hitopk.serving._inputs import plain_cell
+from hitopk.serving._writer import numbers_tensors
 from hitopk.serving.from_sklearn._steps import Step
 
 Table: TypeAlias = NDArray[np.void]
@@ -90,8 +90,8 @@ class Features:
         self.count = 0
         self.bounded = True
         """Whether every feature is of modest size, so that float32 weights will do."""
-        self.embedding: Embedding | None = None
-        """Its features come after all the parts'. Until `finish`, they count from the end."""
+        self.known: list[list[Any]] = []
+        """Each part's terms or categories, of which the file has only hashes."""
         self._kinds: dict[int, str] = {}
         self._counts: Table | None = None
         """The latest vectorizer's columns, until something weighs them."""
@@ -101,11 +101,9 @@ class Features:
         rules: dict[type, Callable[[Step, Table], Table]] = {
             **FOLDED,
             ColumnTransformer: self._by_column,
-            Embedding: self._embed,
             FeatureUnion: self._side_by_side,
             OneHotEncoder: self._one_hot,
             SimpleImputer: self._impute,
-            TextFeatures: self._own_text,
             text.CountVectorizer: self._count,
             text.TfidfTransformer: self._weigh,
             text.TfidfVectorizer: self._count_and_weigh,
@@ -119,8 +117,8 @@ class Features:
             table = rule(part, table)
         return table
 
-    def finish(self, table: Table) -> tuple[Table, list[int]]:
-        """Return `table` with its raw columns as features too, and the positions read."""
+    def finish(self, table: Table) -> tuple[Table, dict[int, str]]:
+        """Return `table` with its raw columns as features too, and each input's kind."""
         table, raw = table.copy(), table["raw"].copy()
         numbers = table[raw]
         flagged = [part["input"] for part in self.parts]
@@ -131,22 +129,18 @@ class Features:
             part["input"] = int(np.searchsorted(positions, part["input"]))
         if raw.any():
             self.bounded = bool(numbers["standard"].all())
-            name = self._next_name()
-            self.tensors[f"{name}.inputs"] = u32(np.searchsorted(positions, numbers["source"]))
-            for field in ("missing", "fill", "scale", "shift"):
-                self.tensors[f"{name}.{field}"] = f64(numbers[field])
-            table[raw] = self._add({"kind": "numbers"}, len(numbers))
-        if self.embedding is not None:
-            table["source"][table["source"] < 0] += self.count + len(self.embedding.mean_)
-        self.tensors["inputs.positions"] = u32(positions)
-        self.tensors["inputs.kinds"] = u8([KINDS.index(self._kinds[at]) for at in positions])
-        return table, positions
+            fields = {field: numbers[field] for field in ("missing", "fill", "scale", "shift")}
+            inputs = np.searchsorted(positions, numbers["source"])
+            self.tensors |= numbers_tensors(self._next_name(), inputs, **fields)
+            table[raw] = self._add({"kind": "numbers"}, len(numbers), [])
+        return table, {position: self._kinds[position] for position in positions}
 
     def _next_name(self) -> str:
         return f"parts.{len(self.parts)}"
 
-    def _add(self, part: dict[str, Any], size: int) -> Table:
+    def _add(self, part: dict[str, Any], size: int, known: list[Any]) -> Table:
         self.parts.append(part)
+        self.known.append(known)
         self.count += size
         return table_of(np.arange(self.count - size, self.count), raw=False)
 
@@ -171,29 +165,10 @@ class Features:
         return np.concatenate(tables)
 
     def _text_input(self, step: Step, table: Table) -> int:
-        if len(table) != 1 or not _is_plain(table) or table["imputed"].any():
+        if len(table) != 1 or not is_plain(table) or table["imputed"].any():
             step.refuse("it does not read one column of raw text")
         self._kinds[int(table["source"][0])] = "text"
         return int(table["source"][0])
-
-    def _own_text(self, step: Step, table: Table) -> Table:
-        text, tables = {"kind": "text", "input": self._text_input(step, table)}, []
-        for keys, tensors in step.estimator.parts_:
-            self.tensors |= {self._next_name() + name: own for name, own in tensors.items()}
-            tables.append(self._add(text | keys, len(tensors[".idf"])))
-        return np.concatenate(tables)
-
-    def _embed(self, step: Step, table: Table) -> Table:
-        columns = (
-            [table[[at]] for at in step.estimator.columns] if step.estimator.columns else [table]
-        )
-        read = [self._text_input(step, column) for column in columns]
-        if read != sorted(at for at, kind in self._kinds.items() if kind == "text"):
-            step.refuse("it does not read every column of text")
-        if self.embedding is not None:
-            step.refuse("a model has room for one embedding")
-        self.embedding = step.estimator
-        return table_of(np.arange(-len(step.estimator.mean_), 0), raw=False)
 
     def _count(self, step: Step, table: Table) -> Table:
         vectorizer, name = step.estimator, self._next_name()
@@ -223,23 +198,25 @@ class Features:
             step.refuse("two of its terms differ only in lone surrogates, which are not Unicode")
         lowercase, strip = bool(vectorizer.lowercase), _STRIPPERS[vectorizer.strip_accents]
         self.tensors |= alphabet(name, words, lowercase, strip)
-        self.tensors |= strings(f"{name}.terms", terms)
-        self.tensors |= strings(
-            f"{name}.stop_words", sorted({*map(without_surrogates, stop_words)})
-        )
+        # In the order of the hashes, a term's neighbours tell nothing of its spelling.
+        hashes, ranks = np.unique(_core.hash_terms(terms), return_inverse=True)
+        stop_hashes = _core.hash_terms(list(map(without_surrogates, stop_words)))
+        self.tensors[f"{name}.terms"] = hashes
+        self.tensors[f"{name}.stop_words"] = np.unique(stop_hashes)
         self.tensors[f"{name}.idf"] = f64(np.ones(len(terms)))
+        least, most = map(int, vectorizer.ngram_range)
         part = {
             "kind": "text",
             "input": position,
             "analyzer": vectorizer.analyzer,
             "lowercase": lowercase,
             "ascii_only": drops_the_rest(strip),
-            "ngrams": list(map(int, vectorizer.ngram_range)),
+            "ngrams": [least, max(least, min(most, max(map(len, terms))))],
             "min_length": words.min_length if words else 1,
             "tf": "binary" if vectorizer.binary else "count",
             "norm": None,
         }
-        self._counts = self._add(part, len(terms))
+        self._counts = self._add(part, len(terms), terms)[ranks]
         return self._counts
 
     def _weigh(self, step: Step, table: Table) -> Table:
@@ -252,7 +229,8 @@ class Features:
         if weigher.sublinear_tf and part["tf"] == "count":  # Binary counts stay at 1 + ln 1.
             part["tf"] = "log"
         if weigher.use_idf:
-            self.tensors[f"parts.{len(self.parts) - 1}.idf"] = f64(weigher.idf_)
+            idf = f64(weigher.idf_)[table["source"].argsort()]
+            self.tensors[f"parts.{len(self.parts) - 1}.idf"] = idf
         return table
 
     def _count_and_weigh(self, step: Step, table: Table) -> Table:
@@ -292,7 +270,7 @@ class Features:
 
     def _one_hot(self, step: Step, table: Table) -> Table:
         encoder, tables = step.estimator, []
-        if not _is_plain(table):
+        if not is_plain(table):
             step.refuse("it encodes columns that an earlier step has computed")
         if any(categories.dtype.kind in "mM" for categories in encoder.categories_):
             step.refuse("its categories are dates or times")
@@ -324,14 +302,29 @@ class Features:
         for one, other in ((None, np.nan), (np.nan, None)):
             if other in slots:
                 slots.setdefault(one, slots[other])
-        keys = [without_surrogates(key) if isinstance(key, str) else key for key in slots]
-        try:
-            self.tensors |= _format.values(f"{name}.values", keys)
-        except TypeError as error:
-            step.refuse(f"the category {error}")
-        self.tensors[f"{name}.slots"] = u32(list(slots.values()))
-        part = {"kind": "category", "input": position, "size": size, "unknown": unknown}
-        return self._add(part, size)
+        keys = []
+        for key in slots:
+            try:
+                keys.append(plain_cell(key))
+            except TypeError:
+                step.refuse(f"the category {key!r} is not a str, a float or an int of 128 bits")
+        # In the order of the hashes, a category's neighbours tell nothing of its spelling.
+        hashes = _core.hash_categories(keys)
+        order = hashes.argsort()
+        in_order = np.array(list(slots.values()))[order].tolist()
+        ranks = np.argsort(list(dict.fromkeys(x for x in [*in_order, *range(size)] if x < size)))
+        renumbered = [*ranks.tolist(), size]
+        self.tensors[f"{name}.values"] = hashes[order]
+        self.tensors[f"{name}.slots"] = u32([renumbered[slot] for slot in in_order])
+        present = [key for key in keys if not is_missing(key)]
+        part = {
+            "kind": "category",
+            "input": position,
+            "size": size,
+            "unknown": None if unknown is None else renumbered[unknown],
+            "numeric": bool(present) and not any(isinstance(key, str) for key in present),
+        }
+        return self._add(part, size, keys)[ranks]
 
 
 def _slots(categories: Any, rare: Any, dropped: int | None) -> tuple[dict[Any, int], int, int]:
@@ -351,10 +344,9 @@ def _slots(categories: Any, rare: Any, dropped: int | None) -> tuple[dict[Any, i
 
 
 def _is_nan(value: object) -> bool:
-    if isinstance(value, float | np.floating):
-        return bool(np.isnan(value))
-    return type(value).__name__ == "NAType"
+    return value is not None and is_missing(value)
 
 
-def _is_plain(table: Table) -> bool:
+def is_plain(table: Table) -> bool:
+    """Whether these columns are raw inputs, as they came."""
     return bool((table["raw"] & (table["scale"] == 1) & (table["shift"] == 0)).all())

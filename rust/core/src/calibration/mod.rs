@@ -17,7 +17,7 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{ArrayView2, s};
+use ndarray::{Array2, ArrayView2, s};
 
 use self::block::{Block, Groups, Odds};
 use self::leads::Reader;
@@ -26,7 +26,10 @@ use crate::kh::Scoped;
 use crate::parallel::{self, Split};
 use crate::picks::Table;
 use crate::simd::WIDTH;
-use crate::{Decoder, Error, Float, Method, PicksMut, Request, Result, Scores, Taxonomy, Weights};
+use crate::{
+    Decoder, Deepest, Error, Float, Method, PicksMut, Request, Result, Scope, Scores, Taxonomy,
+    Weights,
+};
 
 /// A rough cost of calibrating one score.
 const SCORE_NANOS: usize = 4;
@@ -137,6 +140,30 @@ impl Calibrator {
                 }
             }
             Ok(())
+        })
+    }
+
+    /// Writes the deepest sure node of each row, as [`Decoder::deepest`] of [`Self::proba`].
+    ///
+    /// # Panics
+    /// If `out` is too short.
+    pub fn deepest<T: Float>(
+        &self,
+        calibration: &Calibration,
+        scores: Scores<'_, T>,
+        confidence: f64,
+        scope: Scope<'_>,
+        threads: Option<NonZeroUsize>,
+        out: &mut [Deepest],
+    ) -> Result<()> {
+        Deepest::check(self.decoder.taxonomy(), confidence)?;
+        let scoped = Scoped::new(&self.decoder, scope, Method::Kh)?;
+        self.for_blocks(calibration, scores, threads, out, |work, rows, out| {
+            let Odds { columns, totals } = work.block.odds();
+            let proba = Array2::from_shape_fn((rows.len(), columns.len()), |(lane, column)| {
+                f64::from(columns[column][lane]) * (1.0 / totals[lane])
+            });
+            scoped.deepest(Scores::Proba(proba.view()), confidence, Some(NonZeroUsize::MIN), out)
         })
     }
 

@@ -1,8 +1,10 @@
-//! A categorical column: `OneHotEncoder`, with any imputer before it folded in.
+//! A column of categories, with one indicator for each.
 
-use foldhash::{HashMap, HashMapExt};
 use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::cells::fold;
+use super::vocabulary::{TermCounts, Vocabulary, hash_term};
 use super::{Fault, Feature};
 use crate::format::{File, Result, Value, Values, ensure};
 
@@ -12,28 +14,44 @@ pub struct CategorySpec {
     input: usize,
     size: u32,
     unknown: Option<u32>,
+    #[serde(default)]
+    numeric: bool,
 }
 
-/// A value that is not text, such that those which Python holds equal are equal.
-#[derive(PartialEq, Eq, Hash)]
-enum Key {
-    None,
-    Nan,
-    Whole(i128),
-    Fraction(u64),
+/// Which values are one category.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Matching {
+    /// Those that Python holds equal, as in `OneHotEncoder`.
+    Exact,
+    /// Those whose spellings [`fold`] alike, as the command of hitopk 0.1 had it.
+    Spelling,
+    /// Those too that a frame and its CSV file spell differently: 7 and "7.0", or 1 and "True".
+    Meaning,
 }
 
-impl Key {
-    /// The key of `value`, or else its text.
-    fn of(value: Value<'_>) -> Result<Self, &str> {
-        Ok(match value {
-            Value::Text(text) => return Err(text),
-            Value::None => Self::None,
-            Value::Int(number) => Self::Whole(number),
-            Value::Float(number) if number.is_nan() => Self::Nan,
-            Value::Float(number) if number as i128 as f64 == number => Self::Whole(number as i128),
-            Value::Float(number) => Self::Fraction(number.to_bits()),
-        })
+impl Matching {
+    /// The hash that a file stores for `value`.
+    pub fn hash(self, value: Value<'_>) -> u64 {
+        let number = match value {
+            Value::Text(text) if self == Self::Exact => return hash_term(text.as_bytes()),
+            Value::Text(text) => return hash_term(self.canonical(&fold(text)).as_bytes()),
+            Value::Float(x) if x as i128 as f64 == x => Value::Int(x as i128),
+            other => other,
+        };
+        match self {
+            Self::Exact => xxh3_64_with_seed(number.to_string().as_bytes(), 1),
+            _ if number.is_missing() => hash_term(b""),
+            _ => hash_term(number.to_string().as_bytes()),
+        }
+    }
+
+    fn canonical(self, folded: &str) -> &str {
+        match folded {
+            _ if self != Self::Meaning => folded,
+            "true" => "1",
+            "false" => "0",
+            _ => folded.strip_suffix(".0").filter(|x| x.parse::<i128>().is_ok()).unwrap_or(folded),
+        }
     }
 }
 
@@ -41,8 +59,8 @@ impl Key {
 pub struct Category {
     pub input: usize,
     size: u32,
-    texts: HashMap<Box<str>, u32>,
-    others: HashMap<Key, u32>,
+    matching: Matching,
+    slots: Vocabulary,
     /// The slot of any other value, or `None` to refuse it.
     unknown: Option<u32>,
     /// Whether the categories are all numbers. Then "3" is a mistake for 3, and
@@ -51,36 +69,55 @@ pub struct Category {
 }
 
 impl Category {
-    pub fn read(file: &File<'_>, name: &str, spec: CategorySpec) -> Result<Self> {
-        let CategorySpec { input, size, unknown } = spec;
-        let values = Values::read(file, &format!("{name}.values"))?;
-        let slots: Vec<u32> = file.sized(&format!("{name}.slots"), values.len())?;
+    pub fn read(file: &File<'_>, name: &str, spec: CategorySpec, clean: bool) -> Result<Self> {
+        let CategorySpec { input, size, unknown, mut numeric } = spec;
+        let matching = match (clean, file.has_hashes()) {
+            (false, _) => Matching::Exact,
+            (true, false) => Matching::Spelling,
+            (true, true) => Matching::Meaning,
+        };
+        let hashes: Vec<u64> = if file.has_hashes() {
+            file.vector(&format!("{name}.values"))?
+        } else {
+            let values = Values::read(file, &format!("{name}.values"))?;
+            let mut present = values.iter().filter(|value| !value.is_missing()).peekable();
+            numeric = present.peek().is_some() && present.all(|x| !matches!(x, Value::Text(_)));
+            values.iter().map(|value| matching.hash(value)).collect()
+        };
+        let count = hashes.len();
+        let slots: Vec<u32> = file.sized(&format!("{name}.slots"), count)?;
         let fits = slots.iter().chain(&unknown).all(|&slot| slot <= size);
         ensure!(fits, "'{name}' has a slot above its size");
-        let (mut texts, mut others) = (HashMap::new(), HashMap::new());
-        for (value, slot) in values.iter().zip(slots) {
-            let earlier = match Key::of(value) {
-                Ok(key) => others.insert(key, slot),
-                Err(text) => texts.insert(text.into(), slot),
-            };
-            ensure!(earlier.is_none(), "'{name}.values' repeats {}", value.quoted());
-        }
-        let numeric = texts.is_empty() && others.keys().any(|k| !matches!(k, Key::None | Key::Nan));
-        Ok(Self { input, size, texts, others, unknown, numeric })
+        let slots = Vocabulary::new(hashes.into_iter().zip(slots))?;
+        let distinct = slots.len() == count || matching == Matching::Spelling;
+        ensure!(distinct, "'{name}.values' repeats a value");
+        Ok(Self { input, size, matching, slots, unknown, numeric })
     }
 
     pub fn len(&self) -> usize {
         self.size as usize
     }
 
+    /// Whether training saw this value.
+    pub fn knows(&self, cell: Value<'_>) -> bool {
+        self.slots.get(self.matching.hash(cell)).is_some()
+    }
+
+    /// Adds `cell` to `counts`, unless it is blank.
+    pub fn count(&self, cell: Value<'_>, counts: &mut TermCounts) {
+        let hash = self.matching.hash(cell);
+        if hash != self.matching.hash(Value::None) {
+            counts.add(hash);
+        }
+    }
+
     #[inline]
     pub fn push(&self, cell: Value<'_>, first: u32, out: &mut Vec<Feature>) -> Result<(), Fault> {
-        let known = match Key::of(cell) {
-            Ok(key) => self.others.get(&key),
-            Err(_) if self.numeric => return Err(Fault::WrongType("a number")),
-            Err(text) => self.texts.get(text),
-        };
-        let slot = known.copied().or(self.unknown).ok_or(Fault::UnknownCategory)?;
+        if self.numeric && matches!(cell, Value::Text(_)) {
+            return Err(Fault::WrongType("a number"));
+        }
+        let known = self.slots.get(self.matching.hash(cell));
+        let slot = known.or(self.unknown).ok_or(Fault::UnknownCategory)?;
         if slot < self.size {
             out.push(Feature { index: first + slot, value: 1.0 });
         }

@@ -1,6 +1,7 @@
 //! What the features of a row say about where they came from.
 
 use super::{Feature, Features, Part, Row, Rows};
+use crate::format::Value;
 
 impl Features {
     /// Whether `found`, one row's features, holds nothing that the model knows. A number
@@ -10,6 +11,13 @@ impl Features {
         let has_numbers = || self.parts.iter().any(|(_, part)| matches!(part, Part::Numbers(_)));
         let empty = found.features.is_empty() && found.embedding.is_empty();
         empty && (matches!(rows, Rows::Sparse(_)) || !has_numbers())
+    }
+
+    /// Whether training saw `value` among the categories of `input`.
+    pub fn knows_category(&self, input: usize, value: Value<'_>) -> bool {
+        self.parts.iter().any(|(_, part)| {
+            matches!(part, Part::Category(part) if part.input == input && part.knows(value))
+        })
     }
 
     /// The input that `feature` is made of, unless that is a text.

@@ -6,10 +6,13 @@ use ndarray::ArrayView2;
 
 use super::{Encoder, EncoderSpec};
 use crate::Csr;
-use crate::format::{Error, File, Result, Value, Values, check_labels, ensure};
+use crate::format::{Error, File, Result, Value, Values, check_labels, ensure, make_room};
 
 /// The longest text, in bytes of UTF-8: five times *War and Peace*.
 pub const MOST_TEXT_BYTES: usize = 16 << 20;
+
+/// The most memory that an input takes while it is read.
+const NAME_BYTES: usize = 256;
 
 /// A batch of input.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +48,7 @@ pub enum Kind {
 #[derive(Debug)]
 pub struct Inputs {
     width: Option<usize>,
+    clean: bool,
     positions: Vec<u32>,
     kinds: Vec<Kind>,
     names: Option<Values>,
@@ -55,6 +59,7 @@ impl Inputs {
     pub(super) fn read(
         file: &File<'_>,
         width: Option<u32>,
+        clean: bool,
         encoder: Option<EncoderSpec>,
     ) -> Result<Self> {
         let width = width.map(|width| width as usize);
@@ -64,6 +69,7 @@ impl Inputs {
         let kinds: Vec<u8> = file.sized("inputs.kinds", positions.len())?;
         ensure!(kinds.iter().all(|&kind| kind < 3), "'inputs.kinds' has an unknown kind");
         let kind = |&code: &u8| [Kind::Text, Kind::Category, Kind::Number][code as usize];
+        make_room(positions.len(), NAME_BYTES)?;
         let names = file.dtype("inputs.names.types").map(|_| Values::read(file, "inputs.names"));
         let names = names.transpose()?;
         if let Some(names) = &names {
@@ -72,7 +78,14 @@ impl Inputs {
         }
         let encoder = encoder.map(|spec| Encoder::read(file, spec)).transpose()?;
         ensure!(encoder.is_none() || kinds.contains(&0), "its encoder has no text to read");
-        Ok(Self { width, positions, kinds: kinds.iter().map(kind).collect(), names, encoder })
+        Ok(Self {
+            width,
+            clean,
+            positions,
+            kinds: kinds.iter().map(kind).collect(),
+            names,
+            encoder,
+        })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -98,6 +111,12 @@ impl Inputs {
     /// Each input's name, if the model was fitted on a data frame.
     pub fn names(&self) -> Option<&Values> {
         self.names.as_ref()
+    }
+
+    /// Whether the model cleans its cells: it composes accents, drops invisible characters and
+    /// ignores a category's case and spacing. An encoder must then get [`tidy`](super::tidy) texts.
+    pub fn are_cleaned(&self) -> bool {
+        self.clean
     }
 
     /// The encoder whose vector each row needs, if there is one.

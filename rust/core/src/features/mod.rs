@@ -1,10 +1,11 @@
-//! From a row of input to a sparse vector of features, as scikit-learn makes them.
+//! From a row of input to a sparse vector of features, for training and for serving alike.
 //!
 //! The features come in *parts*, numbered one after another: the terms of a text,
 //! the categories of a column, or numbers. An encoder's embedding is dense, and stays apart.
 
 mod alphabet;
 mod category;
+mod cells;
 mod encoder;
 mod evidence;
 mod inputs;
@@ -14,14 +15,16 @@ mod tokenizer;
 mod vectorizer;
 mod vocabulary;
 
+pub use category::Matching;
 use category::{Category, CategorySpec};
+pub use cells::{fold, tidy};
 pub use encoder::{Encoder, EncoderSource, EncoderSpec};
 pub use inputs::{Inputs, Kind, MOST_TEXT_BYTES, Rows};
 use numbers::Numbers;
 use serde::Deserialize;
 use text::{Text, TextSpec};
 pub use vectorizer::{SparseRows, Vectorizer};
-pub use vocabulary::TermCounts;
+pub use vocabulary::{TermCounts, hash_term};
 
 use crate::format::{Error, File, Result, Value, ensure};
 use crate::{Csr, Float};
@@ -39,6 +42,15 @@ pub struct Row<'a> {
     pub features: &'a [Feature],
     /// The centred embedding. Empty where the model has no encoder, or the text is blank.
     pub embedding: &'a [f32],
+}
+
+/// What a file's header says of the inputs and their features.
+#[derive(Deserialize)]
+pub struct FeatureSpec {
+    pub width: Option<u32>,
+    pub clean: bool,
+    pub parts: Vec<PartSpec>,
+    pub encoder: Option<EncoderSpec>,
 }
 
 #[derive(Deserialize)]
@@ -91,23 +103,21 @@ pub struct Features {
 }
 
 impl Features {
-    pub fn read(
-        file: &File<'_>,
-        width: Option<u32>,
-        specs: Vec<PartSpec>,
-        encoder: Option<EncoderSpec>,
-    ) -> Result<Self> {
-        let inputs = Inputs::read(file, width, encoder)?;
+    pub fn read(file: &File<'_>, spec: FeatureSpec) -> Result<Self> {
+        let FeatureSpec { width, clean, parts: specs, encoder } = spec;
+        let inputs = Inputs::read(file, width, clean, encoder)?;
         let (mut parts, mut len) = (vec![], 0_usize);
         for (number, spec) in specs.into_iter().enumerate() {
             let name = format!("parts.{number}");
             let part = match spec {
-                PartSpec::Text(spec) => Part::Text(Text::read(file, &name, spec)?.into()),
-                PartSpec::Category(spec) => Part::Category(Category::read(file, &name, spec)?),
+                PartSpec::Text(spec) => Part::Text(Text::read(file, &name, spec, &inputs)?.into()),
+                PartSpec::Category(spec) => {
+                    Part::Category(Category::read(file, &name, spec, clean)?)
+                }
                 PartSpec::Numbers => Part::Numbers(Numbers::read(file, &name, inputs.len())?),
             };
             let (size, input) = match &part {
-                Part::Text(text) => (text.len(), text.input),
+                Part::Text(text) => (text.len(), text.last_input()),
                 Part::Category(category) => (category.len(), category.input),
                 Part::Numbers(numbers) => (numbers.len(), 0),
             };
@@ -182,7 +192,9 @@ impl Features {
             outcome.map_err(|fault| self.explain(fault, row, input, cell(input)))
         };
         self.parts.iter().try_for_each(|&(first, ref part)| match part {
-            Part::Text(part) => check(part.input, part.push(cell(part.input), first, scratch, out)),
+            Part::Text(part) => part
+                .push(&cell, first, scratch, out)
+                .or_else(|input| check(input, Err(Fault::WrongType("text")))),
             Part::Category(part) => check(part.input, part.push(cell(part.input), first, out)),
             Part::Numbers(part) => (part.inputs().enumerate())
                 .try_for_each(|(at, input)| check(input, part.push(at, cell(input), first, out))),

@@ -1,11 +1,13 @@
-//! A column of text: `CountVectorizer` and `TfidfVectorizer`.
+//! The terms of a text, or of several joined, weighted as in `TfidfVectorizer`.
 
+use safetensors::Dtype;
 use serde::Deserialize;
 
 use super::alphabet::Alphabet;
+use super::cells::{compose, is_composed};
 use super::tokenizer::{Analyzer, Tokenizer, Units};
-use super::vocabulary::{TermCounts, Vocabulary};
-use super::{Fault, Feature};
+use super::vocabulary::{TermCounts, Vocabulary, hash_term};
+use super::{Feature, Inputs};
 use crate::format::{File, Result, Value, ensure};
 use crate::interrupt::until_interrupted;
 
@@ -15,13 +17,17 @@ const KEPT_BYTES: usize = 1 << 16;
 /// Past this many bytes, a text's terms are tallied, and not listed and sorted.
 const LISTED_BYTES: usize = 1 << 14;
 
-/// The most units in an n-gram that can be counted before there are any terms.
-const MOST_COUNTED: usize = 8;
+/// The most units in an n-gram, which keeps sums of them from overflowing.
+const MOST_UNITS: usize = 1 << 30;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TextSpec {
     input: usize,
+    #[serde(default)]
+    joined: Vec<usize>,
+    /// The prefix of its alphabet's tensors, where parts share one.
+    alphabet: Option<String>,
     analyzer: Analyzer,
     lowercase: bool,
     ascii_only: bool,
@@ -51,7 +57,11 @@ enum Norm {
 }
 
 pub struct Text {
-    pub input: usize,
+    /// The inputs whose texts it joins: one or more.
+    inputs: Vec<usize>,
+    clean: bool,
+    /// Whether a missing text is an empty one, as it is in a table.
+    allows_missing: bool,
     tokenizer: Tokenizer,
     terms: Vocabulary,
     tf: Frequency,
@@ -61,6 +71,7 @@ pub struct Text {
 
 #[derive(Default)]
 pub struct TextBuffers {
+    joined: String,
     folded: String,
     units: Units,
     hits: Vec<u32>,
@@ -68,14 +79,16 @@ pub struct TextBuffers {
 
 impl TextBuffers {
     pub fn is_large(&self) -> bool {
-        self.folded.capacity() > KEPT_BYTES
+        self.folded.capacity().max(self.joined.capacity()) > KEPT_BYTES
     }
 }
 
 impl Text {
-    pub fn read(file: &File<'_>, name: &str, spec: TextSpec) -> Result<Self> {
+    pub fn read(file: &File<'_>, name: &str, spec: TextSpec, all: &Inputs) -> Result<Self> {
         let TextSpec {
             input,
+            joined,
+            alphabet,
             analyzer,
             lowercase,
             ascii_only,
@@ -89,28 +102,76 @@ impl Text {
         ensure!(0 < least && least <= most, "'{name}' has no range of n-grams");
         ensure!(0 < min_length, "'{name}' allows empty words");
         let terms = Vocabulary::read(file, &format!("{name}.terms"))?;
-        let idf = file.finite(&format!("{name}.idf"), terms.len())?;
+        let tensor = format!("{name}.idf");
+        let idf: Vec<f64> = match file.dtype(&tensor) {
+            Some(Dtype::F32) => file.widened::<f32, f64>(&tensor)?,
+            _ => file.vector(&tensor)?,
+        };
+        let valid = idf.len() == terms.len() && idf.iter().all(|idf| idf.is_finite());
+        ensure!(valid, "'{tensor}' needs a finite number for each term");
         let tokenizer = Tokenizer {
             analyzer,
-            alphabet: Alphabet::read(file, name, lowercase, ascii_only)?,
-            // A unit takes a byte or more, so no longer n-gram can be a term.
-            ngrams: (least, most.min(terms.longest().max(MOST_COUNTED))),
+            alphabet: Alphabet::read(
+                file,
+                alphabet.as_deref().unwrap_or(name),
+                lowercase,
+                ascii_only,
+            )?,
+            ngrams: (least, most.min(MOST_UNITS)),
             accented,
             min_length,
             stop_words: Vocabulary::read(file, &format!("{name}.stop_words"))?,
         };
-        Ok(Self { input, tokenizer, terms, tf, idf, norm })
+        let (inputs, clean) = ([vec![input], joined].concat(), all.are_cleaned());
+        ensure!(inputs.is_sorted_by(|a, b| a < b), "the inputs of '{name}' must rise");
+        let allows_missing = clean && all.width().is_some();
+        Ok(Self { inputs, clean, allows_missing, tokenizer, terms, tf, idf, norm })
+    }
+
+    pub fn last_input(&self) -> usize {
+        self.inputs[self.inputs.len() - 1]
+    }
+
+    /// The text to cut into terms: a row's cell, or its cells on lines of their own in `joined`.
+    /// An error is the input whose cell is not text.
+    #[inline]
+    fn text<'a: 'b, 'b>(
+        &self,
+        cell: impl Fn(usize) -> Value<'a>,
+        joined: &'b mut String,
+    ) -> Result<&'b str, usize> {
+        let goes_on = until_interrupted();
+        joined.clear();
+        for (place, &input) in self.inputs.iter().enumerate() {
+            let text = match cell(input) {
+                Value::Text(text) => text,
+                other if other.is_missing() && self.allows_missing => "",
+                _ => return Err(input),
+            };
+            if self.inputs.len() == 1 && (!self.clean || is_composed(text, &goes_on)) {
+                return Ok(text);
+            }
+            joined.push_str(if place == 0 { "" } else { "\n" });
+            if self.clean { compose(text, joined, &goes_on) } else { joined.push_str(text) }
+        }
+        Ok(joined)
     }
 
     pub fn len(&self) -> usize {
         self.terms.len()
     }
 
-    /// Adds the terms of `text` to `counts`.
-    pub fn count(&self, text: &str, buffers: &mut TextBuffers, counts: &mut TermCounts) {
-        counts.start_text();
-        let TextBuffers { folded, units, .. } = buffers;
-        self.tokenizer.terms(text, folded, units, &until_interrupted(), |term| counts.add(term));
+    /// Adds the terms of a row to `counts`. `cell` gives its value for an input.
+    pub fn count<'a>(
+        &self,
+        cell: impl Fn(usize) -> Value<'a>,
+        buffers: &mut TextBuffers,
+        counts: &mut TermCounts,
+    ) {
+        let TextBuffers { joined, folded, units, .. } = buffers;
+        let text = self.text(cell, joined).unwrap_or_default();
+        let add = |term: &[u8]| counts.add(hash_term(term));
+        self.tokenizer.terms(text, folded, units, &until_interrupted(), add);
     }
 
     /// How often each term is in `text`.
@@ -123,15 +184,16 @@ impl Text {
         counts
     }
 
-    pub fn push(
+    /// Appends a row's features. An error is the input whose cell is not text.
+    pub fn push<'a>(
         &self,
-        cell: Value<'_>,
+        cell: impl Fn(usize) -> Value<'a>,
         first: u32,
         scratch: &mut TextBuffers,
         out: &mut Vec<Feature>,
-    ) -> Result<(), Fault> {
-        let Value::Text(text) = cell else { return Err(Fault::WrongType("text")) };
-        let TextBuffers { folded, units, hits } = scratch;
+    ) -> Result<(), usize> {
+        let TextBuffers { joined, folded, units, hits } = scratch;
+        let text = self.text(cell, joined)?;
         let feature = |term: u32, count: usize| {
             let frequency = match (self.tf, count) {
                 (Frequency::Binary, _) | (_, 1) => 1.0,

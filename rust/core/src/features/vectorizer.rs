@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{FeatureBuffers, Features, Part, PartSpec, Rows, TermCounts};
-use crate::format::{File, Result, Value};
+use super::{FeatureBuffers, FeatureSpec, Features, Part, Rows, TermCounts};
+use crate::format::{Bytes, File, Result, Value};
+use crate::interrupt::Poll;
 
-/// The parts of a model that read one text, with no model behind them.
+/// A model's features, with no model behind them.
 pub struct Vectorizer(Features);
 
 /// Rows of features in compressed sparse row form.
@@ -17,35 +18,50 @@ pub struct SparseRows {
 }
 
 impl Vectorizer {
-    /// Reads a file that has a model's inputs and parts, and the list of parts as its `model`.
+    /// Reads a file that has just a model's inputs and parts.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
-        let bytes = Arc::new(bytes);
+        let bytes: Bytes = Arc::new(bytes);
         let file = File::open(&bytes)?;
-        Ok(Self(Features::read(&file, None, file.json::<Vec<PartSpec>>("model")?, None)?))
+        Ok(Self(Features::read(&file, file.json::<FeatureSpec>("model")?)?))
     }
 
-    /// Adds the terms of `texts`, known or not, to each part's `counts`.
-    pub fn count(&self, texts: &[Value<'_>], counts: &mut Vec<TermCounts>) {
-        counts.resize_with(self.0.parts.len(), TermCounts::default);
-        let mut buffers = FeatureBuffers::default();
-        for ((_, part), counts) in self.0.parts.iter().zip(counts) {
-            for value in texts {
-                if let (Part::Text(part), Value::Text(text)) = (part, value) {
-                    part.count(text, &mut buffers.text, counts);
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Counts each part's terms or categories, known or not. `cells` has one row after another.
+    pub fn count(&self, cells: &[Value<'_>]) -> Result<Vec<TermCounts>> {
+        let (mut buffers, mut poll) = (FeatureBuffers::default(), Poll::start());
+        let mut count_part = |part: &Part| {
+            let mut counts = TermCounts::default();
+            for row in cells.chunks_exact(self.0.inputs.len()) {
+                counts.start_row();
+                match part {
+                    Part::Text(part) => part.count(|at| row[at], &mut buffers.text, &mut counts),
+                    Part::Category(part) => part.count(row[part.input], &mut counts),
+                    Part::Numbers(_) => break,
                 }
+                poll.check()?;
             }
-        }
+            Ok(counts)
+        };
+        self.0.parts.iter().map(|(_, part)| count_part(part)).collect()
     }
 
-    /// Appends the features of `texts` to `out`.
-    pub fn transform(&self, texts: &[Value<'_>], out: &mut SparseRows) -> Result<()> {
-        let mut buffers = FeatureBuffers::default();
-        for row in 0..texts.len() {
-            let features = self.0.extract(Rows::values(texts), row, &mut buffers)?.features;
+    /// The features of each row of `cells`.
+    pub fn transform(&self, cells: &[Value<'_>]) -> Result<SparseRows> {
+        let (mut buffers, mut poll) = (FeatureBuffers::default(), Poll::start());
+        let mut out = SparseRows { starts: vec![0], columns: vec![], values: vec![] };
+        for row in 0..self.0.inputs.check(Rows::values(cells))? {
+            let features = self.0.extract(Rows::values(cells), row, &mut buffers)?.features;
+            out.columns.try_reserve(features.len())?;
+            out.values.try_reserve(features.len())?;
             out.columns.extend(features.iter().map(|feature| feature.index as i32));
             out.values.extend(features.iter().map(|feature| feature.value as f32));
             out.starts.push(out.values.len() as i64);
+            poll.check()?;
         }
-        Ok(())
+        Ok(out)
     }
 }

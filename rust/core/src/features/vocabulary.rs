@@ -1,133 +1,92 @@
-//! A set of strings, each with its number.
+//! Terms and categories, known by their hashes alone, so that a file holds no training text.
 
-use std::hash::{BuildHasher, Hasher};
+use foldhash::HashMap;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
+use crate::format::{File, Result, Strings, ensure, make_room};
 
-use crate::format::{File, Result, Strings, ensure};
+/// The most that a hash table takes for one entry, in bytes.
+const ENTRY_BYTES: usize = 40;
 
-/// A term's place in the text of all terms. Holding it here saves a cache miss.
-struct Entry {
-    start: u32,
-    end: u32,
-    index: u32,
+/// The hash that a file stores for a term: XXH3 of its UTF-8, in 64 bits.
+#[inline]
+pub fn hash_term(term: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(term)
 }
 
-#[derive(Default)]
-pub struct Vocabulary {
-    text: Vec<u8>,
-    table: HashTable<Entry>,
-    state: RandomState,
-    longest: usize,
-}
-
-/// In how many texts each term occurs.
-#[derive(Default)]
-pub struct TermCounts {
-    terms: Vocabulary,
-    /// Each term's count, and the last text that had it.
-    counts: Vec<(u32, u32)>,
-    texts: u32,
-    /// Whether a term was lost for want of memory.
-    exhausted: bool,
-}
-
-impl TermCounts {
-    pub(super) fn start_text(&mut self) {
-        self.texts += 1;
-    }
-
-    #[inline]
-    pub(super) fn add(&mut self, term: &[u8]) {
-        let index = match self.terms.find(term) {
-            Some(index) => index,
-            // After 4 GB of distinct terms, a new one is too rare to be kept.
-            None if self.terms.text.len() + term.len() > u32::MAX as usize => return,
-            None if self.exhausted => return,
-            None if self.counts.try_reserve(1).is_err() || !self.terms.try_reserve(term) => {
-                return self.exhausted = true;
-            }
-            None => {
-                self.counts.push((0, 0));
-                self.terms.push(term)
-            }
-        };
-        let (count, last) = &mut self.counts[index as usize];
-        *count += u32::from(std::mem::replace(last, self.texts) != self.texts);
-    }
-
-    /// The `most` commonest terms that `least` texts have, with their counts. The commonest
-    /// come first, so that their weights lie together, and ties are in the order of bytes.
-    /// It is `None` if they did not fit in memory.
-    pub fn commonest(&self, least: u32, most: usize) -> Option<Vec<(&[u8], u32)>> {
-        let entries = self.terms.table.iter();
-        let counted = entries.map(|e| (e.term(&self.terms.text), self.counts[e.index as usize].0));
-        let mut kept = vec![];
-        let count = self.counts.iter().filter(|&&(count, _)| count >= least).count();
-        kept.try_reserve_exact(count).ok().filter(|()| !self.exhausted)?;
-        kept.extend(counted.filter(|&(_, count)| count >= least));
-        kept.sort_unstable_by_key(|&(term, count)| (u32::MAX - count, term));
-        kept.truncate(most);
-        Some(kept)
-    }
-}
+/// A number for each of some hashes.
+pub struct Vocabulary(HashMap<u64, u32>);
 
 impl Vocabulary {
+    /// Of entries with the same hash, the last counts.
+    pub fn new(entries: impl ExactSizeIterator<Item = (u64, u32)>) -> Result<Self> {
+        make_room(entries.len(), ENTRY_BYTES)?;
+        Ok(Self(entries.collect()))
+    }
+
+    /// Numbers the terms of the list `name` in order. Formats 1 and 2 spell them out.
     pub fn read(file: &File<'_>, name: &str) -> Result<Self> {
-        let terms = Strings::read(file, name)?;
-        let mut all = Self { table: HashTable::with_capacity(terms.len()), ..Self::default() };
-        for index in 0..terms.len() {
-            let term = terms.get(index).as_bytes();
-            ensure!(all.find(term).is_none(), "'{name}' repeats term {index}");
-            all.push(term);
-        }
+        let hashes: Vec<u64> = if file.has_hashes() {
+            file.vector(name)?
+        } else {
+            let terms = Strings::read(file, name)?;
+            make_room(terms.len(), size_of::<u64>())?;
+            (0..terms.len()).map(|index| hash_term(terms.get(index).as_bytes())).collect()
+        };
+        let all = Self::new(hashes.iter().enumerate().map(|(at, &hash)| (hash, at as u32)))?;
+        ensure!(all.len() == hashes.len(), "'{name}' repeats a term");
         Ok(all)
     }
 
-    /// Makes room for one more term, unless memory has run out.
-    fn try_reserve(&mut self, term: &[u8]) -> bool {
-        let rehash = |entry: &Entry| hash(&self.state, entry.term(&self.text));
-        self.table.try_reserve(1, rehash).is_ok() && self.text.try_reserve(term.len()).is_ok()
-    }
-
-    /// Adds a new term, and returns its number.
-    fn push(&mut self, term: &[u8]) -> u32 {
-        let (start, index) = (self.text.len() as u32, self.table.len() as u32);
-        self.text.extend_from_slice(term);
-        let entry = Entry { start, end: self.text.len() as u32, index };
-        let rehash = |entry: &Entry| hash(&self.state, entry.term(&self.text));
-        self.table.insert_unique(hash(&self.state, term), entry, rehash);
-        self.longest = self.longest.max(term.len());
-        index
-    }
-
     pub fn len(&self) -> usize {
-        self.table.len()
+        self.0.len()
     }
 
-    /// The length of the longest term, in bytes.
-    pub fn longest(&self) -> usize {
-        self.longest
+    #[inline]
+    pub fn get(&self, hash: u64) -> Option<u32> {
+        self.0.get(&hash).copied()
     }
 
     #[inline]
     pub fn find(&self, term: &[u8]) -> Option<u32> {
-        let found = self.table.find(hash(&self.state, term), |e| e.term(&self.text) == term);
-        found.map(|entry| entry.index)
+        if self.0.is_empty() { None } else { self.get(hash_term(term)) }
     }
 }
 
-impl Entry {
+/// In how many rows each hash occurs.
+#[derive(Default)]
+pub struct TermCounts {
+    /// Each hash's count, and the last row that had it.
+    counts: HashMap<u64, (u32, u32)>,
+    rows: u32,
+    /// Whether a hash was lost for want of memory.
+    exhausted: bool,
+}
+
+impl TermCounts {
+    pub(super) fn start_row(&mut self) {
+        self.rows += 1;
+    }
+
     #[inline]
-    fn term<'a>(&self, text: &'a [u8]) -> &'a [u8] {
-        &text[self.start as usize..self.end as usize]
+    pub(super) fn add(&mut self, hash: u64) {
+        self.exhausted = self.exhausted || self.counts.try_reserve(1).is_err();
+        if !self.exhausted {
+            let (count, last) = self.counts.entry(hash).or_default();
+            *count += u32::from(std::mem::replace(last, self.rows) != self.rows);
+        }
     }
-}
 
-#[inline]
-fn hash(state: &RandomState, term: &[u8]) -> u64 {
-    let mut hasher = state.build_hasher();
-    hasher.write(term);
-    hasher.finish()
+    /// The `most` commonest hashes that `least` rows have, with their counts. The commonest
+    /// come first, so that their weights lie together. Ties are in the order of the hashes,
+    /// which tells nothing of the terms. It is `None` if they did not fit in memory.
+    pub fn commonest(&self, least: u32, most: usize) -> Option<Vec<(u64, u32)>> {
+        let counted = self.counts.iter().map(|(&hash, &(count, _))| (hash, count));
+        let counted = counted.filter(|&(_, count)| count >= least);
+        let mut kept = vec![];
+        kept.try_reserve_exact(counted.clone().count()).ok().filter(|()| !self.exhausted)?;
+        kept.extend(counted);
+        kept.sort_unstable_by_key(|&(hash, count)| (u32::MAX - count, hash));
+        kept.truncate(most);
+        Some(kept)
+    }
 }

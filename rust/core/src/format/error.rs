@@ -1,7 +1,7 @@
 //! What can go wrong with a model's file or its input.
 
 /// The newest version of the file format that this crate reads.
-pub const FORMAT_VERSION: u64 = 2;
+pub const FORMAT_VERSION: u64 = 3;
 
 /// The result of loading or running a model.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -26,6 +26,8 @@ pub enum Error {
     Newer(u64),
     #[error("the file is not a valid model: {0}")]
     Invalid(String),
+    #[error("the model does not fit in memory")]
+    OutOfMemory(#[from] std::collections::TryReserveError),
 
     #[error("X has {given} columns, and the model was fitted on {expected}")]
     Width { given: usize, expected: usize },
@@ -55,8 +57,10 @@ pub enum Error {
     Overflow { row: usize },
     #[error("an explanation is of one row, and there are {given}")]
     NotOneRow { given: usize },
-    #[error("{place} has more than 5,000 words or 100 kB, which is the most that can be explained")]
-    TooManyWords { place: String },
+    #[error("{text} has more than 5,000 words or 100 kB, which is the most that can be explained")]
+    TooManyWords { text: String },
+    #[error("this model's rows are another model's scores, so it has no features to explain")]
+    NothingToExplain,
     #[error("the class is outside the scope, or the scope has no probability")]
     OutOfScope,
     #[error(transparent)]

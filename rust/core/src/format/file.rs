@@ -11,6 +11,20 @@ use super::error::{Error, FORMAT_VERSION, Result, ensure};
 
 /// The bytes that give the header's length.
 const PREFIX: usize = 8;
+/// Room for the small allocations that come between two large ones.
+const SPARE_BYTES: usize = 2 << 20;
+
+/// A file's contents, in memory that something else may own.
+pub type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
+
+/// Fails unless `count` items of `size` bytes can be allocated. Loading asks before each large
+/// allocation, since one that fails would abort the process.
+pub fn make_room(count: usize, size: usize) -> Result<()> {
+    let mut room = Vec::<u8>::new();
+    room.try_reserve_exact(count.saturating_mul(size).saturating_add(SPARE_BYTES))?;
+    std::hint::black_box(&mut room);
+    Ok(())
+}
 
 /// A type that a tensor holds, in little-endian order.
 pub trait Element: Copy {
@@ -36,45 +50,60 @@ macro_rules! elements {
         }
     )*};
 }
-elements!(u8: U8, u16: U16, u32: U32, Half: F16, f32: F32, f64: F64);
+elements!(u8: U8, u16: U16, u32: U32, u64: U64, Half: F16, f32: F32, f64: F64);
 
 /// The bits of a 16-bit float.
 #[derive(Clone, Copy)]
 pub struct Half(i16);
 
 impl Half {
+    pub const ZERO: Self = Self(0);
+
     #[inline(always)]
     fn from_le_bytes(bytes: [u8; 2]) -> Self {
         Self(i16::from_le_bytes(bytes))
     }
 }
 
-impl From<Half> for f64 {
+impl From<Half> for f32 {
     /// Moves the bits to their places in an `f32`, and then mends the exponent's bias.
     /// Infinity and NaN come out as 2¹⁶ or more.
     #[inline(always)]
-    fn from(Half(bits): Half) -> f64 {
+    fn from(Half(bits): Half) -> f32 {
         let moved = f32::from_bits((i32::from(bits) << 13) as u32 & 0x8fff_ffff);
-        f64::from(moved * f32::from_bits((127 + 112) << 23))
+        moved * f32::from_bits((127 + 112) << 23)
+    }
+}
+
+impl From<Half> for f64 {
+    #[inline(always)]
+    fn from(half: Half) -> f64 {
+        f32::from(half).into()
     }
 }
 
 /// A file whose version is known and whose checksum is right.
 pub struct File<'a> {
-    bytes: &'a Arc<Vec<u8>>,
+    owner: &'a Bytes,
+    bytes: &'a [u8],
+    version: u64,
     data_start: usize,
     header: Metadata,
 }
 
 impl<'a> File<'a> {
-    pub fn open(bytes: &'a Arc<Vec<u8>>) -> Result<Self> {
+    pub fn open(owner: &'a Bytes) -> Result<Self> {
+        let bytes = (**owner).as_ref();
+        let length = bytes.first_chunk().map_or(0, |&prefix| u64::from_le_bytes(prefix) as usize);
+        // Parsing copies the header several times.
+        make_room(if length < bytes.len() { length } else { 0 }, 8)?;
         let (length, header) = SafeTensors::read_metadata(bytes).map_err(|e| explain(bytes, e))?;
-        let file = Self { bytes, data_start: PREFIX + length, header };
+        let mut file = Self { owner, bytes, version: 0, data_start: PREFIX + length, header };
         if file.entry("format") != Some("hitopk") {
             return Err(Error::Foreign("it is a safetensors file whose format is not 'hitopk'"));
         }
         match file.entry("format_version").and_then(|version| version.parse().ok()) {
-            Some(1..=FORMAT_VERSION) => {}
+            Some(version @ 1..=FORMAT_VERSION) => file.version = version,
             Some(0) | None => return Err(Error::Corrupted("it has no format version".into())),
             Some(newer) => return Err(Error::Newer(newer)),
         }
@@ -83,6 +112,11 @@ impl<'a> File<'a> {
             return Err(Error::Corrupted("its checksum does not match its contents".into()));
         }
         Ok(file)
+    }
+
+    /// Whether terms and categories are stored as hashes, as they are from format 3 on.
+    pub fn has_hashes(&self) -> bool {
+        self.version >= 3
     }
 
     fn entry(&self, key: &str) -> Option<&str> {
@@ -113,7 +147,14 @@ impl<'a> File<'a> {
     }
 
     pub fn vector<T: Element>(&self, name: &str) -> Result<Vec<T>> {
-        Ok(T::read(&self.bytes[self.locate::<T>(name)?]).collect())
+        self.widened::<T, T>(name)
+    }
+
+    /// A tensor of `T`, as the wider type `U`.
+    pub fn widened<T: Element + Into<U>, U>(&self, name: &str) -> Result<Vec<U>> {
+        let values = T::read(&self.bytes[self.locate::<T>(name)?]);
+        make_room(values.len(), size_of::<U>())?;
+        Ok(values.map(T::into).collect())
     }
 
     /// A tensor of exactly `len` elements.
@@ -133,7 +174,7 @@ impl<'a> File<'a> {
     /// A tensor of indices below `bound`, in 16 bits or in 32.
     pub fn indices(&self, name: &str, bound: usize) -> Result<Vec<u32>> {
         let indices: Vec<u32> = match self.dtype(name) {
-            Some(Dtype::U16) => self.vector::<u16>(name)?.into_iter().map(u32::from).collect(),
+            Some(Dtype::U16) => self.widened::<u16, u32>(name)?,
             _ => self.vector(name)?,
         };
         ensure!(indices.iter().all(|&i| (i as usize) < bound), "'{name}' must be below {bound}");
@@ -149,8 +190,8 @@ impl<'a> File<'a> {
         Ok(Starts(starts))
     }
 
-    pub fn bytes(&self) -> &'a Arc<Vec<u8>> {
-        self.bytes
+    pub fn bytes(&self) -> &'a Bytes {
+        self.owner
     }
 }
 

@@ -20,6 +20,11 @@ pub enum Value<'a> {
 }
 
 impl Value<'_> {
+    /// Whether this is `None` or NaN.
+    pub(crate) fn is_missing(self) -> bool {
+        matches!(self, Self::None) || matches!(self, Self::Float(number) if number.is_nan())
+    }
+
     /// The value as an error shows it: quoted if it is text, and cut short.
     pub(crate) fn quoted(self) -> String {
         match self {

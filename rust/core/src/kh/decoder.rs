@@ -104,13 +104,12 @@ impl Decoder {
     ///
     /// # Panics
     /// If `out` is too short.
-    pub fn topk<'a, T: Float>(
+    pub fn topk<T: Float>(
         &self,
         scores: Scores<'_, T>,
-        request: impl Into<Request<'a>>,
+        request: Request<'_>,
         out: PicksMut<'_>,
     ) -> Result<()> {
-        let request = request.into();
         if request.scope.is_all() {
             return self.topk_of_all(scores, request, out);
         }

@@ -6,7 +6,7 @@
 use safetensors::Dtype;
 
 use super::Weight;
-use crate::format::{File, Half, Result, ensure};
+use crate::format::{File, Half, Result, ensure, make_room};
 use crate::simd::{self, Simd, SimdBase, WIDTH};
 
 /// Sums that grow side by side, so that an addition need not wait for the one before.
@@ -16,6 +16,7 @@ const SUMS: usize = 4;
 pub fn read(file: &File<'_>, len: usize) -> Result<Vec<f32>> {
     fn read_as<T: Weight>(file: &File<'_>, len: usize) -> Result<Vec<f32>> {
         let weights = file.sized::<T>("encoder.weights", len)?.into_iter().map(T::into);
+        make_room(len, size_of::<f32>() + size_of::<T>())?;
         let finite = weights.clone().all(|weight: f64| weight.abs() < T::BEYOND);
         ensure!(finite, "'encoder.weights' is not all finite");
         Ok(weights.map(|weight| weight as f32).collect())

@@ -5,24 +5,28 @@
 //! has no exit to mispredict: that, and not the arithmetic, is where the time would go.
 
 mod dense;
+mod pruned;
 pub mod train;
 mod weights;
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
-use std::sync::Arc;
 
+use pruned::PrunedWeights;
+pub use pruned::Sums;
 use safetensors::Dtype;
 use weights::{WeightIndex, prefetch};
 
 use crate::features::{Feature, Features, Row};
-use crate::format::{Element, File, Half, Result, Starts, ensure};
+use crate::format::{Bytes, Element, File, Half, Result, Starts, ensure, make_room};
 use crate::kh::lazy::Conditionals;
 use crate::simd::{self, Simd, SimdBase, Vector, WIDTH, by_lane, dispatch};
 
 type Chunk = simd::Chunk<f64>;
 
 const PREFETCHED_FEATURES: usize = 16;
+/// The most memory that an output takes, with its padding and its share of its model.
+const OUTPUT_BYTES: usize = 256;
 
 /// Evaluates `$body` with `$T` as the type of weights of that precision.
 macro_rules! with_weight {
@@ -46,12 +50,15 @@ enum Link {
     Exp,
     /// 1 / (1 + e⁻ᶻ): one model for each output against the rest.
     Logistic,
+    /// z itself, which is not scaled: a margin for a calibrator to read.
+    Margin,
 }
 
 #[derive(Clone, Debug)]
 struct LinearModel {
     /// Its place among the chunks of all the models.
     chunks: Range<usize>,
+    first_output: usize,
     link: Link,
     power: f64,
 }
@@ -60,67 +67,94 @@ struct LinearModel {
 ///
 /// Invariant: each model's outputs are padded to whole chunks by lanes with an intercept
 /// of -inf. Whatever finite weight is added to such a lane, its share is 0.
-#[derive(Debug)]
 pub struct LinearModels {
     models: Vec<LinearModel>,
     /// Those with several outputs, and the first, whatever it has.
     choices: Vec<LinearModel>,
     outputs: Starts,
     intercepts: Vec<Chunk>,
-    index: WeightIndex,
-    file: Arc<Vec<u8>>,
-    /// Where the weights are in the file. They are most of it, so they stay there.
-    weights: Range<usize>,
-    precision: Dtype,
+    weights: FeatureWeights,
     /// The weights of an embedding, for one output after another.
     embedding: Vec<f32>,
+}
+
+/// The two ways in which a file holds the weights of features.
+enum FeatureWeights {
+    Spans(SpanWeights),
+    Pruned(PrunedWeights),
+}
+
+/// Weights for every output of each model that has any for a feature.
+struct SpanWeights {
+    index: WeightIndex,
+    file: Bytes,
+    /// Where the weights are in the file. They are most of it, so they stay there.
+    values: Range<usize>,
+    precision: Dtype,
+}
+
+impl SpanWeights {
+    fn read(file: &File<'_>, outputs: &Starts, feature_count: usize) -> Result<Self> {
+        let precision = file.dtype("weights.values").unwrap_or(Dtype::F32);
+        let (values, count) = with_weight!(precision, T => locate::<T>(file)?);
+        let index = WeightIndex::read(file, outputs, feature_count, count)?;
+        Ok(Self { index, file: file.bytes().clone(), values, precision })
+    }
+
+    #[inline(always)]
+    fn values(&self) -> &[u8] {
+        &(*self.file).as_ref()[self.values.clone()]
+    }
 }
 
 /// A row's scores are not finite.
 pub struct Overflow;
 
 impl LinearModels {
-    pub fn read(file: &File<'_>, features: &Features) -> Result<Self> {
+    /// With `allows_margins`, a model's outputs need not be probabilities.
+    pub fn read(file: &File<'_>, features: &Features, allows_margins: bool) -> Result<Self> {
         let given: Vec<f64> = file.vector("outputs.intercepts")?;
         ensure!(given.iter().all(|&b| b < f64::INFINITY), "an intercept is NaN or +inf");
         let outputs = file.starts("gates.starts", given.len())?;
         let powers = file.finite("gates.powers", outputs.len())?;
         let links: Vec<u8> = file.sized("gates.links", outputs.len())?;
+        make_room(given.len(), OUTPUT_BYTES)?;
         let (mut models, mut intercepts) = (vec![], vec![]);
         for (model, range) in outputs.iter().enumerate() {
-            let (own, power, first) = (&given[range], powers[model], intercepts.len());
+            let (own, power, first) = (&given[range.clone()], powers[model], intercepts.len());
             ensure!(
                 own.iter().any(|b| b.is_finite()),
                 "linear model {model} has no finite intercept"
             );
             ensure!(power > 0.0, "the power of linear model {model} is not positive");
-            ensure!(links[model] < 2, "linear model {model} has an unknown link");
+            ensure!(
+                links[model] < 2 + u8::from(allows_margins),
+                "linear model {model} has an unknown link"
+            );
             let pad = |part: &[f64]| by_lane(|i| part.get(i).copied().unwrap_or(f64::NEG_INFINITY));
             intercepts.extend(own.chunks(WIDTH).map(pad));
-            let link = [Link::Exp, Link::Logistic][links[model] as usize];
-            models.push(LinearModel { chunks: first..intercepts.len(), link, power });
+            let link = [Link::Exp, Link::Logistic, Link::Margin][links[model] as usize];
+            models.push(LinearModel {
+                chunks: first..intercepts.len(),
+                first_output: range.start,
+                link,
+                power,
+            });
         }
         ensure!(intercepts.len() * WIDTH < u32::MAX as usize, "it has too many outputs");
 
         let wanted = (0..models.len()).filter(|&model| model == 0 || outputs.get(model).len() > 1);
         let choices = wanted.map(|model| models[model].clone()).collect();
 
-        let precision = file.dtype("weights.values").unwrap_or(Dtype::F32);
-        let (weights, count) = with_weight!(precision, T => locate::<T>(file)?);
-        let index = WeightIndex::read(file, &outputs, features.len(), count)?;
+        let weights = match file.dtype("weights.outputs") {
+            Some(_) => {
+                FeatureWeights::Pruned(PrunedWeights::read(file, given.len(), features.len())?)
+            }
+            None => FeatureWeights::Spans(SpanWeights::read(file, &outputs, features.len())?),
+        };
         let embedding =
             dense::read(file, given.len().saturating_mul(features.inputs.vector_size()))?;
-        Ok(Self {
-            models,
-            choices,
-            outputs,
-            intercepts,
-            index,
-            file: file.bytes().clone(),
-            weights,
-            precision,
-            embedding,
-        })
+        Ok(Self { models, choices, outputs, intercepts, weights, embedding })
     }
 
     pub fn len(&self) -> usize {
@@ -141,26 +175,51 @@ impl LinearModels {
     /// The models on one row. This starts to load what they will need: a search opens one
     /// after another, and would otherwise wait for memory at each.
     #[inline]
-    pub fn on<'a>(&'a self, row: Row<'a>) -> RowModels<'a> {
-        let weights = &self.file[self.weights.clone()];
-        let size = self.precision.bitsize() / 8;
-        for feature in row.features.iter().take(PREFETCHED_FEATURES) {
-            let span = self.index.prefetch(feature.index);
-            prefetch(&weights[span.start * size..span.end * size]);
+    pub fn on<'a>(&'a self, row: Row<'a>, sums: &'a mut Sums) -> RowModels<'a> {
+        let mut values: &[u8] = &[];
+        match &self.weights {
+            FeatureWeights::Pruned(weights) => weights.prepare(row.features, sums),
+            FeatureWeights::Spans(spans) => {
+                values = spans.values();
+                let size = spans.precision.bitsize() / 8;
+                for feature in row.features.iter().take(PREFETCHED_FEATURES) {
+                    let span = spans.index.prefetch(feature.index);
+                    prefetch(&values[span.start * size..span.end * size]);
+                }
+            }
         }
-        RowModels { models: self, weights, row }
+        RowModels { models: self, values, sums, row }
     }
 
     /// Sets `shares` to the probabilities at every model with several outputs. The sums
     /// run in the order of [`RowModels`], so the two agree to the bit.
-    pub fn evaluate_all(&self, row: Row<'_>, shares: &mut Vec<Chunk>) -> Result<(), Overflow> {
+    pub fn evaluate_all(
+        &self,
+        row: Row<'_>,
+        sums: &mut Sums,
+        shares: &mut Vec<Chunk>,
+    ) -> Result<(), Overflow> {
         shares.clone_from(&self.intercepts);
         dispatch!(simd => {
-            with_weight!(self.precision, T => self.score_all::<T, _>(simd, row.features, shares));
+            match &self.weights {
+                FeatureWeights::Spans(spans) => with_weight!(spans.precision, T => {
+                    self.score_all::<T, _>(simd, spans, row.features, shares);
+                }),
+                FeatureWeights::Pruned(weights) => {
+                    weights.prepare(row.features, sums);
+                    for model in &self.choices {
+                        weights.add(simd, sums, model.first_output, &mut shares[model.chunks.clone()]);
+                    }
+                }
+            }
             if !row.embedding.is_empty() {
                 for model in 0..self.len() as u32 {
                     self.add_embedding(simd, model, row, &mut shares[self.chunks(model)]);
                 }
+            }
+            if self.models[0].link == Link::Margin {
+                let margins = &shares.as_flattened()[self.outputs(0)];
+                return if margins.iter().all(|z| z.is_finite()) { Ok(()) } else { Err(Overflow) };
             }
             // Step by step over all the models, so that none waits for its own last step.
             for model in &self.choices {
@@ -184,10 +243,16 @@ impl LinearModels {
     }
 
     #[inline(always)]
-    fn score_all<T: Weight, S: Simd>(&self, simd: S, row: &[Feature], scores: &mut [Chunk]) {
-        let weights = &self.file[self.weights.clone()];
+    fn score_all<T: Weight, S: Simd>(
+        &self,
+        simd: S,
+        spans: &SpanWeights,
+        row: &[Feature],
+        scores: &mut [Chunk],
+    ) {
+        let weights = spans.values();
         for feature in row {
-            for span in self.index.of(feature.index) {
+            for span in spans.index.of(feature.index) {
                 for (at, sums) in scores[self.chunks(span.model)].iter_mut().enumerate() {
                     let weights = load::<T, S>(simd, weights, span.offset as usize + at * WIDTH);
                     *sums = (simd::load(simd, sums) + weights * feature.value).to_array();
@@ -200,7 +265,9 @@ impl LinearModels {
 /// The linear models and one row's features.
 pub struct RowModels<'a> {
     models: &'a LinearModels,
-    weights: &'a [u8],
+    /// The bytes of span weights, or else the sums of pruned ones.
+    values: &'a [u8],
+    sums: &'a Sums,
     row: Row<'a>,
 }
 
@@ -209,7 +276,15 @@ impl Conditionals for RowModels<'_> {
 
     #[inline(always)]
     fn evaluate<S: Simd>(&self, simd: S, model: u32, shares: &mut [Chunk]) -> Result<(), Overflow> {
-        with_weight!(self.models.precision, T => self.score::<T, S>(simd, model, shares));
+        match &self.models.weights {
+            FeatureWeights::Spans(SpanWeights { index, precision, .. }) => {
+                with_weight!(precision, T => self.score::<T, S>(simd, index, model, shares));
+            }
+            FeatureWeights::Pruned(weights) => {
+                shares.copy_from_slice(&self.models.intercepts[self.models.chunks(model)]);
+                weights.add(simd, self.sums, self.models.outputs(model).start, shares);
+            }
+        }
         if !self.row.embedding.is_empty() {
             self.models.add_embedding(simd, model, self.row, shares);
         }
@@ -221,14 +296,20 @@ impl Conditionals for RowModels<'_> {
 
 impl RowModels<'_> {
     #[inline(always)]
-    fn score<T: Weight, S: Simd>(&self, simd: S, model: u32, scores: &mut [Chunk]) {
+    fn score<T: Weight, S: Simd>(
+        &self,
+        simd: S,
+        index: &WeightIndex,
+        model: u32,
+        scores: &mut [Chunk],
+    ) {
         let intercepts = &self.models.intercepts[self.models.chunks(model)];
         for (at, (scores, intercepts)) in scores.iter_mut().zip(intercepts).enumerate() {
             let mut sums = simd::load(simd, intercepts);
             for feature in self.row.features {
-                let (found, offset) = self.models.index.find(feature.index, model);
+                let (found, offset) = index.find(feature.index, model);
                 let value = f64::from_bits(select_unpredictable(found, feature.value.to_bits(), 0));
-                sums += load::<T, S>(simd, self.weights, offset as usize + at * WIDTH) * value;
+                sums += load::<T, S>(simd, self.values, offset as usize + at * WIDTH) * value;
             }
             *scores = sums.to_array();
         }
@@ -299,7 +380,7 @@ fn load_last<T: Weight>(rest: &[u8]) -> Chunk {
 /// Where the weights lie in the file, and how many there are.
 fn locate<T: Weight>(file: &File<'_>) -> Result<(Range<usize>, usize)> {
     let range = file.locate::<T>("weights.values")?;
-    let weights = T::read(&file.bytes()[range.clone()]);
+    let weights = T::read(&(**file.bytes()).as_ref()[range.clone()]);
     let count = weights.len();
     let finite = weights.fold(true, |finite, weight| finite & (weight.into().abs() < T::BEYOND));
     ensure!(finite, "'weights.values' is not all finite");

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::format::{File, Result, Starts, ensure};
+use crate::format::{File, Result, Starts, ensure, make_room};
 use crate::simd::{self, CACHE_LINE};
 
 const PREFETCHED_BYTES: usize = 1024;
@@ -55,6 +55,7 @@ impl WeightIndex {
         let rising = |range: Range<usize>| models[range].is_sorted_by(|a, b| a < b);
         ensure!(features.iter().all(rising), "'weights.gates' must rise within a feature");
 
+        make_room(models.len() + feature_count, size_of::<Span>())?;
         let (mut spans, mut offset) = (Vec::with_capacity(models.len()), 0);
         for model in models {
             spans.push(Span { model, offset: offset as u32 });
@@ -67,6 +68,7 @@ impl WeightIndex {
         let (mut bitmap, stride) = (vec![], outputs.len().div_ceil(32));
         let words = feature_count.saturating_mul(stride);
         if words <= WORDS_PER_SPAN * spans.len() + SPARE_WORDS {
+            make_room(words + feature_count, size_of::<Word>())?;
             bitmap.resize(words, Word::default());
             for (feature, range) in features.iter().enumerate() {
                 for at in range.rev() {

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::model::{Dense, one_row};
+use super::model::Dense;
 use super::{Error, Kind, Model, Result, Rows, Value};
 use crate::features::{FeatureBuffers, Row};
 use crate::interrupt::Poll;
@@ -67,6 +67,9 @@ impl Model {
         column: u32,
         scope: Scope<'_>,
     ) -> Result<Explanation> {
+        if self.reads_scores() {
+            return Err(Error::NothingToExplain);
+        }
         let decoder = self.decoder();
         decoder.taxonomy().require_tree("explain")?;
         let unknown = crate::Error::UnknownColumn { column: column as usize };
@@ -81,7 +84,9 @@ impl Model {
         let row = self.features.extract(rows, 0, &mut buffers)?;
 
         let mut ranking = Picks::new(1, decoder.classes().len());
-        scoped.topk(one_row(path.proba(row)?), Request::new(ranking.k), ranking.as_mut())?;
+        let request = Request { scope, ..Request::new(ranking.k) };
+        self.decode_row(row, &scoped, request, &mut path.dense, ranking.as_mut())
+            .map_err(|_| Error::Overflow { row: 0 })?;
         let position = ranking.columns.iter().position(|&other| other == i64::from(column));
         let position = position.ok_or(Error::OutOfScope)?;
         let splits = path.splits(row)?;
@@ -138,7 +143,10 @@ impl Model {
         let mut buffers = FeatureBuffers::default();
         for (input, (&value, &kind)) in values.iter().zip(self.inputs().kinds()).enumerate() {
             let (Value::Text(text), Kind::Text) = (value, kind) else { continue };
-            let too_many = || Error::TooManyWords { place: self.inputs().place(0, input) };
+            let too_many = || {
+                let name = self.inputs().names().map(|names| names.get(input).quoted());
+                Error::TooManyWords { text: name.unwrap_or_else(|| "the text".into()) }
+            };
             for (word, places) in words(text).ok_or_else(too_many)? {
                 let mut rest = text.to_string();
                 places.into_iter().rev().for_each(|place| rest.replace_range(place, ""));
@@ -195,10 +203,6 @@ impl<'a> Path<'a> {
         let is_allowed = |column| allowed.is_none_or(|list| list.binary_search(&column).is_ok());
         let shared = (0..).zip(classes).map(|(at, &v)| is_allowed(at).then(|| depths[v as usize]));
         Self { model, nodes, shared: shared.collect(), dense: Dense::default() }
-    }
-
-    fn proba(&mut self, row: Row<'_>) -> Result<&[f64]> {
-        self.model.class_proba(row, &mut self.dense).map_err(|_| Error::Overflow { row: 0 })
     }
 
     /// Each level's split, before it is divided by the scope's probability.

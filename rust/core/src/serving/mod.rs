@@ -16,15 +16,14 @@
 //! # Ok::<(), hitopk_core::serving::Error>(())
 //! ```
 
+mod calibrated;
 mod explain;
 mod model;
 mod taxonomy;
 
 pub use explain::{Evidence, Explanation, Level};
 pub use model::Model;
-#[doc(hidden)]
-pub use taxonomy::LabelledTaxonomy as Outline;
 pub use taxonomy::{LabelledTaxonomy, Loss};
 
-pub use crate::features::{Encoder, EncoderSource, Inputs, Kind, MOST_TEXT_BYTES, Rows};
+pub use crate::features::{Encoder, EncoderSource, Inputs, Kind, MOST_TEXT_BYTES, Rows, tidy};
 pub use crate::format::{Error, FORMAT_VERSION, Result, Value, Values};

@@ -9,17 +9,21 @@ use std::sync::{Arc, Mutex};
 
 use ndarray::{ArrayView1, Axis};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
+use super::calibrated::{Calibrated, CalibratorSpec, with_scores};
 use super::taxonomy::LabelledTaxonomy;
-use crate::features::{EncoderSpec, FeatureBuffers, Features, Inputs, PartSpec, Row, Rows};
-use crate::format::{Error, File, Result, Value, Values, check_labels, ensure};
+use crate::features::{
+    EncoderSpec, FeatureBuffers, FeatureSpec, Features, Inputs, Kind, PartSpec, Row, Rows,
+};
+use crate::format::{Bytes, Error, File, Result, Value, Values, check_labels, ensure, make_room};
 use crate::kh::Scoped;
 use crate::kh::lazy::{LazySearch, Marks, ModelTree};
-use crate::linear::{LinearModels, Overflow};
+use crate::linear::{LinearModels, Overflow, Sums};
 use crate::parallel::{self, Split};
 use crate::picks::Table;
 use crate::simd::Chunk;
-use crate::{Decoder, Deepest, Float, Method, PicksMut, Request, Scope, Scores};
+use crate::{Calibration, Decoder, Deepest, Float, Method, PicksMut, Request, Scope, Scores};
 
 /// Rough costs of a row, to choose the number of threads.
 const ROW_NANOS: usize = 2_000;
@@ -27,6 +31,9 @@ const CLASS_NANOS: usize = 8;
 const BYTE_NANOS: usize = 40;
 /// Each lazy pick rereads its siblings, so past this many the decoder is faster.
 const MOST_LAZY_PICKS: usize = 256;
+
+/// The most memory that an output or a node takes in a [`ModelTree`].
+const EDGE_BYTES: usize = 256;
 
 const LABEL_DTYPES: [&str; 12] = [
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16",
@@ -43,18 +50,27 @@ struct Spec {
     width: Option<u32>,
     parts: Vec<PartSpec>,
     encoder: Option<EncoderSpec>,
+    #[serde(default)]
+    clean: bool,
+    calibrator: Option<CalibratorSpec>,
+    /// How the model was fitted. Predicting needs none of it.
+    #[serde(default, rename = "fit")]
+    _fit: IgnoredAny,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
 enum Structure {
     Flat,
     PerParent,
+    /// A calibrator alone, whose rows are another model's scores.
+    Scores,
 }
 
-/// A fitted pipeline that answers from raw input. Any number of threads may share one.
+/// A fitted model that answers from raw input. Any number of threads may share one.
 pub struct Model {
-    file: Arc<Vec<u8>>,
+    file: Bytes,
+    structure: Structure,
     taxonomy: LabelledTaxonomy,
     classes: Values,
     label_dtype: Option<String>,
@@ -63,6 +79,7 @@ pub struct Model {
     linear: LinearModels,
     /// `None` for a flat model, whose one linear model has an output for each class.
     tree: Option<ModelTree>,
+    calibrated: Option<Calibrated>,
     decoder: Decoder,
 }
 
@@ -70,12 +87,19 @@ pub struct Model {
 #[derive(Default)]
 struct ThreadBuffers {
     features: FeatureBuffers,
-    search: LazySearch,
+    lazy: Lazy,
     dense: Dense,
 }
 
 #[derive(Default)]
+struct Lazy {
+    search: LazySearch,
+    sums: Sums,
+}
+
+#[derive(Default)]
 pub(super) struct Dense {
+    sums: Sums,
     shares: Vec<Chunk<f64>>,
     reached: Vec<f64>,
     proba: Vec<f64>,
@@ -94,10 +118,27 @@ impl Model {
 
     /// Takes a file's contents, and checks every size and index in them.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
-        let bytes = Arc::new(bytes);
+        Self::from_shared(Arc::new(bytes))
+    }
+
+    /// Like [`Self::from_bytes`], with no copy of contents that something else owns. They must
+    /// never change.
+    pub fn from_shared(bytes: Arc<dyn AsRef<[u8]> + Send + Sync>) -> Result<Self> {
         let file = File::open(&bytes)?;
-        let Spec { structure, sep, label_dtype, metadata, width, parts, encoder } =
-            file.json("model")?;
+        let Spec {
+            structure,
+            sep,
+            label_dtype,
+            metadata,
+            width,
+            parts,
+            encoder,
+            clean,
+            calibrator,
+            ..
+        } = file.json("model")?;
+        // The `fit` command of hitopk 0.1 left this note, and cleaned the cells itself.
+        let clean = clean || (!file.has_hashes() && metadata.contains_key("fit.categories"));
         let known = label_dtype.as_deref().is_none_or(|name| LABEL_DTYPES.contains(&name));
         ensure!(known, "its labels have an unknown type");
         let taxonomy = LabelledTaxonomy::read(&file, sep)?;
@@ -106,10 +147,25 @@ impl Model {
         let numbers = classes.iter().all(|label| matches!(label, Value::Int(_)));
         ensure!(numbers || label_dtype.is_none(), "its labels are not all numbers");
         let decoder = taxonomy.decoder(&file.sized("classes.nodes", classes.len())?)?;
-        let features = Features::read(&file, width, parts, encoder)?;
-        let linear = LinearModels::read(&file, &features)?;
+        let calibrated =
+            calibrator.map(|spec| Calibrated::read(&file, spec, &decoder)).transpose()?;
+        let features = Features::read(&file, FeatureSpec { width, clean, parts, encoder })?;
+        let linear = LinearModels::read(&file, &features, calibrated.is_some())?;
         let tree = match structure {
-            Structure::PerParent => Some(read_tree(&file, &linear, &decoder)?),
+            Structure::Scores => {
+                let inputs = &features.inputs;
+                let fits = inputs.width() == Some(classes.len())
+                    && inputs.kinds() == vec![Kind::Number; classes.len()];
+                ensure!(
+                    fits && calibrated.is_some(),
+                    "a model of scores needs a calibrator, and a number for each class"
+                );
+                None
+            }
+            Structure::PerParent => {
+                ensure!(calibrated.is_none(), "a per-parent model cannot have a calibrator");
+                Some(read_tree(&file, &linear, &decoder)?)
+            }
             Structure::Flat => {
                 let fits = linear.len() == 1 && linear.outputs(0).len() == classes.len();
                 ensure!(fits, "a flat model needs one linear model, with an output for each class");
@@ -118,6 +174,7 @@ impl Model {
         };
         Ok(Self {
             file: bytes,
+            structure,
             taxonomy,
             classes,
             label_dtype,
@@ -125,13 +182,14 @@ impl Model {
             features,
             linear,
             tree,
+            calibrated,
             decoder,
         })
     }
 
     /// The contents of the model's file.
     pub fn as_bytes(&self) -> &[u8] {
-        &self.file
+        (*self.file).as_ref()
     }
 
     /// The taxonomy's names and labels, and the loss.
@@ -159,6 +217,31 @@ impl Model {
         &self.features.inputs
     }
 
+    /// Whether training saw `value` among the categories of the input at that place.
+    pub fn knows_category(&self, input: usize, value: Value<'_>) -> bool {
+        self.features.knows_category(input, value)
+    }
+
+    /// What the model's calibrator learned, if it has one.
+    pub fn calibration(&self) -> Option<&Calibration> {
+        self.calibrated.as_ref().map(|calibrated| &calibrated.calibration)
+    }
+
+    /// Whether the model is a calibrator alone, whose rows have a score for each class.
+    pub fn reads_scores(&self) -> bool {
+        self.structure == Structure::Scores
+    }
+
+    /// Whether the picks are sure to be the best under [`Self::proba`], so that every gap is 0.
+    pub fn is_optimal(&self, method: Method) -> bool {
+        self.decoder.is_optimal(method) && self.calibration().is_none_or(|c| c.temperature == 1.0)
+    }
+
+    /// The calibrator, if the rows go straight to it.
+    fn calibrator_alone(&self) -> Option<&Calibrated> {
+        self.calibrated.as_ref().filter(|_| self.reads_scores())
+    }
+
     /// The decoder for the rows of [`Self::proba`].
     pub fn decoder(&self) -> &Decoder {
         &self.decoder
@@ -166,7 +249,7 @@ impl Model {
 
     /// The number of linear models: one in all, or one at each parent with a choice.
     pub fn linear_model_count(&self) -> usize {
-        self.tree.as_ref().map_or(1, ModelTree::model_count)
+        self.tree.as_ref().map_or(self.linear.len(), ModelTree::model_count)
     }
 
     /// Whether [`Self::topk`] may leave the expected loss as NaN. That is so for
@@ -181,13 +264,13 @@ impl Model {
     ///
     /// # Panics
     /// If `out` is too short.
-    pub fn topk<'a, T: Float>(
+    pub fn topk<T: Float>(
         &self,
         rows: Rows<'_, T>,
-        request: impl Into<Request<'a>>,
+        request: Request<'_>,
         out: PicksMut<'_>,
     ) -> Result<()> {
-        self.topk_flagged(rows, request.into(), out).map(drop)
+        self.topk_flagged(rows, request, out).map(drop)
     }
 
     /// Like [`Self::topk`], and returns the rows in which the model knows no feature, such as
@@ -205,8 +288,9 @@ impl Model {
         };
         let marks = Marks::new(tree, request.scope)?;
         out.reset_gaps(request.method);
-        self.for_each(rows, ROW_NANOS, request.threads, out, |out, at, row, search, _| {
-            let (models, mut outcome) = (self.linear.on(row), Ok(()));
+        self.for_each(rows, ROW_NANOS, request.threads, out, |out, at, row, lazy, _| {
+            let Lazy { search, sums } = lazy;
+            let (models, mut outcome) = (self.linear.on(row, sums), Ok(()));
             search.start(tree, &models, &marks)?;
             out.fill(at, tree.path_weight.unwrap_or(0.0), &request, || {
                 search.next(tree, &models).map_err(|overflow| outcome = Err(overflow)).ok()?
@@ -219,13 +303,13 @@ impl Model {
     }
 
     /// Like [`Self::topk`], but evaluates every node.
-    pub fn topk_exhaustive<'a, T: Float>(
+    pub fn topk_exhaustive<T: Float>(
         &self,
         rows: Rows<'_, T>,
-        request: impl Into<Request<'a>>,
+        request: Request<'_>,
         out: PicksMut<'_>,
     ) -> Result<()> {
-        self.decode_all(rows, request.into(), out).map(drop)
+        self.decode_all(rows, request, out).map(drop)
     }
 
     fn decode_all<T: Float>(
@@ -234,12 +318,36 @@ impl Model {
         request: Request<'_>,
         out: PicksMut<'_>,
     ) -> Result<Vec<usize>> {
+        if let Some(Calibrated { calibrator, calibration }) = self.calibrator_alone() {
+            with_scores(self.inputs(), rows, |scores| {
+                calibrator.topk(calibration, scores, request, out)
+            })?;
+            return Ok(vec![]);
+        }
         let scoped = Scoped::new(&self.decoder, request.scope, request.method)?;
         self.for_each(rows, self.dense_nanos(), request.threads, out, |out, _, row, _, dense| {
-            // The probabilities are sound, so only the weights can be too large.
-            let proba = one_row(self.class_proba(row, dense)?);
-            scoped.topk(proba, request, out.split_rows(1)).map_err(|_| Overflow)
+            self.decode_row(row, &scoped, request, dense, out.split_rows(1))
         })
+    }
+
+    /// Evaluates every node for one row, and writes its picks. `scoped` has the request's scope.
+    pub(super) fn decode_row(
+        &self,
+        row: Row<'_>,
+        scoped: &Scoped<'_>,
+        request: Request<'_>,
+        dense: &mut Dense,
+        out: PicksMut<'_>,
+    ) -> Result<(), Overflow> {
+        let outcome = if let Some(Calibrated { calibrator, calibration }) = &self.calibrated {
+            self.linear.evaluate_all(row, &mut dense.sums, &mut dense.shares)?;
+            let scores = one_row(&dense.shares.as_flattened()[..self.classes.len()]);
+            calibrator.topk(calibration, scores, request, out)
+        } else {
+            scoped.topk(one_row(self.class_proba(row, dense)?), request, out)
+        };
+        // The scores are sound, so only the weights can be too large.
+        outcome.map_err(|_| Overflow)
     }
 
     /// Writes the deepest sure node of each row, as [`Decoder::deepest`] does. A per-parent
@@ -256,10 +364,16 @@ impl Model {
         out: &mut [Deepest],
     ) -> Result<()> {
         Deepest::check(self.decoder.taxonomy(), confidence)?;
+        if let Some(Calibrated { calibrator, calibration }) = self.calibrator_alone() {
+            return with_scores(self.inputs(), rows, |scores| {
+                calibrator.deepest(calibration, scores, confidence, scope, threads, out)
+            });
+        }
         let featureless = if let Some(tree) = &self.tree {
             let marks = Marks::new(tree, scope)?;
-            self.for_each(rows, ROW_NANOS, threads, &mut *out, |out, at, row, search, _| {
-                let models = self.linear.on(row);
+            self.for_each(rows, ROW_NANOS, threads, &mut *out, |out, at, row, lazy, _| {
+                let Lazy { search, sums } = lazy;
+                let models = self.linear.on(row, sums);
                 search.start(tree, &models, &marks)?;
                 out[at] = search.deepest(tree, &models, &self.decoder, confidence)?;
                 Ok(())
@@ -285,6 +399,11 @@ impl Model {
         threads: Option<NonZeroUsize>,
         out: &mut [f64],
     ) -> Result<()> {
+        if let Some(Calibrated { calibrator, calibration }) = self.calibrator_alone() {
+            return with_scores(self.inputs(), rows, |scores| {
+                calibrator.proba(calibration, scores, threads, out)
+            });
+        }
         let out = Table { width: self.classes.len(), values: out };
         self.for_each(rows, self.dense_nanos(), threads, out, |out, at, row, _, dense| {
             out.row(at).copy_from_slice(self.class_proba(row, dense)?);
@@ -304,10 +423,10 @@ impl Model {
         out: &mut [f64],
     ) -> Result<()> {
         let out = Table { width: 1, values: out };
-        self.for_each(rows, ROW_NANOS, None, out, |out, at, row, search, _| {
-            out.row(at)[0] = 1.0;
+        self.for_each(rows, ROW_NANOS, None, out, |out, at, row, Lazy { search, sums }, _| {
+            out.row(at)[0] = self.linear_model_count() as f64;
             if let Some(tree) = &self.tree {
-                let models = self.linear.on(row);
+                let models = self.linear.on(row, sums);
                 search.start(tree, &models, &Marks::ALL)?;
                 for _ in 0..k.min(self.classes.len()) {
                     search.next(tree, &models)?;
@@ -324,12 +443,18 @@ impl Model {
         row: Row<'_>,
         dense: &'a mut Dense,
     ) -> Result<&'a [f64], Overflow> {
-        let Dense { shares, reached, proba } = dense;
-        self.linear.evaluate_all(row, shares)?;
-        let shares = shares.as_flattened();
-        let Some(tree) = &self.tree else { return Ok(&shares[..self.classes.len()]) };
-        proba.resize(self.classes.len(), 0.0);
-        tree.spread(shares, reached, proba);
+        let Dense { sums, shares, reached, proba } = dense;
+        self.linear.evaluate_all(row, sums, shares)?;
+        let (shares, count) = (shares.as_flattened(), self.classes.len());
+        proba.resize(count, 0.0);
+        match (&self.tree, &self.calibrated) {
+            (Some(tree), _) => tree.spread(shares, reached, proba),
+            (None, Some(Calibrated { calibrator, calibration })) => {
+                let scores = one_row(&shares[..count]);
+                calibrator.proba(calibration, scores, None, proba).map_err(|_| Overflow)?;
+            }
+            (None, None) => return Ok(&shares[..count]),
+        }
         Ok(proba)
     }
 
@@ -345,8 +470,7 @@ impl Model {
         row_nanos: usize,
         threads: Option<NonZeroUsize>,
         out: O,
-        write: impl Fn(&mut O, usize, Row<'_>, &mut LazySearch, &mut Dense) -> Result<(), Overflow>
-        + Sync,
+        write: impl Fn(&mut O, usize, Row<'_>, &mut Lazy, &mut Dense) -> Result<(), Overflow> + Sync,
     ) -> Result<Vec<usize>> {
         let count = self.inputs().check(rows)?;
         let featureless = Mutex::new(vec![]);
@@ -355,13 +479,13 @@ impl Model {
         };
         parallel::for_uneven_rows(count, nanos, 1, threads, out, |range, mut part| {
             let mut buffers = BUFFERS.take().unwrap_or_default();
-            let ThreadBuffers { features, search, dense } = &mut *buffers;
+            let ThreadBuffers { features, lazy, dense } = &mut *buffers;
             let outcome = range.enumerate().try_for_each(|(at, row)| {
                 let values = self.features.extract(rows, row, features)?;
                 if self.features.knows_none(rows, values) {
                     featureless.lock().expect("a push does not panic").push(row);
                 }
-                write(&mut part, at, values, search, dense).map_err(|_| Error::Overflow { row })
+                write(&mut part, at, values, lazy, dense).map_err(|_| Error::Overflow { row })
             });
             features.trim();
             BUFFERS.set(Some(buffers));
@@ -377,27 +501,6 @@ pub(super) fn one_row(proba: &[f64]) -> Scores<'_, f64> {
     Scores::Proba(ArrayView1::from(proba).insert_axis(Axis(0)))
 }
 
-/// Other names of three methods, which programs may use.
-#[doc(hidden)]
-impl Model {
-    pub fn outline(&self) -> &LabelledTaxonomy {
-        self.taxonomy()
-    }
-
-    pub fn gate_count(&self) -> usize {
-        self.linear_model_count()
-    }
-
-    pub fn gates_opened<T: Float>(
-        &self,
-        rows: Rows<'_, T>,
-        k: usize,
-        out: &mut [f64],
-    ) -> Result<()> {
-        self.models_opened(rows, k, out)
-    }
-}
-
 /// Reads which node each linear model is at, and where its outputs lead.
 fn read_tree(file: &File<'_>, linear: &LinearModels, decoder: &Decoder) -> Result<ModelTree> {
     let homes = file.indices("gates.nodes", decoder.taxonomy().node_count())?;
@@ -406,6 +509,7 @@ fn read_tree(file: &File<'_>, linear: &LinearModels, decoder: &Decoder) -> Resul
     let outputs = (0..linear.len() as u32).map(|model| linear.outputs(model));
     let count = outputs.clone().next_back().map_or(0, |last| last.end);
     ensure!(targets.len() == count, "'outputs.nodes' has the wrong length");
+    make_room(targets.len() + decoder.taxonomy().node_count(), EDGE_BYTES)?;
     let models: Vec<_> = homes.into_iter().zip(outputs.map(|range| &targets[range])).collect();
     ModelTree::new(&models, decoder).map_err(Error::Invalid)
 }

@@ -1,9 +1,12 @@
 //! The taxonomy of a model, with its names and its loss.
 
 use crate::format::{
-    Error, File, Result, Value, Values, all_distinct, check_labels, ensure, is_label,
+    Error, File, Result, Value, Values, all_distinct, check_labels, ensure, is_label, make_room,
 };
 use crate::{Decoder, Taxonomy, Weights};
+
+/// The most memory that a node or an edge takes, in the taxonomy, its decoder and its checks.
+const NODE_BYTES: usize = 1024;
 
 /// How the user gave the loss.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +40,7 @@ impl LabelledTaxonomy {
         let names = Values::read(file, "taxonomy.names")?;
         let labels = Values::read(file, "taxonomy.labels")?;
         let parents = file.indices("taxonomy.parents", names.len())?;
+        make_room(names.len().max(parents.len()), NODE_BYTES)?;
         let children = file.sized("taxonomy.children", parents.len())?;
         let edges: Vec<_> = parents.into_iter().zip(children).collect();
         let classes = file.indices("taxonomy.classes", names.len())?;
@@ -65,6 +69,7 @@ impl LabelledTaxonomy {
 
     /// A decoder whose columns are the nodes `classes`.
     pub(super) fn decoder(&self, classes: &[u32]) -> Result<Decoder> {
+        make_room(self.names.len().max(self.edges.len()), NODE_BYTES)?;
         let build = || {
             let taxonomy = Taxonomy::new(self.names.len(), &self.edges)?;
             let weights = match &self.loss {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hitopk._taxonomy.graph import Graph
 from hitopk._taxonomy.taxonomy import Taxonomy
-from hitopk._utils.checks import as_list, is_missing, is_too_long, text_too_long
+from hitopk._utils.checks import as_list, is_missing, is_too_long, text_too_long, without_surrogates
 from hitopk.metrics._classes import plain_labels
 
 Descriptions: TypeAlias = Mapping[Any, str | Sequence[str]]
@@ -17,8 +17,8 @@ Descriptions: TypeAlias = Mapping[Any, str | Sequence[str]]
 _CAMEL_HUMPS = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 
 
-class Seeds(NamedTuple):
-    """Rows that come from the taxonomy. They are never held out."""
+class NameRows(NamedTuple):
+    """Training rows that come from the taxonomy. They are never held out."""
 
     texts: list[str]
     labels: NDArray[Any]
@@ -26,7 +26,7 @@ class Seeds(NamedTuple):
     """How far down its label's path a row teaches. An inner node's text says no more than that."""
 
 
-def seed_texts(taxonomy: Taxonomy, y: NDArray[Any], descriptions: Descriptions | None) -> Seeds:
+def name_rows(taxonomy: Taxonomy, y: NDArray[Any], descriptions: Descriptions | None) -> NameRows:
     """Return rows such that every class has one here or in `y`, and is spelled as `y` spells it."""
     graph, given = taxonomy._graph, list(dict.fromkeys(y.tolist()))
     known = dict(zip(graph.nodes(plain_labels(given), "y").tolist(), given, strict=True))
@@ -39,7 +39,7 @@ def seed_texts(taxonomy: Taxonomy, y: NDArray[Any], descriptions: Descriptions |
         )
 
     names = ["", *_as_texts(graph.names[1:])]
-    rows, described = [], _by_node(graph, descriptions)
+    rows, described = [], by_node(graph, descriptions)
     for node, label in labels.items():
         path = [node]
         while path[0]:
@@ -56,10 +56,13 @@ def seed_texts(taxonomy: Taxonomy, y: NDArray[Any], descriptions: Descriptions |
         rows += [(text, labels[leaf], graph.depths[node]) for text in filter(str.strip, own)]
     dtype = object if True in examples else y.dtype if len(known) == len(labels) else None
     texts, classes, depths = zip(*rows, strict=True) if rows else ((), (), ())
-    return Seeds(list(texts), np.array(classes, dtype), np.array(depths, np.intp))
+    return NameRows(
+        list(map(without_surrogates, texts)), np.array(classes, dtype), np.array(depths, np.intp)
+    )
 
 
-def _by_node(graph: Graph, descriptions: Descriptions | None) -> dict[int, list[str]]:
+def by_node(graph: Graph, descriptions: Descriptions | None) -> dict[int, list[str]]:
+    """Return the descriptions by node number."""
     if not (descriptions is None or hasattr(descriptions, "items")):
         kind = type(descriptions).__name__
         raise TypeError(f"descriptions must map each node to its texts, not be a {kind}")

@@ -1,0 +1,147 @@
+"""Which rows are held out together.
+
+Each row has a *key*, a hash of its values. Copies share a key and so a fold, and a model gets no
+credit for having seen one. The folds need no seed, and ignore the order of the rows.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hitopk import _core
+from hitopk._utils.checks import without_surrogates
+
+Keys: TypeAlias = NDArray[np.uint64]
+
+FOLDS = 5
+_DIGITS = re.compile(r"\d+")
+# Digits are what tells texts apart, if one form has this share of them and several classes.
+_COMMON_FORM = 0.05
+
+
+class Folds:
+    """Splits rows into five folds, each with a fifth of the distinct keys.
+
+    Parameters
+    ----------
+    keys : ndarray of shape (n,)
+    codes : ndarray of shape (n,), optional
+        Each row's class.
+    weights : ndarray of shape (n,), optional
+
+    Attributes
+    ----------
+    places : ndarray of shape (n,)
+        Each row's rank among the distinct keys, as a share from 0 to 1. It is inf in a row
+        that is never held out.
+    weights : ndarray of shape (n,)
+    unit : float
+        The mean weight of an example, with all its copies.
+    """
+
+    def __init__(self, keys: NDArray[Any], codes: Any = 0, weights: Any = None) -> None:
+        distinct, ranks = np.unique(keys, return_inverse=True)
+        self.places = ranks / max(len(distinct), 1)
+        self.weights = np.ones(len(keys)) if weights is None else weights
+        examples = len(np.unique(ranks + len(distinct) * codes))
+        self.unit = float(self.weights.sum()) / examples if examples else 1.0
+
+    @property
+    def examples(self) -> NDArray[np.float64]:
+        """How many examples each row counts for, whatever the copies and the weights' scale."""
+        return self.weights / self.unit
+
+    def add_fixed(self, rows: int) -> None:
+        """Add rows that are never held out, and that each weigh as much as an example."""
+        self.places = np.append(self.places, np.full(rows, np.inf))
+        self.weights = np.append(self.weights, np.full(rows, self.unit))
+
+    def masks(self, enough: float = math.inf, most: int = FOLDS) -> list[NDArray[np.bool_]]:
+        """Return the rows of each fold, up to `most` folds or until they hold `enough` examples."""
+        total = max(round(self.examples[self.places < 1].sum()), 1)
+        numbers = np.floor(self.places * FOLDS)
+        folds = range(math.ceil(min(enough * FOLDS / total, most, FOLDS)))
+        return [held for fold in folds if (held := numbers == fold).any()]
+
+
+def hold_out(keys: Keys, share: float) -> NDArray[np.bool_]:
+    """Choose a share of the distinct rows, each with all its copies."""
+    return Folds(keys).places < share
+
+
+def text_keys(texts: Sequence[str], labels: Sequence[Any], blank: Any = 0) -> Keys:
+    """Return keys that are equal for texts which differ only in case, spacing and numbers.
+
+    So an order number does not make a text new. A blank text gets its key from `blank`.
+    """
+    folded = [_core.fold(without_surrogates(text)) for text in texts]
+    forms = {text: _DIGITS.sub("0", text) for text in folded}
+    sizes = Counter(forms.values())
+    classes = Counter(form for form, _ in set(zip(map(forms.get, folded), labels, strict=True)))
+    for text, form in forms.items():
+        if classes[form] > 1 and sizes[form] > max(_COMMON_FORM * len(forms), 1):
+            forms[text] = text
+    keys = _core.hash_terms([forms[text] for text in folded])
+    return np.where([bool(text) for text in folded], keys, np.asarray(blank, np.uint64))
+
+
+def row_keys(X: Any, codes: NDArray[np.intp]) -> Keys:
+    """Return the keys of any rows of features: texts, numbers, or a table of both."""
+    rows = X if hasattr(type(X), "tocsr") or isinstance(X, list) else np.asarray(X)
+    if isinstance(rows, list) or rows.ndim != 2 or rows.dtype.kind not in "biuf":
+        items = rows if isinstance(rows, list) else rows.tolist()
+        texts = all(isinstance(item, str) for item in items)
+        return text_keys(items, codes.tolist()) if texts else _object_keys(items)
+    cells, starts = _hash_cells(rows)
+    keys = _sum_rows(cells, starts)
+    distinct = len(np.unique(keys))
+    if distinct * FOLDS < len(keys) and len(np.unique(cells)) <= distinct:
+        # The rows combine a few discrete values, so they repeat by chance, as new rows will.
+        return scramble(np.lexsort((codes, keys)).argsort().astype(np.uint64))
+    return keys
+
+
+def hash_rows(X: Any) -> Keys:
+    """Return a hash of each row of a dense or sparse matrix of numbers."""
+    return _sum_rows(*_hash_cells(X))
+
+
+def scramble(keys: Keys) -> Keys:
+    """Spread keys evenly, with SplitMix64's finaliser."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = keys ^ (keys >> np.uint64(shift))
+        keys *= np.uint64(factor)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def _hash_cells(X: Any) -> tuple[Keys, NDArray[Any]]:
+    """Return a hash of each stored cell, and where each row's cells start."""
+    from scipy import sparse
+
+    rows = sparse.csr_array(X if sparse.issparse(X) else X.astype(np.float64))
+    # Dropping the low bits hides the rounding of a change of units.
+    bits = (rows.data.astype(np.float32).view(np.uint32) + 4) >> 3
+    cells = rows.indices.astype(np.uint64) << np.uint64(32) | bits
+    return scramble(cells) * (bits > 0), rows.indptr
+
+
+def _sum_rows(cells: Keys, starts: NDArray[Any]) -> Keys:
+    return scramble(np.diff(np.append(np.uint64(0), np.cumsum(cells))[starts]))
+
+
+def _object_keys(rows: Sequence[Any]) -> Keys:
+    """Hash rows of any cells. Numbers within a text are masked, as in `text_keys`."""
+
+    def spell(cell: Any) -> str:
+        is_text = isinstance(cell, str) and " " in cell
+        return ascii(_DIGITS.sub("0", cell.casefold()) if is_text else cell)
+
+    cells = (
+        row.values() if isinstance(row, dict) else np.ravel(np.array(row, object)) for row in rows
+    )
+    return _core.hash_terms([",".join(map(spell, row)) for row in cells])
