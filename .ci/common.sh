@@ -11,6 +11,23 @@ export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Or each process that a test starts would compile scikit-learn's source again.
 unset PYTHONDONTWRITEBYTECODE
 
+# install_system_packages [PACKAGE...]: installs those, make, and a browser for the page's tests.
+install_system_packages() {
+    local program packages=(make "$@") apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    for program in apt-get cargo python3; do
+        command -v "$program" >/dev/null || { echo "the checks need $program" >&2; return 1; }
+    done
+    if grep -qx ID=debian /etc/os-release; then
+        packages+=(chromium chromium-driver)
+    elif ! hash chromium chromedriver; then # Ubuntu packages them only as a snap.
+        echo "the checks need chromium and chromedriver" >&2
+        return 1
+    fi
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    "${apt[@]}" update
+    "${apt[@]}" install --no-install-recommends "${packages[@]}" >/dev/null
+}
+
 # conda_env NAME PACKAGE...: installs programs from conda-forge into $scratch/NAME.
 conda_env() {
     flock .ci/common.sh micromamba create --quiet --yes --override-channels --channel conda-forge \

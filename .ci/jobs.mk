@@ -1,11 +1,13 @@
 # The order of the scripts in jobs/. The long ones start first, and each log is printed whole.
-JOBS := tests wheel arm lowest newest benches lint encoder install workflows
+CHANGE := tests lint
+RELEASE := slow wheel arm lowest newest benches install workflows
+JOBS := $(CHANGE) $(RELEASE)
 
-.PHONY: all $(JOBS)
-all: $(JOBS)
+.PHONY: change release $(JOBS)
+change: $(CHANGE)
+release: $(RELEASE)
 
-benches lint: tests # For .venv.
-encoder: benches lint # It rebuilds .venv.
+benches: slow # For .venv.
 install lowest newest: wheel # For dist/.
 
 # Without make's variables, cargo does not wait for one of make's two slots.

@@ -23,7 +23,10 @@ for seed in range(TREES):
     for dtype in (np.float32, np.float64):
         assert decoder.topk(proba.astype(dtype), 5).indices.tolist() == expected, seed
 
-models = [TESTS / f"serving/{name}.safetensors" for name in ("v1/flat", "v1/per_parent", "v2/text")]
+models = [
+    TESTS / f"serving/{name}.safetensors"
+    for name in ("v1/flat", "v1/per_parent", "v2/text", "v3/table")
+]
 for path in models:
     expected = json.loads(path.with_suffix(".json").read_text("utf-8"))
     top = hitopk.load(path).predict_topk(expected["rows"], 3)

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 from benches.data import TEXT_SETS, columns, draw_rows, labelled_texts, tree
 from benches.harness import best, kept, sized
 from hitopk import Calibrator, Decoder, Taxonomy
-from hitopk._training.holdout import hold_out
+from hitopk._utils.folds import hold_out, text_keys
 from hitopk.metrics._compare import mean_and_error
 from hitopk.metrics._evaluator import Evaluator
 
@@ -30,7 +30,7 @@ def score(name, model):
     """Return the classes, and then scores and labels for the held-out and for the test rows."""
     data = labelled_texts(name)
     order = np.random.default_rng(0).permutation(len(data.train))
-    held = hold_out(data.train[order].tolist(), 0.2)
+    held = hold_out(text_keys(data.train[order], data.y_train[order]), 0.2)
     train, held = order[~held][:MOST_TRAINING_ROWS], order[held]
     train = train[np.argsort(data.y_train[train], kind="stable")]
     words = TfidfVectorizer(dtype=np.float32).fit(data.train[train])

@@ -11,9 +11,9 @@ import hitopk
 from benches.data import labelled_texts
 from benches.harness import SMOKE, best, kept, sized
 from benches.text_models import K, loss, plain
-from hitopk._training.holdout import hold_out
+from hitopk._training.names import name_rows
 from hitopk._training.newton import logistic
-from hitopk._training.seeds import seed_texts
+from hitopk._utils.folds import hold_out, text_keys
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 SIZES = {"all rows": None, "300 rows": sized(300, 30), "no rows": 0}
@@ -52,7 +52,7 @@ def embedded(folder, name):
     """Return a set of texts, the taxonomy of its labels, and an encoder that knows them."""
     rows = labelled_texts(name)
     taxonomy = hitopk.Taxonomy.from_paths(sorted({*rows.y_train, *rows.y_test}))
-    names = seed_texts(taxonomy, rows.y_train, None).texts
+    names = name_rows(taxonomy, rows.y_train, None).texts
     texts = list(dict.fromkeys([*rows.train, *rows.test, *names]))
     texts, vectors = kept(folder / name, lambda: (texts, encoder().encode(texts)))
     return rows, taxonomy, Given(zip(texts, vectors, strict=True))
@@ -88,11 +88,11 @@ def flat_logistic(X, codes, held, test, decoder):
 
 def alternatives(given, train, y_train, test, decoder):
     """Return the plain top-5 of both alternatives, which get the names as rows too."""
-    names, labels, _ = seed_texts(decoder.taxonomy, y_train, None)
+    names, labels, _ = name_rows(decoder.taxonomy, y_train, None)
     X, test = given.encode([*train, *names]), given.encode(test)
     codes = np.searchsorted(np.array(decoder.classes, object), [*y_train, *labels])
     held = np.zeros(len(X), bool)
-    held[: len(train)] = hold_out([text.lower() for text in train], 0.2)
+    held[: len(train)] = hold_out(text_keys(train, y_train), 0.2)
     held[np.unique(codes, return_index=True)[1]] &= (
         np.bincount(codes[~held], None, codes.max() + 1) > 0
     )

@@ -14,9 +14,10 @@ import hitopk
 from benches.data import DATA, TEXT_SETS, labelled_texts
 from benches.harness import in_fresh_process, kept, measure, sized
 from benches.text_peers import PEERS
-from hitopk._training.holdout import hold_out
-from hitopk._training.seeds import seed_texts
-from hitopk._training.text_features import TextFeatures
+from hitopk._training.features import TableFeatures
+from hitopk._training.names import name_rows
+from hitopk._training.table import check_inputs
+from hitopk._utils.folds import hold_out, text_keys
 from hitopk.metrics._evaluator import Evaluator
 
 K = 5
@@ -46,11 +47,11 @@ def tuned_scores(peer, train, y_train, test, decoder):
 
     Its strength goes downhill on the held-out rows' loss, by factors of 3 from its default.
     """
-    names, labels, _ = seed_texts(decoder.taxonomy, y_train, None)
-    features = TextFeatures()
-    X = features.fit_transform([*train, *names])
+    names, labels, _ = name_rows(decoder.taxonomy, y_train, None)
+    features = TableFeatures(check_inputs(None), [*train, *names])
+    X = features.transform([*train, *names])
     codes = np.searchsorted(np.array(decoder.classes, object), [*y_train, *labels])
-    held = np.append(hold_out([text.lower() for text in train], 0.2), np.zeros(len(names), bool))
+    held = np.append(hold_out(text_keys(train, y_train), 0.2), np.zeros(len(names), bool))
     held[np.unique(codes, return_index=True)[1]] &= (
         np.bincount(codes[~held], None, codes.max() + 1) > 0
     )
@@ -67,7 +68,7 @@ def tuned_scores(peer, train, y_train, test, decoder):
     start = time.process_time()
     scorer = peer(X, codes, 3.0**step)
     seconds = time.process_time() - start
-    return trial(step)[1], y_held, scorer(features.transform(test)), seconds
+    return trial(step)[1], y_held, scorer(features.transform(list(test))), seconds
 
 
 def peer_scores(folder, name, title, decoder):

@@ -20,6 +20,7 @@ folder.mkdir(parents=True, exist_ok=True)
 for path in (Path(__file__).parents[1] / "tests/serving").glob("v*/*.safetensors"):
     with safe_open(path, "numpy") as file:
         model = json.loads(file.metadata()["model"])
+        version = int(file.metadata()["format_version"])
         tensors = {name: file.get_tensor(name) for name in set(file.keys()) - {"checksum"}}
     for name, tensor in tensors.items():
         if name.endswith((".flag_starts", ".flags", ".unfolded")):
@@ -28,5 +29,5 @@ for path in (Path(__file__).parents[1] / "tests/serving").glob("v*/*.safetensors
             tensors[name] = tensor[: KEPT + 1]
             text = name.replace("starts", "text")
             tensors[text] = tensors[text][: tensors[name][-1]]
-    (folder / path.name).write_bytes(pack(model, tensors))
+    (folder / path.name).write_bytes(pack(model, tensors, version))
     load_to_describe(folder / path.name)  # A seed must load.

@@ -1,4 +1,4 @@
-"""all-MiniLM-L6-v2 itself, downloaded by name. `scripts/test-encoder` runs these."""
+"""all-MiniLM-L6-v2 itself, downloaded by name. It needs the encoder extra."""
 
 import os
 import subprocess
@@ -21,9 +21,7 @@ CLASSES = {
 }
 TEXTS = list(CLASSES.values())
 
-pytestmark = pytest.mark.skipif(
-    "HITOPK_TEST_ENCODER" not in os.environ, reason="it needs PyTorch: run scripts/test-encoder"
-)
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

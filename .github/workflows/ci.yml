@@ -3,6 +3,7 @@ name: CI
 on:
   push:
     branches: [main]
+    tags: ["v*"]
   pull_request:
 
 permissions:
@@ -15,15 +16,10 @@ concurrency:
 jobs:
   ci:
     runs-on: ubuntu-24.04 # It comes with Rust, Chromium and chromedriver.
-    timeout-minutes: 90
+    timeout-minutes: 30
     steps:
-      - name: Make room for torch, a peer in the benchmarks
-        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          init-shell: none
       - run: bash .ci/run

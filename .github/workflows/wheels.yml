@@ -1,5 +1,5 @@
 # Builds the sdist and a wheel for each platform, and tests each wheel on its own hardware.
-# A tag such as v1.2.3 also attaches them to a release.
+# It also runs .ci/release. A tag such as v1.2.3 then attaches the files to a release.
 name: Wheels
 
 on:
@@ -67,9 +67,24 @@ jobs:
           path: dist
           if-no-files-found: error
 
+  checks:
+    runs-on: ubuntu-24.04 # It comes with Rust, Chromium and chromedriver.
+    timeout-minutes: 120
+    steps:
+      - name: Make room for PyTorch
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: bash .ci/release
+
   release:
     if: github.ref_type == 'tag'
-    needs: wheel
+    needs: [wheel, checks]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -3,13 +3,12 @@ import io
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 import hitopk
-from hitopk.cli._fit import held_out
+from hitopk._utils.folds import hold_out, text_keys
 from hitopk.metrics import topk_hierarchical_loss
 
 CLASSES = {
@@ -169,8 +168,8 @@ def test_a_table_with_no_rows_gives_a_header(run):
 
 
 def test_rows_with_one_text_are_held_out_together():
-    X = np.array([[f"text {i % 50}" if i < 50 else f"TEXT {i % 50}"] for i in range(100)], object)
-    test = held_out(X, ["text"], 0.2)
+    words = [first + second for first in "abcde" for second in "abcdefghij"]
+    test = hold_out(text_keys([*words, *map(str.upper, words)], [0] * 100), 0.2)
     assert test.sum() == 20
     assert (test[:50] == test[50:]).all()
 

@@ -13,6 +13,8 @@ from sklearn.pipeline import make_pipeline, make_union
 
 import hitopk
 from hitopk import Calibrator, Decoder, Taxonomy
+from hitopk._training.features import TableFeatures
+from hitopk._training.table import check_inputs
 
 CLASSES = [f"a{i % 7} > b{i % 90} > c{i}" for i in range(3000)]
 DECODER = Decoder(Taxonomy.from_paths(CLASSES), classes=CLASSES)
@@ -35,7 +37,7 @@ def long_calls():
     rows = np.broadcast_to(rng.random(3000), (10**7, 3000))
     calibrator = Calibrator(DECODER).fit(rng.random((20, 3000)), CLASSES[:20])
     fitted = hitopk.TextClassifier().fit(["pear", "pecan"], ["Fruit", "Nut"])
-    model = hitopk.compile(fitted)
+    model, features = hitopk.compile(fitted), TableFeatures(check_inputs(None), ["pear", "pecan"])
     texts = ["pear"] * 10_000 + ["a ripe pear " * 100_000] * 1000
     longest = "blackberries " * 1_290_000
     parts = make_union(*[CountVectorizer() for _ in range(10)])
@@ -57,8 +59,8 @@ def long_calls():
         "texts": lambda: model.predict_topk(texts, 1),
         "one text": lambda: model.predict_topk(longest, 1),
         "one text with no terms": lambda: words.predict_topk(signs, 1),
-        "one text's features": lambda: fitted.pipeline_[0].transform([longest]),
-        "features": lambda: fitted.pipeline_[0].transform(texts[-250:]),
+        "one text's features": lambda: features.transform([longest]),
+        "features": lambda: features.transform(texts[-250:]),
     }, model
 
 

@@ -22,7 +22,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 from hitopk import Decoder, FlatClassifier, HierarchicalClassifier, Taxonomy
 from hitopk._training import _rows
-from hitopk._training.product import PathProduct
 
 CLASSES = np.array(["A", "A > b", "A > c > d", "A > c > e", "F > g", "F > h", "F > i", "J > k"])
 
@@ -305,5 +304,5 @@ def test_a_temperature_reaches_margins_whose_sigmoid_has_rounded_to_one():
     root.temperature = 20.0
     margin = root.estimator.decision_function([[30.0]])[0]
     assert root.estimator.predict_proba([[30.0]])[0, 0] == 0
-    proba = PathProduct(model.nodes_, root.outputs.tolist())(np.array([[30.0]]), 1)
+    proba = model.predict_proba([[30.0]])
     assert proba[0, 0] == pytest.approx(1 / (1 + np.exp(margin / 20)))

@@ -12,7 +12,8 @@ from sklearn.utils import estimator_checks
 
 import hitopk
 from hitopk import Taxonomy, TextClassifier
-from hitopk._training.text_features import TextFeatures
+from hitopk._training.features import TableFeatures
+from hitopk._training.table import check_inputs
 from hitopk.metrics import topk_scorer
 
 TAXONOMY = Taxonomy.from_paths(["Fruit > Apple", "Fruit > Pear", "Nut > Pecan", "Nut > Almond"])
@@ -26,7 +27,7 @@ def test_on_plain_words_the_features_are_scikit_learns():
         " ".join("".join(rng.choice(list("abC1"), n)) for n in rng.integers(1, 6, 5))
         for _ in range(60)
     ]
-    ours = TextFeatures().fit(texts[:40]).transform(texts).toarray()
+    ours = TableFeatures(check_inputs(None), texts[:40]).transform(texts).toarray()
     words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\b\w+\b", sublinear_tf=True)
     pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True)
     theirs = np.hstack(
@@ -143,7 +144,7 @@ def test_a_search_tunes_it():
         (TextClassifier(), "a text", ["A"], r"pass \[text\]"),
         (TextClassifier(), ["a", None], ["A", "B"], r'X\[1\] is None.*Put ""'),
         (TextClassifier(), np.array([["a", "b"]]), ["A"], "one text per row"),
-        (TextClassifier(), ["a"], ["A", "B"], "inconsistent numbers"),
+        (TextClassifier(), ["a"], ["A", "B"], "X has 1 rows, and y has 2"),
         (TextClassifier(TAXONOMY), ["a"], ["Nut > Pecen"], r"y\[0\].*Did you mean"),
         (TextClassifier(TAXONOMY, descriptions={"Leek": "x"}), [], [], "descriptions is 'Leek'"),
         (TextClassifier(TAXONOMY, descriptions={"Nut": [1]}), [], [], "must be a str or a list"),

@@ -90,8 +90,6 @@ def cases():
         truths = labels[: len(asked)]
         yield name, model.fit(texts, labels), asked, truths
         yield f"compiled_{name}", hitopk.compile(model), asked, truths
-        if hasattr(model, "pipeline_"):
-            yield f"pipeline_of_{name}", model.pipeline_, asked, truths
 
     edges = [(None, "x"), (None, "y"), ("x", 1), ("y", 1), ("x", 2), ("y", 3), ("y", 4)]
     dag = Taxonomy.from_edges(edges, dag=True, names={1: "one"})

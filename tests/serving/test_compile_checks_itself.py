@@ -31,8 +31,6 @@ from sklearn.svm import LinearSVC
 
 import hitopk
 from hitopk import FlatClassifier, HierarchicalClassifier, TextClassifier
-from hitopk._training.product import one_off
-from hitopk._training.text_features import TextFeatures
 from hitopk.serving.from_sklearn import _probe
 
 pytestmark = pytest.mark.filterwarnings("error:the compiled model is unchecked")
@@ -96,12 +94,6 @@ def test_the_few_terms_that_a_selector_keeps_are_tried(monkeypatch):
     pipeline = make_pipeline(CountVectorizer(), SelectKBest(chi2, k=3), per_parent()).fit(texts, Y)
     alter(monkeypatch, SelectKBest, "transform", lambda X: X * 2)
     assert_refused(pipeline)
-
-
-def test_a_text_classifier_is_checked(monkeypatch):
-    model = TextClassifier().fit(TEXTS, Y)
-    alter(monkeypatch, TextFeatures, "transform", lambda X: X * 0.95)
-    assert_refused(model)
 
 
 @pytest.mark.parametrize(("centre", "unit"), [(0, 1), (0, 1e-6), (0, 1e6), (2020, 3), (1e9, 1e4)])
@@ -204,10 +196,9 @@ def test_the_check_is_silent_and_leaves_the_estimator_as_it_was():
     assert pickle.dumps(pipeline) == before
 
 
-def test_the_check_keeps_no_second_copy_of_the_weights():
+def test_a_text_classifier_needs_no_check_as_it_predicts_through_its_compiled_model():
     model = TextClassifier().fit(TEXTS, Y)
-    with one_off():
-        proba = model.predict_proba(["kind3", "", "word2 kind8"])
-    hitopk.compile(model)
-    assert model.pipeline_[-1]._product.stacked is None
-    np.testing.assert_array_equal(proba, model.predict_proba(["kind3", "", "word2 kind8"]))
+    assert hitopk.compile(model) is hitopk.compile(model)
+    np.testing.assert_array_equal(
+        hitopk.compile(model).predict_proba(TEXTS), model.predict_proba(TEXTS)
+    )

@@ -85,10 +85,11 @@ def test_explain_shows_the_embedding_as_one_term():
     fitted = fit()
     levels = hitopk.compile(fitted).explain("护士 carer", "Health > Nurse").levels
     assert {*levels[0].words} == {"(embedding)", "carer"}
-    features = fitted.pipeline_[0].transform(["护士 carer"] * 2).toarray()
-    features[1, -11:] = 0
+    encoder = hitopk.compile(fitted)._inputs.encoder
+    vectors = encoder.encode(["护士 carer", ""])
     health = [label.startswith("Health") for label in fitted.classes_]
-    whole, without = logit(fitted.pipeline_[1].predict_proba(features)[:, health].sum(axis=1))
+    proba = hitopk.compile(fitted)._core.proba((["护士 carer"] * 2, False, vectors), None)
+    whole, without = logit(proba[:, health].sum(axis=1))
     assert levels[0].words["(embedding)"] == pytest.approx(whole - without, rel=1e-3)
 
 

@@ -23,11 +23,11 @@ from hitopk.serving import CompiledModel
 from hitopk.serving._format import pack
 
 # These files are never to be rewritten. Beside each is what the estimator answered.
-HERE, SAMPLES = Path(__file__).parent, ["v1/per_parent", "v1/flat", "v2/text"]
+HERE, SAMPLES = Path(__file__).parent, ["v1/per_parent", "v1/flat", "v2/text", "v3/table"]
 GOOD = HERE / "v1/per_parent.safetensors"
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", [*SAMPLES, "v3/calibrator"])
 def test_files_of_every_version_still_answer(name):
     expected = json.loads((HERE / f"{name}.json").read_text("utf-8"))
     model = hitopk.load(HERE / f"{name}.safetensors")
@@ -68,8 +68,8 @@ def test_only_weights_that_lose_nothing_are_kept_in_half_precision(tmp_path):
         with safe_open(tmp_path / "model", "numpy") as file:
             return file.get_tensor("weights.values").dtype, file.metadata()["format_version"]
 
-    assert precision(hitopk.TextClassifier().fit(["a b", "c"], ["A", "B"])) == (np.float16, "2")
-    assert precision(per_parent().fit(numbers(), labels(90))) == (np.float64, "1")
+    assert precision(hitopk.TextClassifier().fit(["a b", "c"], ["A", "B"])) == (np.float16, "3")
+    assert precision(per_parent().fit(numbers(), labels(90))) == (np.float64, "3")
 
 
 def test_the_checksum_is_a_crc_32_of_all_that_comes_before_it():
@@ -88,7 +88,7 @@ def test_the_checksum_is_a_crc_32_of_all_that_comes_before_it():
         (lambda good: good + b"\n", "has bytes added"),
         (lambda good: good[:-50] + bytes([good[-50] ^ 1]) + good[-49:], "checksum"),
         (lambda good: good.replace(b"for good", b"for food"), "checksum"),
-        (lambda good: good.replace(b'version":"1"', b'version":"3"'), "version 3.*Upgrade"),
+        (lambda good: good.replace(b'version":"1"', b'version":"4"'), "version 4.*Upgrade"),
         (lambda good: pickle.dumps(list(range(99))), "looks like a pickle"),
         (lambda good: b"text,label\nbig data,A\n", "not a safetensors file"),
         (lambda good: save({"weight": np.zeros(3)}), "format is not 'hitopk'"),
@@ -142,7 +142,7 @@ def contents():
 
 def test_every_size_and_index_is_checked_behind_the_checksum(contents):
     model, tensors = contents
-    CompiledModel(pack(model, tensors))
+    CompiledModel(pack(model, tensors, 1))
     any_length = {"taxonomy.classes"}
     any_value = (".flags", ".missing", ".fill", ".unfolded", ".flag_starts")
     for name, tensor in tensors.items():
@@ -154,7 +154,7 @@ def test_every_size_and_index_is_checked_behind_the_checksum(contents):
             wrong[-1][-1] = {"uint8": 255, "uint32": 10**9}.get(tensor.dtype.name, np.nan)
         for changed in wrong:
             with pytest.raises(ValueError, match="not a valid model"):
-                CompiledModel(pack(model, tensors | {name: changed}))
+                CompiledModel(pack(model, tensors | {name: changed}, 1))
 
 
 @pytest.mark.parametrize("name", ["outputs.nodes", "gates.nodes", "classes.nodes"])
@@ -164,7 +164,7 @@ def test_a_node_used_twice_is_refused(contents, name):
         changed = tensors[name].copy()
         changed[place] = changed[place - 1]
         with pytest.raises(ValueError, match="not a valid model"):
-            CompiledModel(pack(model, tensors | {name: changed}))
+            CompiledModel(pack(model, tensors | {name: changed}, 1))
 
 
 def test_serving_needs_numpy_alone_and_no_locale(numpy_alone, tmp_path):

@@ -13,6 +13,10 @@ from hitopk._utils.checks import Label
 from hitopk._utils.display import as_html, look_up_each, plain
 
 
+class ZeroRowWarning(UserWarning):
+    """A row's probabilities are all zeros."""
+
+
 class LabelTable:
     """Looks up the labels of columns.
 
@@ -104,12 +108,12 @@ class TopK:
         if (empty & ~picked).any() and _has_free_class(self._decoder):
             empty &= picked  # A row with no picks may have had its probability on that class.
         if empty.any():
-            warnings.warn(
+            message = (
                 f"row {empty.argmax()} of the probabilities is all zeros, so its picks are "
                 "arbitrary and its expected loss is NaN. Drop such rows, or give them the "
-                "classes' shares of the training rows.",
-                stacklevel=2,
+                "classes' shares of the training rows."
             )
+            warnings.warn(message, ZeroRowWarning, stacklevel=2)
             losses = np.where(empty, np.nan, losses)
             self._fields = (*self._fields[:3], losses, *self._fields[4:])
         return np.asarray(losses)[()]

@@ -10,6 +10,7 @@ import numpy as np
 from typer import Argument, Option
 
 from hitopk._decoding.decoder import Decoder
+from hitopk._decoding.topk import ZeroRowWarning
 from hitopk.calibration._calibrator import Calibrator, describe_gain
 from hitopk.cli import _options as opt
 from hitopk.cli._console import check_output, say
@@ -97,7 +98,7 @@ def decode(
         batches = source.batches if logits or held_out else _checking_sums(source)
         with warnings.catch_warnings():
             # Such a row is reported by its line, as one that does not sum to 1.
-            warnings.filterwarnings("ignore", r"row \d+ of the probabilities is all zeros")
+            warnings.simplefilter("ignore", ZeroRowWarning)
             picking.write(batches, picker, source, names=names, gap=dag)
 
 

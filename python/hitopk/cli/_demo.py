@@ -11,9 +11,9 @@ from rich.table import Table
 
 from hitopk import Decoder, Taxonomy, reference
 from hitopk._utils.checks import import_extra
+from hitopk._utils.folds import hold_out, text_keys
 from hitopk.cli._comparison import print_comparison
 from hitopk.report._evaluation import Evaluation
-from hitopk._utils.folds import hold_out, text_keys
 
 K = 5
 TABLE_1 = {

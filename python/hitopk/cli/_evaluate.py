@@ -8,10 +8,10 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from typer import Argument, Option
 
+from hitopk._utils.progress import progress
 from hitopk.cli import _options as opt
 from hitopk.cli._comparison import print_comparison, print_diagnosis, tell
 from hitopk.cli._console import check_output, say
-from hitopk._utils.progress import progress
 from hitopk.cli._labelled import labelled_rows, labels_in
 from hitopk.cli._saved import SavedModel
 from hitopk.io._labels import NodeFinder
@@ -73,11 +73,11 @@ def evaluate(
     labels = label or saved.label_columns
     if not labels:
         raise ValueError(f"{model} was not made by `hitopk fit`, so name the labels: --label")
-    with open_table(table, [*saved.kinds, *labels], reading) as source:
+    with open_table(table, [*map(str, saved.kinds), *labels], reading) as source:
         features = saved.reader(source, reading)
         places = [source.find(name) for name in labels]
         rows = labelled_rows(source, list(source.rows), places)
-    finder = NodeFinder(decoder.taxonomy, saved.notes.sep)
+    finder = NodeFinder(decoder.taxonomy, saved.sep)
     truths = labels_in(finder, source.file, rows, places, grow=labels_are_paths(decoder._graph))
     if all(truth not in decoder.taxonomy for truth in truths):
         raise ValueError(
@@ -97,7 +97,10 @@ def evaluate(
             k,
             decoder=decoder,
             min_reward=min_reward,
-            texts=[" · ".join(filter(None, (r.cells[i] for i in features.places.values()))) for r in rows],
+            texts=[
+                " · ".join(filter(None, (r.cells[i] for i in features.places.values())))
+                for r in rows
+            ],
             picks=picks,
         )
         threshold = None

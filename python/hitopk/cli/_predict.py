@@ -44,16 +44,14 @@ def predict(
 ) -> None:
     """Write each row of a table again, with its K picks."""
     check_output(output, model, table, streams=True)
-    if explain and (costs or method != opt.Method.kh):
-        raise ValueError(
-            "--explain is of K-H under the model's own costs: drop --costs and --method"
-        )
+    if explain and method != opt.Method.kh:
+        raise ValueError("--explain is of K-H's picks: drop --method")
     scope = (within, exclude, within_column, exclude_column)
     picking = Picking(k, method, min_reward, confidence, output, form, *scope, flag, explain)
     saved = SavedModel(model, opt.parse_costs(costs), encoder)
     reading = Reading(encoding, sheet, decimal)
     one_text = list(saved.kinds.values()) == ["text"]
-    with open_table(table, list(saved.kinds), reading, bare_lines=one_text) as source:
+    with open_table(table, list(map(str, saved.kinds)), reading, bare_lines=one_text) as source:
         typed = one_text and str(table) == STDIN and sys.stdin.isatty()
         size = 1 if typed else batch_size(len(saved.decoder.classes))
         features = saved.reader(source, reading)

@@ -163,3 +163,25 @@ fn a_scope_a_sure_node_and_an_explanation_need_no_python() {
     let refused = model.topk(rows, request, picks.as_mut()).unwrap_err();
     assert_eq!(refused.to_string(), "there is no column 7");
 }
+
+/// The rows of a sample, as values in the order of its model's inputs.
+fn assert_answers_its_rows(name: &str) {
+    let model = Model::from_bytes(fixture(&format!("{name}.safetensors"))).unwrap();
+    let json: serde_json::Value =
+        serde_json::from_slice(&fixture(&format!("{name}.json"))).unwrap();
+    let mut values = vec![];
+    for row in json["rows"].as_array().unwrap() {
+        for input in 0..model.inputs().kinds().len() {
+            let by_name = || &row[model.inputs().names().unwrap().get(input).to_string()];
+            let cell = if row.is_object() { by_name() } else { row.get(input).unwrap_or(row) };
+            let number = cell.as_f64().map_or(Value::None, Value::Float);
+            values.push(cell.as_str().map_or(number, Value::Text));
+        }
+    }
+    assert_answers(name, Rows::values(&values));
+}
+
+#[test]
+fn the_commands_models_and_a_calibrator_answer_as_they_do_in_python() {
+    ["v2/command", "v3/table", "v3/calibrator"].into_iter().for_each(assert_answers_its_rows);
+}
