@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 
 import hitopk
 from hitopk import HierarchicalClassifier
-from hitopk._training import _correction, _trainer
+from hitopk._training import correction, trainer
 from hitopk._training.problem import FeatureRows, Problem
 from hitopk.metrics import topk_hierarchical_loss
 
@@ -39,7 +39,7 @@ def skewed_words(rows, classes=60, seed=0):
 
 @pytest.fixture
 def uncorrected(monkeypatch):
-    monkeypatch.setattr(_correction, "_SHARES", (0.0,))
+    monkeypatch.setattr(correction, "_SHARES", (0.0,))
 
 
 @pytest.mark.parametrize("dense", [False, True])
@@ -75,16 +75,16 @@ def test_the_correction_lifts_rare_classes(monkeypatch):
         return topk_hierarchical_loss(y[700:], model.predict_topk(X[700:], 5), costs=[2, 1])
 
     corrected = loss()
-    monkeypatch.setattr(_correction, "_SHARES", (0.0,))
+    monkeypatch.setattr(correction, "_SHARES", (0.0,))
     assert corrected < 0.9 * loss()
 
 
 def test_a_correction_that_harms_the_held_out_picks_is_dropped(monkeypatch):
     X, y = skewed_words(700)
     with monkeypatch.context() as patch:
-        patch.setattr(_correction, "_SHARES", (0.0,))
+        patch.setattr(correction, "_SHARES", (0.0,))
         expected = HierarchicalClassifier().fit(X, y).predict_proba(X)
-    monkeypatch.setattr(_correction, "_fit_depth", lambda parts: [-1.0, 0, 0, 3, 0])
+    monkeypatch.setattr(correction, "_fit_depth", lambda *_: [-1.0, 0, 0, 3, 0])
     assert_array_equal(HierarchicalClassifier().fit(X, y).predict_proba(X), expected)
 
 
@@ -126,7 +126,7 @@ def test_the_compiled_model_keeps_the_rounded_weights_exactly():
 
 
 def test_a_wide_parent_says_what_it_needs_and_reads_its_commonest_features(monkeypatch):
-    monkeypatch.setattr(_trainer, "_MOST_WEIGHTS", 800)
+    monkeypatch.setattr(trainer, "_MOST_WEIGHTS", 800)
     X, y = skewed_words(600, classes=6)
     with pytest.warns(UserWarning, match="root' has 6 children.* commonest 100 of its 248 .*Group"):
         root = HierarchicalClassifier().fit(X, y).nodes_[0]

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import softmax
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -20,8 +21,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from hitopk import Decoder, FlatClassifier, HierarchicalClassifier, Taxonomy
-from hitopk._training import _rows
+from hitopk import Decoder, FlatClassifier, HierarchicalClassifier, Taxonomy, TextClassifier
+from hitopk._training import rows as row_blocks
+from tests.toy_encoder import examples
 
 CLASSES = np.array(["A", "A > b", "A > c > d", "A > c > e", "F > g", "F > h", "F > i", "J > k"])
 
@@ -114,11 +116,12 @@ def test_a_row_alone_gets_what_it_gets_in_a_batch(counts, estimator):
 @pytest.mark.parametrize("options", [{}, {"method": "h_only"}, {"min_reward": 0.05}])
 def test_blocks_give_the_picks_of_the_whole_batch(counts, monkeypatch, options):
     X, y = counts
-    model = HierarchicalClassifier(LogisticRegression(), weights="height").fit(X, y)
+    model = HierarchicalClassifier(MultinomialNB(), weights="height").fit(X, y)
     decoder = Decoder(Taxonomy.from_paths(y), classes=CLASSES, weights="height")
     whole = decoder.topk(model.predict_proba(X), 3, **options)
     sizes, proba = [], model._proba
-    monkeypatch.setattr(_rows, "_BLOCK_CELLS", 100 * len(CLASSES))
+    monkeypatch.setattr(row_blocks, "_BLOCK_CELLS", 100 * len(CLASSES))
+    monkeypatch.setattr(model, "_least_block", lambda: 1)
     monkeypatch.setattr(model, "_proba", lambda X: sizes.append(X.shape[0]) or proba(X))
 
     top = model.predict_topk(X, 3, **options)
@@ -192,10 +195,13 @@ def test_parallel_fits_give_the_same_model_under_a_progress_bar(counts, capsys, 
     assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(X), plain.predict_proba(X))
 
 
-@pytest.mark.parametrize("estimator", [None, LogisticRegression()])
-def test_a_dask_cluster_fits_the_same_model(counts, estimator):
+@pytest.mark.parametrize(
+    "given",
+    [HierarchicalClassifier(), HierarchicalClassifier(LogisticRegression()), TextClassifier()],
+)
+def test_a_dask_cluster_fits_the_same_model(counts, given):
     distributed = pytest.importorskip("distributed")
-    X, y = counts
+    X, y = examples() if type(given) is TextClassifier else counts
     with (
         distributed.LocalCluster(
             n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
@@ -203,11 +209,11 @@ def test_a_dask_cluster_fits_the_same_model(counts, estimator):
         distributed.Client(cluster) as client,
         joblib.parallel_config("dask"),
     ):
-        model = HierarchicalClassifier(estimator, n_jobs=-1, verbose=True).fit(X, y)
+        model = clone(given).set_params(n_jobs=-1, verbose=True).fit(X, y)
         executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
 
     assert sum(executed.values()) > 0
-    local = HierarchicalClassifier(estimator).fit(X, y)
+    local = clone(given).fit(X, y)
     assert_allclose(model.predict_proba(X), local.predict_proba(X))
 
 

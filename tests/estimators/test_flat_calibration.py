@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -59,8 +59,6 @@ def test_what_cannot_be_done_is_refused():
         FlatClassifier(SVC(kernel="precomputed"), calibrate=True).fit(np.eye(4), Y[:4])
     with pytest.raises(ValueError, match="no row to hold out"):
         FlatClassifier(RidgeClassifier(), calibrate=True).fit(X[:3], CLASSES[:3])
-    with pytest.raises(TypeError, match=r"cannot compile.*Calibrator"):
-        hitopk.compile(FlatClassifier(LogisticRegression(), calibrate=True).fit(X[:99], Y[:99]))
 
 
 def test_margins_between_pairs_of_classes_are_refused():

@@ -34,7 +34,7 @@ def edited(path, tensors=(), **keys):
         model = json.loads(file.metadata()["model"])
         own = {name: file.get_tensor(name) for name in set(file.keys()) - {"checksum"}}
     model["encoder"] |= keys
-    return pack(model, own | {name: change(own[name]) for name, change in dict(tensors).items()})
+    return pack(model, own | {name: change(own[name]) for name, change in dict(tensors).items()}, 2)
 
 
 def test_the_sample_still_answers():
@@ -77,8 +77,8 @@ def test_one_row_and_many_in_any_form_give_the_same_bits():
     top = model.predict_topk(TEXTS, 2)
     assert_allclose(top.rewards, model.decoder.topk(expected, 2).rewards, rtol=1e-12)
     assert model.predict_topk([], 2).indices.shape == (0, 2)
-    with pytest.raises(TypeError, match="row 1, column 'title' is None"):
-        model.predict_topk(["RN", None], 2)
+    with pytest.raises(TypeError, match="row 1, column 'title' is 7"):
+        model.predict_topk(["RN", 7], 2)
 
 
 def test_explain_shows_the_embedding_as_one_term():
@@ -133,7 +133,7 @@ def test_the_file_names_a_folder_without_its_path_and_quotes_no_row(library, tmp
     hitopk.compile(fit(tmp_path / "own")).save("model")
     with safe_open("model", "numpy") as file:
         encoder = json.loads(file.metadata()["model"])["encoder"]
-        assert file.metadata()["format_version"] == "2"
+        assert file.metadata()["format_version"] == "3"
         probes = file.get_tensor("encoder.texts.text").tobytes().decode()
     assert encoder == {"name": "own", "source": "folder"}
     assert not any(text in probes for text in examples()[0])

@@ -29,7 +29,7 @@ from hitopk.metrics._evaluator import Evaluator
 UNCORRECTED = np.array([1.0, 0, 0, 0, 0])
 # For a taxonomy's names with no row to hold out. It was chosen on five sets of texts.
 FOR_NAMES = np.array([1.0, 0.1, 0.2, -0.25, 0])
-# The pull towards no correction, worth a few rows.
+# The pull towards the prior factors, worth a few rows.
 _PULL = 5.0
 _SHARES = (0.0, 0.5, 1.0)
 
@@ -71,18 +71,22 @@ def size_terms(task: Task, codes: NDArray[np.intp], weights: NDArray[Any]) -> ND
 
 
 def fit_correction(
-    nodes: Sequence[NodeModel], tasks: Sequence[Task], folds: Sequence[Fold], decoder: Decoder
+    nodes: Sequence[NodeModel],
+    tasks: Sequence[Task],
+    folds: Sequence[Fold],
+    decoder: Decoder,
+    prior: NDArray[np.float64],
 ) -> NDArray[np.float64]:
     """Return the factors for the nodes at each depth.
 
-    The log loss gives their direction. The hierarchical loss says how far to go, since a
-    lower log loss need not give better picks.
+    The log loss gives their direction from the `prior` ones. The hierarchical loss says how far
+    to go, since a lower log loss need not give better picks.
     """
     depths = [len(task.model.path) for task in tasks]
-    factors = np.tile(UNCORRECTED, (max(depths) + 1, 1))
+    factors = np.tile(prior, (max(depths) + 1, 1))
     for depth in set(depths):
         places = [place for place, own in enumerate(depths) if own == depth]
-        factors[depth] = _fit_depth([(f.terms[i], f.weights) for f in folds for i in places])
+        factors[depth] = _fit_depth([(f.terms[i], f.weights) for f in folds for i in places], prior)
 
     product = PathProduct(nodes, decoder._class_nodes.tolist())
     k = min(5, -(-len(decoder.classes) // 5))
@@ -97,14 +101,16 @@ def fit_correction(
             total += float(fold.weights @ evaluator.score(top.indices).losses)
         return float(np.float32(total))  # So that rounding breaks no tie.
 
-    return min((UNCORRECTED + share * (factors - UNCORRECTED) for share in _SHARES), key=loss)
+    return min((prior + share * (factors - prior) for share in _SHARES), key=loss)
 
 
 def _logits(terms: dict[int, Terms], factors: NDArray[np.float64], model: NodeModel) -> Any:
     return terms[model.node].logits(factors[len(model.path)])
 
 
-def _fit_depth(parts: Sequence[tuple[Terms, NDArray[np.float64]]]) -> NDArray[np.float64]:
+def _fit_depth(
+    parts: Sequence[tuple[Terms, NDArray[np.float64]]], prior: Any
+) -> NDArray[np.float64]:
     features, sizes, targets, weights = [], [], [], []
     for terms, row_weights in parts:
         rows = np.flatnonzero(terms.targets >= 0)
@@ -121,5 +127,5 @@ def _fit_depth(parts: Sequence[tuple[Terms, NDArray[np.float64]]]) -> NDArray[np
         starts + np.concatenate(targets),
         weights=np.concatenate(weights),
         strength=_PULL,
-        toward=UNCORRECTED,
+        toward=prior,
     )

@@ -42,6 +42,8 @@ _UNTRIED_WEIGHT = 1.4
 _SEARCH_ROWS, _CORRECTION_ROWS = 500, 3000
 # unless that would mean fitting more rows than this, or keeping more logits than this.
 _MOST_ROWS, _MOST_LOGITS = 40_000, 2**23
+# A fold with fewer rows has too few of the terms to show what pruning does.
+_PRUNING_ROWS = 300
 
 
 class Trained(NamedTuple):
@@ -81,7 +83,8 @@ class DefaultFit:
         self.nodes, self.examples = [task.model for task in tasks], folds.examples
         choices = [task for task in tasks if len(task.model.outputs) > 1]
         self.trainer = Trainer(scaling.X, vectors, folds, choices, n_jobs, verbose)
-        self.tasks, self.has_names = self.trainer.tasks, bool(np.isinf(folds.places).any())
+        self.tasks = self.trainer.tasks
+        self.name_share = float(np.average(np.isinf(folds.places), weights=folds.weights))
         self._last_held: Any = None
 
     def run(self, decoder: Decoder, *, calibrate: bool = False, terms: int = 0) -> Trained:
@@ -95,12 +98,13 @@ class DefaultFit:
         # The search ended on the first fold or the last, and its fit is the best start.
         masks.sort(key=lambda held: not np.array_equal(held, self._last_held))
         folds = [self._fold(setting, held, most + 1) for held in masks]
-        factors = [FOR_NAMES if self.has_names else UNCORRECTED] * len(self.tasks)
+        prior = UNCORRECTED + self.name_share * (FOR_NAMES - UNCORRECTED)
+        factors = [prior] * len(self.tasks)
         threshold, temperatures = 0.0, {}
         if folds:
-            by_depth = fit_correction(self.nodes, self.tasks, folds, decoder)
+            by_depth = fit_correction(self.nodes, self.tasks, folds, decoder, prior)
             factors = [by_depth[len(task.model.path)] for task in self.tasks]
-        if folds and terms:
+        if folds and terms and folds[-1].weights.sum() >= _PRUNING_ROWS:
             threshold = self._choose_threshold(setting, folds[-1], factors, terms)
         if calibrate:
             temperatures = best_temperatures(
@@ -142,7 +146,7 @@ class DefaultFit:
         if not any(len(test.rows) for _, tests in trials for test in tests):
             if embedded:
                 return Setting(guess, _UNTRIED_WEIGHT)
-            return Setting(guess * _NAMES_ALONE if self.has_names else guess)
+            return Setting(guess * _NAMES_ALONE if self.name_share else guess)
 
         def loss(setting: Setting) -> float:
             total = 0.0

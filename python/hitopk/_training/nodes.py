@@ -33,7 +33,7 @@ LINEAR = (LogisticRegression, LogisticRegressionCV, SGDClassifier)
 _PER_CLASS = ("class_weight", "class_prior", "priors")
 _FEW_ROWS, _ENOUGH_COPIES = 20, 10
 # From `warn_once` up to the caller of `fit`.
-_CALLER = 5
+_CALLER = 4
 
 
 @dataclass

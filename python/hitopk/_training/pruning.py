@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 THRESHOLDS = (0.0, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7)
 # How far pruning may move the probabilities, as a share of their entropy. That is about the
 # share by which it raises the log loss, but is measured without the noise of the labels.
-_MOST_DIVERGENCE = 0.002
+_MOST_DIVERGENCE = 0.005
 
 
 def prune(weights: NDArray[Any], terms: int, threshold: float) -> NDArray[Any]:

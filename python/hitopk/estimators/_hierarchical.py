@@ -158,7 +158,8 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         decoder = self._make_decoder(classes)
         class_nodes = decoder._class_nodes.tolist()
         tasks = plan(decoder._graph, class_nodes, codes)
-        self.nodes_, self.C_ = [task.model for task in tasks], None
+        self.nodes_ = [task.model for task in tasks]
+        self.C_: float | None = None
         self._product, self._cache = PathProduct(self.nodes_, class_nodes), dict[str, Any]()
         if self.estimator is None:
             self._fit_default(tasks, X, codes, sample_weight, decoder)
@@ -185,8 +186,8 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         scaling = Scaling(X, sample_weight)
         folds = Folds(row_keys(scaling.X, codes), codes, sample_weight)
         fit = DefaultFit(tasks, scaling, codes, folds, n_jobs=self.n_jobs, verbose=self.verbose)
-        models, (self.C_, _), _ = fit.run(decoder, calibrate=self.calibrate)
-        prototype = logistic(self.C_)
+        models, (C, _), _ = fit.run(decoder, calibrate=self.calibrate)
+        self.C_, prototype = C, logistic(C)
         for node, linear in zip(self.nodes_, models, strict=True):
             if len(node.outputs) > 1:
                 node.set_logistic(copy.copy(prototype), linear, X.shape[1])

@@ -10,6 +10,7 @@ from hitopk._training.embedding import centre
 from hitopk._training.features import vectorize
 from hitopk._training.table import as_texts
 from hitopk.serving._encoder import unit
+from hitopk.serving._format import Tensors
 from hitopk.serving._inputs import Inputs
 from hitopk.serving._model import CompiledModel
 from hitopk.serving._writer import Stage, decoder_stage, encoder_stage, inputs_stage, linear_stage
@@ -20,7 +21,7 @@ class TextFeatures(BaseEstimator):
 
     def stage(self) -> Stage:
         """Return the same features in today's format."""
-        parts, tensors = [], {}
+        parts, tensors = [], Tensors()
         for number, (keys, old) in enumerate(self.parts_):
             text, starts = old[".terms.text"].tobytes(), old[".terms.starts"].tolist()
             hashes = _core.hash_terms([text[a:b].decode() for a, b in pairwise(starts)])

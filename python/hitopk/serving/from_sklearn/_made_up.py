@@ -34,7 +34,14 @@ class MadeUpRows:
         table = self._rng.standard_normal((self._rows, self._width))
         (_, positions, _, kinds, *_), parts = self._inputs, self._features.parts
         readers: dict[tuple[int, str], list[tuple[Any, list[Any]]]] = {}
+        read, first = np.unique(np.concatenate([linear.features for linear in self.models])), 0
         for number, (part, known) in enumerate(zip(parts, self._features.known, strict=True)):
+            size = part.get("size", len(known))
+            if part["kind"] == "text":  # A selector may have kept few of the terms.
+                known = [
+                    known[at] for at in read[(read >= first) & (read < first + size)] - first
+                ] or known
+            first += size
             if part["kind"] == "numbers":
                 places = self._features.tensors[f"parts.{number}.inputs"]
                 table[:, np.take(positions, places)] = self._numbers(f"parts.{number}", odd)

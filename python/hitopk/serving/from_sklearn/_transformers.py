@@ -216,7 +216,7 @@ class Features:
             "tf": "binary" if vectorizer.binary else "count",
             "norm": None,
         }
-        self._counts = self._add(part, len(terms), terms)[ranks]
+        self._counts = self._add(part, len(terms), [terms[at] for at in ranks.argsort()])[ranks]
         return self._counts
 
     def _weigh(self, step: Step, table: Table) -> Table:
