@@ -94,3 +94,18 @@ def test_loading_asks_nothing_of_the_hub(path, tmp_path, cached):
         assert "Health > Nurse" in result.stdout
     else:
         assert f"pass --encoder {NAME!r}" in result.stderr
+
+
+def test_the_file_pins_its_revision_and_its_length(fitted, tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    model = hitopk.compile(fitted)
+    assert (len(model._fingerprint.revision), model._fingerprint.max_length) == (40, 256)
+    model.save(tmp_path / "model")
+    assert hitopk.load(tmp_path / "model", NAME).encoder_name == NAME
+    cut = SentenceTransformer(NAME)
+    cut.max_seq_length = 128
+    silent = type("Silent", (), {"encode": staticmethod(cut.encode)})()
+    for encoder in (cut, silent):
+        with pytest.raises(ValueError, match="a different one"):
+            hitopk.load(tmp_path / "model", encoder)

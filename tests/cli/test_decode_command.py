@@ -193,8 +193,9 @@ def test_a_late_fault_names_its_row_and_leaves_the_earlier_output(run):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupted_run_leaves_the_earlier_output(stop):
+    stop = signal.Signals[stop]
     Path("out.csv").write_text("earlier")
     before = set(Path().iterdir())
     command = [sys.executable, "-m", "hitopk", *LISTED.format("-").split(), "-o", "out.csv"]
@@ -202,7 +203,7 @@ def test_an_interrupted_run_leaves_the_earlier_output(stop):
         command,
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),
     ) as process:
         process.stdin.write(b"0.5,0.25,0.25\n" * 3000)
         process.stdin.flush()

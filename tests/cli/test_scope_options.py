@@ -59,7 +59,7 @@ def test_exclusions_add_up_and_may_leave_nothing(decode):
 def test_the_sure_node_is_a_column(decode):
     rows = decode("--confidence 0.7 --within-column scope", "", "Nut", "Nut|Herb; dried").rows
     found = [(row["sure"], row["sure_probability"], row["sure_depth"]) for row in rows]
-    assert found == [("Fruit", "0.75", "1"), ("Nut > Pecan", "1.0", "2"), ("", "1.0", "0")]
+    assert found == [("Fruit", "0.75", "1"), ("Nut > Pecan", "1.0", "2"), ("", "", "0")]
 
 
 @pytest.mark.parametrize(
@@ -99,4 +99,4 @@ def test_predict_takes_scopes_and_explains(run, model):
     assert "'pear'" in first["why_1"]
     assert first["why_2"].startswith("Fruit (100%, covered) > Apple")
     assert (second["pick_1"], second["why_2"]) == ("Nut > Pecan", "")
-    assert "drop --costs" in run("predict model --explain --costs 1,1", table).err
+    assert "drop --method" in run("predict model --explain --method k_only", table).err

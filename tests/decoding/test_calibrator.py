@@ -294,11 +294,11 @@ def test_a_bad_fit_is_named_and_changes_nothing(scores, y, message):
 
 
 @pytest.mark.parametrize("listed", [60, 10])
-def test_distances_get_a_warning(listed):
+def test_distances_are_refused(listed):
     similarities = top_of(LOGITS[:200], listed)
     distances = np.where(similarities > -np.inf, 9 - similarities, -np.inf)
 
-    with pytest.warns(UserWarning, match="If these are distances, negate them"):
+    with pytest.raises(ValueError, match="If these are distances, negate them"):
         Calibrator(DECODER).fit(distances, CLASSES[Y[:200]])
 
 

@@ -53,7 +53,7 @@ def test_the_result_has_plain_columns_and_pickles_alone(decoder):
     columns = {
         "label": ["RS > CS", None],
         "name": ["CS", None],
-        "probability": [0.75, 1],
+        "probability": [0.75, None],
         "depth": [2, 0],
     }
     assert sure.to_dict() == pickle.loads(pickle.dumps(sure)).to_dict() == columns

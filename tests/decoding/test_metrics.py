@@ -56,7 +56,7 @@ def test_picks_are_scored_under_their_decoders_loss(decoder):
     for options in ({}, {"taxonomy": wider}):
         assert topk_hierarchical_loss(y, top, per_row=True, **options).tolist() == [100, 20, 20]
     assert topk_hierarchical_loss(y, top, costs=[3, 0]) == 1
-    with pytest.warns(UserWarning, match="Pass costs or weights"):
+    with pytest.raises(ValueError, match="Pass costs or weights"):
         topk_hierarchical_loss(y, top, taxonomy=Taxonomy.from_paths([*y, "RS > CS > AI"]))
 
 
@@ -150,3 +150,10 @@ def test_a_row_of_zeros_is_left_out_of_a_comparisons_expected_loss():
         )
 
     assert found["kh"].expected_loss == 0.25
+
+
+def test_many_rows_of_one_column_per_level_are_refused():
+    taxonomy = Taxonomy.from_edges([(child % 3, child) for child in range(10, 30)])
+    levels = [[child % 3, child] for child in range(10, 30)]
+    with pytest.raises(ValueError, match="one column per level"):
+        topk_hierarchical_loss(range(10, 30), levels, taxonomy=taxonomy)

@@ -62,12 +62,21 @@ def test_a_pickle_holds_only_its_own_labels():
     assert topk_hierarchical_loss(["group 1 > class 78"], top) == 2
 
 
-def test_a_pickle_that_lost_its_weights_says_so_when_scored():
-    taxonomy = Taxonomy.from_paths(["A > x", "A > y"])
-    decoder = Decoder(taxonomy, classes=taxonomy.classes, weights="height")
-    top = pickle.loads(pickle.dumps(decoder.topk([[1, 0]], 1)))
-    with pytest.warns(UserWarning, match="weights that their pickle does not keep"):
-        topk_hierarchical_loss(["A > y"], top)
+@pytest.mark.parametrize(
+    ("paths", "loss", "truth", "expected"),
+    [
+        (["A > x", "A > y"], {"weights": {"A": 1, "A > x": 1, "A > y": 40}}, "A > y", 40),
+        ({1: "A > x", 2: "A > y"}, {"costs": [9, 2]}, 2, 2),
+        (["A > x", "A > y", "B > z > deep"], {}, "A > y", 2 / 3),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_pickle_scores_under_the_loss_that_it_was_picked_for(paths, loss, truth, expected):
+    taxonomy = Taxonomy.from_paths(paths)
+    top = Decoder(taxonomy, classes=taxonomy.classes[:2], **loss).topk([[1, 0]], 1)
+    for _ in range(2):
+        top = pickle.loads(pickle.dumps(top))
+        assert topk_hierarchical_loss([truth], top) == pytest.approx(expected)
 
 
 def test_a_first_pick_of_no_probability_is_not_taken_for_a_row_of_zeros():

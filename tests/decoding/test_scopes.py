@@ -113,12 +113,12 @@ def test_a_wrong_scope_is_named(decoder, scope, error, message):
         decoder.topk([0.2] * 5, 2, **scope)
 
 
-def test_a_tuple_that_is_both_a_path_and_nodes_warns():
+def test_a_tuple_that_is_both_a_path_and_nodes_is_refused():
     decoder = Decoder(
         Taxonomy.from_edges([(None, "A"), ("A", "x"), ("A", "y")]), classes=["x", "y"]
     )
-    with pytest.warns(UserWarning, match="read as 2 nodes"):
-        assert decoder.topk([0.5, 0.5], 2, within=("A", "x")).counts == 2
+    with pytest.raises(ValueError, match=r"For 2 nodes, pass \['A', 'x'\]"):
+        decoder.topk([0.5, 0.5], 2, within=("A", "x"))
 
 
 def test_a_bad_score_outside_the_scope_is_still_refused(decoder):

@@ -136,7 +136,7 @@ def test_heads_may_give_logits_and_classes_may_be_coarse(decoder):
 
 
 def test_what_is_no_conditional_probability_is_named(decoder):
-    with pytest.warns(UserWarning, match="children of 'RS' sum to 0.625"):
+    with pytest.raises(ValueError, match=r"children of 'RS' sum to 0\.625"):
         decoder.class_proba(decoder.node_proba([0.5, 0, 0.125, 0.25, 0.125]))
     with pytest.raises(ValueError, match=r"node 'RS > CS'\) is -1.*logits=True"):
         decoder.class_proba([1, -1, 0, 0, 0, 0, 0])

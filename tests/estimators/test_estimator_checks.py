@@ -17,6 +17,7 @@ def expected_failures(estimator):
         HierarchicalClassifier(),
         HierarchicalClassifier(GaussianNB(), calibrate=True),
         FlatClassifier(LogisticRegression()),
+        FlatClassifier(LogisticRegression(), calibrate=False),
     ],
     expected_failed_checks=expected_failures,
 )

@@ -135,7 +135,7 @@ def test_blocks_give_the_picks_of_the_whole_batch(counts, monkeypatch, options):
 @pytest.mark.parametrize("wrapper", [HierarchicalClassifier, FlatClassifier])
 def test_predict_is_the_first_pick_and_not_the_likeliest_class(wrapper):
     y = ["A > x"] * 5 + ["A > y"] * 4 + ["B > z"] * 6
-    model = wrapper(DummyClassifier(), costs=[10, 2]).fit(np.zeros((15, 1)), y)
+    model = wrapper(DummyClassifier(), costs=[10, 2], calibrate=False).fit(np.zeros((15, 1)), y)
 
     assert model.predict([[0]]).tolist() == ["A > x"]
     assert model.predict_topk([[0]], 1, method="k_only").labels.tolist() == [["B > z"]]

@@ -52,11 +52,17 @@ def test_two_classes_lone_rows_and_weights():
     assert len(model.fit(X[:40], Y[:40]).classes_) == len(set(Y[:40]))
 
 
+def test_rows_are_held_out_of_a_precomputed_kernel():
+    rows, new = X[:300], X[300:400]
+    linear = FlatClassifier(SVC(kernel="linear")).fit(rows, Y[:300]).predict_topk(new, 3)
+    kernel = FlatClassifier(SVC(kernel="precomputed")).fit(rows @ rows.T, Y[:300])
+    loss = kernel.predict_topk(new @ rows.T, 3).expected_loss.mean()
+    assert loss == pytest.approx(linear.expected_loss.mean(), rel=0.15)
+
+
 def test_what_cannot_be_done_is_refused():
     with pytest.raises(TypeError, match=r"calibrate=True"):
-        FlatClassifier(RidgeClassifier()).fit(X, Y)
-    with pytest.raises(ValueError, match="precomputed"):
-        FlatClassifier(SVC(kernel="precomputed"), calibrate=True).fit(np.eye(4), Y[:4])
+        FlatClassifier(RidgeClassifier(), calibrate=False).fit(X, Y)
     with pytest.raises(ValueError, match="no row to hold out"):
         FlatClassifier(RidgeClassifier(), calibrate=True).fit(X[:3], CLASSES[:3])
 

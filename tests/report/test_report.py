@@ -88,7 +88,7 @@ def test_branches_share_out_the_loss_largest_first(evaluation, ax):
 
 def test_a_bootstrap_interval_is_two_standard_errors_wide():
     values = np.random.default_rng(1).normal(size=2000)
-    _, low, high = bootstrap(values)
+    _, low, high = bootstrap(values.repeat(3), np.arange(2000).repeat(3))
     assert (high - low) / 2 == pytest.approx(1.96 / 2000**0.5, rel=0.1)
 
 

@@ -135,7 +135,7 @@ def test_the_file_names_a_folder_without_its_path_and_quotes_no_row(library, tmp
         encoder = json.loads(file.metadata()["model"])["encoder"]
         assert file.metadata()["format_version"] == "3"
         probes = file.get_tensor("encoder.texts.text").tobytes().decode()
-    assert encoder == {"name": "own", "source": "folder"}
+    assert encoder == {"name": "own", "source": "folder", "max_length": 8}
     assert not any(text in probes for text in examples()[0])
     assert hitopk.load("model", "own").encoder_name == "own"
 
@@ -191,3 +191,41 @@ def test_an_unsteady_encoder_compiles_and_skops_stores_the_result():
     stored = skops.dumps(model)
     loaded = skops.loads(stored, trusted=skops.get_untrusted_types(data=stored))
     assert loaded.predict_topk("apple", 1).labels == "Fruit > Apple"
+
+
+class Cut(Topics):
+    """It reads only a text's first words, and does not say so."""
+
+    def encode(self, texts, **options):
+        return super().encode([" ".join(text.split()[:16]) for text in texts])
+
+
+def test_an_encoder_that_reads_less_of_a_text_is_refused(tmp_path):
+    hitopk.compile(fit(Topics())).save(tmp_path / "model")
+    shorter = Topics()
+    shorter.max_seq_length = 4
+    for encoder, message in [(Cut(), "unit vector for 'The ferry"), (shorter, "4 tokens, not 8")]:
+        with pytest.raises(ValueError, match=message):
+            hitopk.load(tmp_path / "model", encoder)
+
+
+class Prompted(Topics):
+    def __init__(self):
+        super().__init__()
+        self.prompts = {"document": "passage: ", "query": "query: "}
+
+    def encode(self, texts, prompt=""):
+        return super().encode([prompt + text for text in texts])
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "sent"),
+    [(Topics, "a: ", "a: RN"), (Prompted, None, "query: RN"), (Prompted, "", "RN")],
+)
+def test_a_prompt_goes_before_each_text_and_travels_in_the_file(kind, given, sent, tmp_path):
+    fitted = hitopk.TextClassifier(encoder=kind(), encoder_prompt=given).fit(*examples())
+    hitopk.compile(fitted).save(tmp_path / "model")
+    encoder = kind()
+    proba = hitopk.load(tmp_path / "model", encoder).predict_proba(["RN"])
+    assert encoder.seen[-1] == sent
+    assert_array_equal(proba, fitted.predict_proba(["RN"]))

@@ -60,7 +60,7 @@ X, Y = numbers(), labels(90)
     ids=lambda estimator: type(estimator).__name__,
 )
 def test_linear_models(wrapper, estimator):
-    assert_parity(wrapper(estimator).fit(abs(X), Y), abs(numbers(seed=1)))
+    assert_parity(wrapper(estimator, calibrate=False).fit(abs(X), Y), abs(numbers(seed=1)))
 
 
 @pytest.mark.parametrize("estimator", [None, SGDClassifier("log_loss", alpha=0.1, random_state=0)])

@@ -1,5 +1,7 @@
 """Scopes, sure nodes and explanations of models, against their decoders and brute force."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from oracles import random_paths
@@ -22,7 +24,9 @@ def random_model(seed):
     nodes = hitopk.Decoder(taxonomy, classes=taxonomy.classes).nodes
     weights = {node: rng.random() for node in nodes} if seed % 3 == 0 else None
     kind = (
-        hitopk.FlatClassifier if seed % 4 == 1 and len(seen) > 2 else hitopk.HierarchicalClassifier
+        partial(hitopk.FlatClassifier, calibrate=False)
+        if seed % 4 == 1 and len(seen) > 2
+        else hitopk.HierarchicalClassifier
     )
     estimator = kind(LogisticRegression(C=30), taxonomy=taxonomy, weights=weights)
     return rng, estimator.fit(rng.standard_normal((len(seen), 5)), seen), nodes
@@ -79,7 +83,9 @@ def test_an_explanation_adds_up_to_the_pick(seed):
 
 
 def text_models():
-    flat = hitopk.FlatClassifier(make_pipeline(TfidfVectorizer(), LogisticRegression()))
+    flat = hitopk.FlatClassifier(
+        make_pipeline(TfidfVectorizer(), LogisticRegression()), calibrate=False
+    )
     return [
         hitopk.TextClassifier().fit(TEXTS, CLASSES),
         make_pipeline(TfidfVectorizer(), hitopk.HierarchicalClassifier()).fit(

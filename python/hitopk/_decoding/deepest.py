@@ -54,7 +54,10 @@ class Deepest:
         return self._fields[2]
 
     def to_dict(self) -> dict[str, list[Any]]:
-        """Return the columns "label", "name", "probability" and "depth", as `TopK.to_dict` does."""
+        """Return the columns "label", "name", "probability" and "depth", as `TopK.to_dict` does.
+
+        A row with no node has None for its probability too, so that no filter takes it for sure.
+        """
         nodes, probabilities, depths = map(np.atleast_1d, self._fields)
         rows, text = (
             Deepest((nodes, probabilities, depths), self._graph),
@@ -63,7 +66,7 @@ class Deepest:
         return {
             "label": plain(rows.labels, text=text),
             "name": plain(rows.names, text=text),
-            "probability": plain(probabilities),
+            "probability": plain(np.where(depths > 0, probabilities, np.nan)),
             "depth": plain(depths),
         }
 

@@ -1,6 +1,5 @@
 """From a head per parent to a probability per class."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -74,10 +73,9 @@ class Heads:
         off = (short | (sums[heads] > 1 + _SLACK)) & (reached[heads] > 0)
         for row, place in np.argwhere(off.T)[:1].tolist():
             node = heads[place]
-            warnings.warn(
+            raise ValueError(
                 f"in row {row} of conditional, the children of "
                 f"{repr(self._graph.key(node)) if node else 'the root'} sum to "
                 f"{sums[node, row]:.3g}, not 1. Each value must be p(node | its parent). To "
-                "rescale each family of siblings, pass their logarithms with logits=True.",
-                stacklevel=4,
+                "rescale each family of siblings, pass their logarithms with logits=True."
             )

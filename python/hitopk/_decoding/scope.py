@@ -1,6 +1,5 @@
 """`within` and `exclude`, from what a caller calls nodes to their numbers."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -60,9 +59,9 @@ class ScopeReader:
             raise TypeError(f"{name} must be a collection of nodes, not {type(given).__name__}")
         if isinstance(given, tuple) and len(given) > 1 and self._graph.find(given):
             advice = f"For the one node with that path, pass [{given!r}]."
-            if not all(map(self._graph.find, given)):
-                raise ValueError(f"{name} is a path, and it must hold nodes. {advice}")
-            warnings.warn(f"{name} was read as {len(given)} nodes. {advice}", stacklevel=6)
+            if all(map(self._graph.find, given)):
+                advice += f" For {len(given)} nodes, pass {list(given)!r}."
+            raise ValueError(f"{name} is a path, and it must hold nodes. {advice}")
         return given.tolist() if hasattr(given, "tolist") else list(given)
 
     def _number(self, key: Any, name: str, place: int, known: _Known) -> int | None:

@@ -170,7 +170,7 @@ class TopK:
 
     @property
     def _decoder(self) -> Any:
-        """The `Decoder` whose loss the picks were made for. After a pickle, it is None."""
+        """The `Decoder` whose loss the picks were made for. After a pickle, it may be None."""
         return getattr(self._source, "decoder", self._source)
 
     @property
@@ -190,7 +190,10 @@ class TopK:
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = (*self._fields[:3], self._losses(), *self._fields[4:])
-        return _unpickle, (fields, self.labels, self.names, self._costs)
+        decoder, costs = self._decoder, self._costs
+        if decoder is not None and decoder.costs and decoder._graph.labels_are_paths:
+            costs, decoder = decoder.costs, None  # The labels tell their own taxonomy.
+        return _unpickle, (fields, self.labels, self.names, costs, decoder)
 
     def __repr__(self) -> str:
         lines = []
@@ -203,16 +206,19 @@ class TopK:
 
 
 class _Kept(NamedTuple):
-    """What a pickle keeps of the decoder, which would be far larger than the picks."""
+    """What a pickle keeps of the decoder, which is far larger than the picks."""
 
     names: NDArray[Any]
     costs: tuple[float, ...] | None
-    decoder: None = None
+    decoder: Any
+    """Kept only where the picks could not be scored without it: under weights, or for ids."""
 
 
-def _unpickle(fields: tuple[Any, ...], labels: Any, names: Any, costs: Any) -> TopK:
+def _unpickle(
+    fields: tuple[Any, ...], labels: Any, names: Any, costs: Any, decoder: Any = None
+) -> TopK:
     """Pickles name this function, so its arguments are a format. Early ones call `TopK`."""
-    top = TopK(fields, None, _Kept(names, costs))
+    top = TopK(fields, None, _Kept(names, costs, decoder))
     top._labels = labels
     return top
 

@@ -68,6 +68,15 @@ class Graph:
         return {child: node for node in self.top_down for child in self.children[node]}
 
     @cached_property
+    def labels_are_paths(self) -> bool:
+        """Whether the labels are the classes' paths, so that a new path has a place among them."""
+        return self.sep is not None and all(
+            "".join(str(self.labels[node]).split())
+            == "".join(self.sep.join(map(str, self.path(node))).split())
+            for node in self.classes
+        )
+
+    @cached_property
     def shared(self) -> set[int]:
         """The nodes that have several parents."""
         return {child for parent, child in self.edges if parent != self.parents[child]}

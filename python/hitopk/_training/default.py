@@ -165,18 +165,7 @@ class DefaultFit:
 
     def _fold(self, setting: Setting, held: NDArray[np.bool_], most: int) -> Fold:
         """Return every node's terms on at most `most` of the `held` examples."""
-        rows = np.flatnonzero(held)
-        rows = rows[
-            np.lexsort((self.trainer.hashes[rows], self.codes[rows], self.folds.places[rows]))
-        ]
-        # One row stands for all its copies.
-        new = (np.diff(self.folds.places[rows], prepend=-1) != 0) | (
-            np.diff(self.codes[rows], prepend=-1) != 0
-        )
-        rows, examples = (
-            rows[new][:most],
-            np.add.reduceat(self.examples[rows], np.flatnonzero(new))[:most],
-        )
+        rows, examples = self.folds.distinct(held, self.codes, most, self.trainer.hashes)
         places = np.full(len(held), most)
         places[rows] = np.arange(len(rows))
         weights, terms = np.where(held, 0, self.examples), []

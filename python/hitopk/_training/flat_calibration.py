@@ -1,7 +1,6 @@
-"""Finds held-out scores for `FlatClassifier(calibrate=True)`."""
+"""Finds held-out scores for `FlatClassifier`'s calibrator."""
 
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,16 +8,20 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from hitopk._decoding.decoder import Decoder
-from hitopk._training.rows import count_rows, one_per_row, take_rows
+from hitopk._training.rows import one_per_row, take_rows
 from hitopk._training.steps import last_step, weight_arguments
+from hitopk._training.targets import encode
+from hitopk._utils.errors import HitopkError
 from hitopk._utils.folds import Folds, row_keys
 from hitopk._utils.pipelines import is_frozen, unwrap
-from hitopk.calibration import Calibrator
+from hitopk.calibration._calibrator import Calibrator, uncalibrated
 from hitopk.metrics._classes import plain_labels
 from hitopk.metrics._loss import row_weights
 
 # Folds are held out until there are this many rows, and no more than the most are scored.
 _ENOUGH_ROWS, _MOST_ROWS = 1000, 5000
+# Fewer held-out rows cannot improve on a model's own probabilities.
+_FEWEST_ROWS = 50
 
 
 def check_scoring(estimator: Any) -> None:
@@ -26,11 +29,6 @@ def check_scoring(estimator: Any) -> None:
     if not (hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")):
         raise TypeError(
             f"estimator is {estimator!r}, which has neither predict_proba nor decision_function"
-        )
-    if get_tags(estimator).input_tags.pairwise and not is_frozen(estimator):
-        raise ValueError(
-            "calibrate=True cannot hold rows out of a precomputed kernel. Fit the model, wrap it "
-            "in FrozenEstimator, and fit on held-out rows."
         )
 
 
@@ -57,40 +55,67 @@ def fit_calibrator(
 ) -> Calibrator:
     """Fit on scores that `estimator` gives to rows that it has not seen.
 
-    The decoder's classes are sorted.
+    The decoder's classes are sorted. Where the rows cannot show how to mend a model's own
+    probabilities, those stay as they are, and the picks are their plain top-K.
     """
-    weights = row_weights(sample_weight, len(y), "y")
-    found, rows = [], []
-    for train, held in _splits(estimator, X, y, weights):
-        own = weight_arguments(estimator, None if sample_weight is None else weights[train])
-        model = clone(estimator).fit(take_rows(X, train), y[train], **own)
-        found.append(scores_of(model, take_rows(X, held))[:, np.argsort(model.classes_)])
-        rows += held.tolist()
-    if not rows:
+    weights, codes = (
+        row_weights(sample_weight, len(y), "y") if len(y) else np.zeros(0),
+        encode(y)[1],
+    )
+    frozen, has_proba = is_frozen(last_step(estimator)[1]), hasattr(estimator, "predict_proba")
+    splits = _splits(X, codes, weights, frozen=frozen) if len(y) else []
+    if has_proba and sum(len(split.held) for split in splits) < _FEWEST_ROWS:
+        return uncalibrated(decoder)
+    if not splits:
         raise ValueError(
             "calibrate=True has no row to hold out, as each class needs its own for training. "
             "Give some class several distinct rows."
         )
-    return Calibrator(decoder).fit(np.concatenate(found), plain_labels(y[rows]), weights[rows])
+    found, pairwise = [], get_tags(estimator).input_tags.pairwise and not frozen
+    for train, held, _ in splits:
+        table = np.asarray(X)[:, train] if pairwise else X
+        given = weight_arguments(estimator, None if sample_weight is None else weights[train])
+        model = clone(estimator).fit(take_rows(table, train), y[train], **given)
+        found.append(scores_of(model, take_rows(table, held))[:, np.argsort(model.classes_)])
+    _, rows, shares = map(np.concatenate, zip(*splits, strict=True))
+    try:
+        calibrator = Calibrator(decoder)._fit(
+            np.concatenate(found), plain_labels(y[rows]), shares, consistent=True
+        )
+    except HitopkError as error:  # A model can be worse than chance.
+        if error.kind != "reversed_scores" or not has_proba:
+            raise
+        return uncalibrated(decoder)
+    # A frozen model's own training rows show no gain, and would make it far too sure.
+    return (
+        uncalibrated(decoder)
+        if frozen and has_proba and not calibrator.temperature_
+        else calibrator
+    )
 
 
-def _splits(
-    estimator: Any, X: Any, y: NDArray[Any], weights: NDArray[np.float64]
-) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """Yield rows to train on, which hold every class, and rows to score."""
-    rows = np.arange(count_rows(X))
+class _Split(NamedTuple):
+    """Rows to train on, which hold every class, and distinct rows to score, with their weights."""
 
-    def sample(held: NDArray[np.bool_]) -> NDArray[np.intp]:
-        chosen = np.random.default_rng(0).permutation(rows[held & (weights > 0)])
-        return np.sort(chosen[:_MOST_ROWS])
+    train: NDArray[np.intp]
+    held: NDArray[np.intp]
+    weights: NDArray[np.float64]
 
-    if is_frozen(last_step(estimator)[1]):  # It has seen none of them.
-        yield rows, sample(rows >= 0)
-        return
-    codes, count = np.unique(y, return_inverse=True)[1], 0.0
-    folds = Folds(row_keys(X, codes), codes)
-    for held in folds.masks():
-        held &= np.isin(codes, codes[~held & (weights > 0)])
-        if len(scored := sample(held)) and count < _ENOUGH_ROWS:
-            count += len(scored) / folds.unit
-            yield rows[~held], scored
+
+def _splits(X: Any, codes: NDArray[np.intp], weights: Any, *, frozen: bool) -> list[_Split]:
+    present = np.flatnonzero(weights)
+    X, codes, weights = (
+        X if weights.all() else take_rows(X, present),
+        codes[present],
+        weights[present],
+    )
+    folds, splits = Folds(row_keys(X, codes), codes, weights), list[_Split]()
+    # A frozen model has seen none of the rows.
+    for held in [np.ones(len(codes), bool)] if frozen else folds.masks():
+        if not frozen:
+            held &= np.isin(codes, codes[~held])
+        if held.any() and sum(len(split.held) for split in splits) < _ENOUGH_ROWS:
+            rows, examples = folds.distinct(held, codes, _MOST_ROWS)
+            order = rows.argsort()
+            splits.append(_Split(present[~held | frozen], present[rows[order]], examples[order]))
+    return splits

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils import get_tags
 
 from hitopk._taxonomy.graph import Graph
+from hitopk._training.few_rows import FEW_ROWS, fit_on_copies
 from hitopk._training.rows import one_per_row, take_rows
 from hitopk._training.steps import last_step, weight_arguments
 from hitopk._utils.checks import abridge
@@ -31,7 +31,6 @@ from hitopk.serving._linear import LinearModel
 # Subclasses are left out, since they may do anything.
 LINEAR = (LogisticRegression, LogisticRegressionCV, SGDClassifier)
 _PER_CLASS = ("class_weight", "class_prior", "priors")
-_FEW_ROWS, _ENOUGH_COPIES = 20, 10
 # From `warn_once` up to the caller of `fit`.
 _CALLER = 4
 
@@ -252,7 +251,7 @@ def run_jobs(
 def warn_once(tasks: Sequence[Task], results: Sequence[Fitted]) -> None:
     """Give one warning of each category, however many nodes gave it, and one of the failures."""
     failed = [(task, fit.error) for task, fit in zip(tasks, results, strict=True) if fit.error]
-    if failed and len(failed) == len(tasks) and len(tasks[0].rows) < _FEW_ROWS:
+    if failed and len(failed) == len(tasks) and len(tasks[0].rows) < FEW_ROWS:
         raise failed[0][1]
     if failed:
         frequent = sum(
@@ -282,25 +281,18 @@ def warn_once(tasks: Sequence[Task], results: Sequence[Fitted]) -> None:
 def _fit_or_fall_back(
     estimator: Any, X: Any, y: NDArray[np.intp], weights: Any, path: tuple[Any, ...], top: bool
 ) -> Fitted:
-    """Fit a clone, or else the nearest thing to it that these rows allow.
+    """Fit a clone, or else the nearest thing to it that these rows allow."""
 
-    The `top` node has every row, so a fault that more rows would not mend is an error there.
-    """
+    def fit_copies(rows: NDArray[np.intp]) -> Fitted:
+        shares = None if weights is None else (weights / np.bincount(rows))[rows]
+        return _fit_one(clone(estimator), take_rows(X, rows), y[rows], shares, path)
+
     try:
         return _fit_one(clone(estimator), X, y, weights, path)
-    except ValueError as raised:
-        error = raised
-    if top or len(y) >= _FEW_ROWS:
-        # A small child's large parent has too much to tell for frequencies to stand in.
-        copies = -(-_ENOUGH_COPIES // np.bincount(y))[y]
-        rows = np.arange(len(y)).repeat(copies)
-        shares = None if weights is None else (weights / copies)[rows]
-        with suppress(ValueError):
-            fit = _fit_one(clone(estimator), take_rows(X, rows), y[rows], shares, path)
-            return fit._replace(error=error)
-    if top:
-        raise error
-    return Fitted(DummyClassifier().fit(np.zeros((len(y), 1)), y, weights), None, [], error)
+    except ValueError as error:
+        fit = fit_on_copies(fit_copies, y, error, top=top)
+        fit = fit or Fitted(DummyClassifier().fit(np.zeros((len(y), 1)), y, weights), None, [])
+        return fit._replace(error=error)
 
 
 def _fit_one(

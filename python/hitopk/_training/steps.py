@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from hitopk._utils.pipelines import Named, is_frozen, unwrap
 
@@ -12,9 +13,17 @@ def weight_arguments(estimator: Any, sample_weight: Any) -> dict[str, Any]:
     """Return the arguments that take `sample_weight` to a classifier, even in a pipeline."""
     if sample_weight is None:
         return {}
-    # With metadata routing on, a pipeline asks its steps who wants the weights.
-    name = "" if get_config()["enable_metadata_routing"] else last_step(estimator)[0]
-    return {f"{name}__sample_weight" if name else "sample_weight": sample_weight}
+    name, last = last_step(estimator)
+    if not get_config()["enable_metadata_routing"]:
+        return {f"{name}__sample_weight" if name else "sample_weight": sample_weight}
+    # Each step then says whether it wants the weights, and a pipeline asks its steps.
+    request = get_routing_for_object(last)
+    declined = (
+        isinstance(request, MetadataRequest) and request.fit.requests.get("sample_weight") is False
+    )
+    if declined and not get_routing_for_object(estimator).consumes("fit", ["sample_weight"]):
+        return {}
+    return {"sample_weight": sample_weight}
 
 
 def last_step(estimator: Any) -> Named:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import column_or_1d
 
 from hitopk._taxonomy.numbering import split_path
 from hitopk._taxonomy.taxonomy import Taxonomy, check_taxonomy
+from hitopk._training.renumbering import refuse_renumbered
 from hitopk._utils.checks import Label, as_cells, as_label, is_missing, refuse_nested
 from hitopk._utils.frames import refuse_lazy
 from hitopk.metrics._classes import plain_labels
@@ -48,6 +49,8 @@ def check_targets(
             raise ValueError(f"{name}[{row}] is NaN, and every row needs a label")
         assert_all_finite(labels, input_name=name)
         check_classification_targets(labels[labels != labels.round()][:1])
+    if labels.dtype.kind in "iu" and (sep or taxonomy is not None):
+        refuse_renumbered(None if taxonomy is None else check_taxonomy(taxonomy), sep)
     if taxonomy is not None:
         graph, rows = check_taxonomy(taxonomy)._graph, _first_rows(labels)
         for label, row in zip(plain_labels(list(rows)), rows.values(), strict=True):

@@ -68,10 +68,36 @@ class Folds:
         folds = range(math.ceil(min(enough * FOLDS / total, most, FOLDS)))
         return [held for fold in folds if (held := numbers == fold).any()]
 
+    def distinct(
+        self, held: NDArray[np.bool_], codes: NDArray[np.intp], most: int, ties: Any = None
+    ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Return at most `most` of the `held` rows, and how many examples each stands for.
+
+        One row stands for all its copies with the same class: the one that is lowest in `ties`.
+        """
+        rows = np.flatnonzero(held)
+        ties = rows if ties is None else ties[rows]
+        rows = rows[np.lexsort((ties, codes[rows], self.places[rows]))]
+        steps = np.diff([self.places[rows], codes[rows]], prepend=-1)
+        firsts = np.flatnonzero(steps.any(axis=0))
+        return rows[firsts][:most], np.add.reduceat(self.examples[rows], firsts)[:most]
+
 
 def hold_out(keys: Keys, share: float) -> NDArray[np.bool_]:
     """Choose a share of the distinct rows, each with all its copies."""
     return Folds(keys).places < share
+
+
+def without_copies(keys: NDArray[Any], codes: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return which rows to keep for a proof, which needs independent ones.
+
+    Real data repeats its common rows, and those must keep their share. But where three
+    quarters of the distinct rows come n times or more, the table was copied: one in n stays.
+    """
+    pairs = scramble(keys.astype(np.uint64)) + codes.astype(np.uint64)
+    _, groups, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+    turns = groups.argsort(kind="stable").argsort() - (counts.cumsum() - counts)[groups]
+    return turns % int(np.quantile(counts, 0.25)) == 0
 
 
 def text_keys(texts: Sequence[str], labels: Sequence[Any], blank: Any = 0) -> Keys:

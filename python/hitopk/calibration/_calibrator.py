@@ -1,6 +1,5 @@
 """The calibrator."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import astuple
 from typing import Any, NamedTuple, Self
@@ -17,8 +16,9 @@ from hitopk._decoding.scope import Nodes, ScopeReader
 from hitopk._decoding.scores import Csr
 from hitopk._decoding.topk import TopK
 from hitopk._utils.checks import as_count
+from hitopk._utils.errors import HitopkError
 from hitopk._utils.frozen import Versioned
-from hitopk.calibration._likelihood import choose_scale, sample_choices
+from hitopk.calibration._likelihood import AS_GIVEN, choose_scale, keeping_order, sample_choices
 from hitopk.calibration._parameters import Model, choose_depths, make_core
 from hitopk.calibration._sample import Rows, find_columns, run_backwards
 from hitopk.calibration._temperature import PLAIN, choose_temperature, pick_out_of_fold
@@ -114,7 +114,16 @@ class Calibrator(Versioned, Picker):
         y : array-like of shape (n,)
             The true labels. Any node of the taxonomy will do, whether or not it is a column.
         sample_weight : array-like of shape (n,), optional
+
+        Raises
+        ------
+        ValueError
+            If the true classes clearly tend to have the lower scores, as with distances.
         """
+        return self._fit(scores, y, sample_weight)
+
+    def _fit(self, scores: Any, y: Any, sample_weight: Any, *, consistent: bool = False) -> Self:
+        """With `consistent`, probabilities keep the scores' order wherever the picks do."""
         decoder, depths = self.decoder, choose_depths(self.decoder)
         core, truths = make_core(decoder, depths), as_truths(y, "y")
         rows = self._read_rows(scores, row_weights(sample_weight, len(truths), "y"))
@@ -123,10 +132,10 @@ class Calibrator(Versioned, Picker):
         rows = find_columns(rows, evaluator.nodes, decoder)
         shares = rows.weights / rows.weights.sum()
         if run_backwards(rows):
-            warnings.warn(
+            raise HitopkError(
                 "the true classes tend to have the lower scores, and higher must be likelier. "
                 "If these are distances, negate them.",
-                stacklevel=2,
+                kind="reversed_scores",
             )
 
         model = choose_scale(core, len(depths), rows)
@@ -139,8 +148,12 @@ class Calibrator(Versioned, Picker):
         stand_ins = Evaluator([decoder.classes[column] for column in rows.columns], decoder)
         extra = outcomes[chosen].losses - stand_ins.score(picked[chosen][0]).losses
         unlisted = max(0.0, float(shares @ extra))
+        if in_order := consistent and chosen == PLAIN:
+            depths, model = (), keeping_order(model)
+            choices = sample_choices(make_core(decoder, depths), model, rows)
+        coefficients = choices.fit(falling=in_order)
         model = model._replace(
-            coefficients=choices.fit(), temperature=chosen, unlisted_loss=unlisted
+            coefficients=coefficients, temperature=chosen, unlisted_loss=unlisted
         )
         figures = [
             astuple(
@@ -245,6 +258,14 @@ class Calibrator(Versioned, Picker):
         fitted = self._require_fitted()
         kind: Kind = "shares" if fitted.model.probabilities else "scores"
         return self.decoder._reader.run(call, scores, kind, fitted.calibration, option)
+
+
+def uncalibrated(decoder: Decoder) -> Calibrator:
+    """Return a calibrator that keeps the plain order, and leaves probabilities as they are."""
+    calibrator, unknown = Calibrator(decoder), (np.nan,) * 7 + ((),)
+    model = Model(True, True, (0.0,) * len(decoder.classes), 1.0, AS_GIVEN, PLAIN)
+    calibrator._restore(decoder, calibrator.k, ((), tuple(model), unknown, unknown))
+    return calibrator
 
 
 def describe_gain(calibrator: Calibrator) -> str:

@@ -25,6 +25,8 @@ _OWN = {
 # The same for the best score in a group. The levels share these coefficients out.
 _GROUP = {"gap": (-0.4, False), "rank": (-1.1, True), "beaten": (0.5, True)}
 _STRENGTH = 4.0
+# The coefficients under which the logarithms of probabilities give those probabilities again.
+AS_GIVEN = tuple({"gap": -1.0, "left out": -1e4}.get(name, 0.0) for name in _OWN)
 
 # In a typical row, the gap from the best score to this rank is `_SPREAD` units.
 _RANKS, _SPREAD = 20, 4.0
@@ -51,8 +53,8 @@ class Choices(NamedTuple):
     weights: NDArray[np.float64]
     offsets: NDArray[np.float64]
 
-    def fit(self, part: Any = slice(None)) -> tuple[float, ...]:
-        """Return the coefficients for some of the rows."""
+    def fit(self, part: Any = slice(None), *, falling: bool = False) -> tuple[float, ...]:
+        """Return the coefficients for some of the rows. If `falling`, none is above 0."""
         features = self.features[part]
         rows, bands, count = features.shape
         prior, signed = _prior((count - len(_OWN)) // len(_GROUP))
@@ -68,7 +70,7 @@ class Choices(NamedTuple):
                 strength=_STRENGTH,
                 toward=prior[free],
             )
-            if not (wrong := (coefficients > 0) & ~signed).any():
+            if not (wrong := (coefficients > 0) & (~signed | falling)).any():
                 return tuple(coefficients.tolist())
             free &= ~wrong
 
@@ -109,6 +111,11 @@ def choose_scale(core: _core.Calibrator, levels: int, rows: Rows) -> Model:
         return best
 
     return min(map(centre, readings))[1]
+
+
+def keeping_order(model: Model) -> Model:
+    """Return `model` with nothing that could reorder a row: no centres, and no groups."""
+    return model._replace(centres=(0.0,) * len(model.centres), coefficients=AS_GIVEN)
 
 
 def sample_choices(core: _core.Calibrator, model: Model, rows: Rows) -> Choices:

@@ -19,6 +19,10 @@ from hitopk.cli._info import info
 from hitopk.cli._options import with_flags
 from hitopk.cli._predict import predict
 
+_STOPS = [
+    stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+]
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
@@ -48,7 +52,9 @@ for command in (fit, predict, evaluate, decode, info, demo):
 def run(arguments: list[str] | None) -> None:
     """Do the work of `main`."""
     # As an exception, a request to stop unwinds, and so removes a half-written file.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    stops = [stop for stop in _STOPS if signal.getsignal(stop) == signal.SIG_DFL]  # Mind nohup.
+    for stop in stops:
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -63,4 +69,5 @@ def run(arguments: list[str] | None) -> None:
         say("Error", with_flags(error) or "there is not enough memory")
         sys.exit(1)
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)

@@ -24,7 +24,6 @@ from hitopk.io._records import Row
 from hitopk.io._score_files import ScoreFile, open_scores
 from hitopk.io._source import warn
 from hitopk.io._table import Reading, open_table
-from hitopk.metrics._evaluator import labels_are_paths
 
 _SLACK = 0.05
 """How far from 1 a row of rounded probabilities may sum."""
@@ -165,7 +164,7 @@ def _true_labels(
     for line, cells in rows:
         if not cells[place]:
             raise ValueError(f"{file}, line {line}: a held-out row needs a label")
-    finder, grow = NodeFinder(decoder.taxonomy), labels_are_paths(decoder._graph)
+    finder, grow = NodeFinder(decoder.taxonomy), decoder._graph.labels_are_paths
     labels = labels_in(finder, file, rows, [place], grow=grow)
     new = []
     for row, label in zip(rows, labels, strict=True):

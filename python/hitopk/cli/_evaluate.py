@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from typer import Argument, Option
 
+from hitopk._utils.folds import without_copies
 from hitopk._utils.progress import progress
 from hitopk.cli import _options as opt
 from hitopk.cli._comparison import print_comparison, print_diagnosis, tell
@@ -18,7 +19,6 @@ from hitopk.io._labels import NodeFinder
 from hitopk.io._score_files import batch_size
 from hitopk.io._table import Reading, open_table
 from hitopk.metrics import calibrate_confidence
-from hitopk.metrics._evaluator import labels_are_paths
 from hitopk.report._coverage import Coverage
 from hitopk.report._evaluation import PLOTTED_PICKS, Evaluation
 from hitopk.report._figures import figures
@@ -40,6 +40,16 @@ def evaluate(
             "answered rows is right, as in 0.9."
         ),
     ] = None,
+    quote_rows: Annotated[
+        bool, Option("--quote-rows", help="Quote a sample of the rows' texts in the report.")
+    ] = False,
+    new_rows: Annotated[
+        bool,
+        Option(
+            "--new-rows",
+            help="Vouch that the rows are new, even where they repeat training texts.",
+        ),
+    ] = False,
     as_json: Annotated[
         bool, Option("--json", help="Print all the figures as one JSON object.")
     ] = False,
@@ -78,12 +88,26 @@ def evaluate(
         places = [source.find(name) for name in labels]
         rows = labelled_rows(source, list(source.rows), places)
     finder = NodeFinder(decoder.taxonomy, saved.sep)
-    truths = labels_in(finder, source.file, rows, places, grow=labels_are_paths(decoder._graph))
+    truths = labels_in(finder, source.file, rows, places, grow=decoder._graph.labels_are_paths)
     if all(truth not in decoder.taxonomy for truth in truths):
         raise ValueError(
             f"{source.file}: no label is in the model's taxonomy, whose classes are like "
             f"{decoder.classes[0]!r}. Check --label."
         )
+
+    keys = saved.keys(features, rows, truths)
+    overlap = saved.model._overlap(keys)
+    caution = None
+    if overlap and overlap.flatters and not new_rows:
+        caution = (
+            f"These figures flatter the model: it was trained on about {overlap.share:.0%} of the "
+            "table's distinct rows. Evaluate it on rows that it never saw. If these are new rows "
+            "that repeat old texts, pass --new-rows."
+        )
+    texts = [f"{source.unit.title()} {row.line}" for row in rows]
+    if quote_rows:
+        read = features.places.values()
+        texts = [" · ".join(filter(None, (row.cells[at] for at in read))) for row in rows]
 
     with progress(f"Scoring {len(rows):,} rows"):
         topk, batches = saved.picker().topk, _batches(rows, len(decoder.classes))
@@ -97,34 +121,39 @@ def evaluate(
             k,
             decoder=decoder,
             min_reward=min_reward,
-            texts=[
-                " · ".join(filter(None, (r.cells[i] for i in features.places.values())))
-                for r in rows
-            ],
+            texts=texts,
+            groups=keys,
             picks=picks,
         )
         threshold = None
-        if precision is not None:
+        if precision is not None and caution:
+            threshold = Threshold(precision, 0, "a proof needs rows that the model never saw.")
+        elif precision is not None:
             threshold = _find_threshold(
                 precision,
                 evaluation,
                 truths,
                 lambda at: saved.proba(features, [rows[i] for i in at]),
-            )
+            )._replace(assumes_new_rows=overlap is None and not new_rows)
 
     if as_json:
         found = figures(evaluation) | {"threshold": threshold and threshold._asdict()}
+        found["trained_on"] = overlap and overlap._asdict()
+        if caution:
+            say("Warning", caution)
         print(json.dumps(found, indent=2, allow_nan=False))
         if threshold and threshold.confidence is None:
             say("Warning", threshold)
     else:
+        if caution:
+            tell(f"{caution}\n")
         print_diagnosis(f"On {len(rows):,} rows, K = {evaluation.k}:", evaluation)
         print_comparison("K-H against its baselines:", evaluation)
         if threshold:
             tell(f"\n{threshold}")
     if report is not None:
         with progress("Drawing the report"):
-            write_report(evaluation, report, title=f"{model.name} on {table.name}")
+            write_report(evaluation, report, title=f"{model.name} on {table.name}", caution=caution)
         if not as_json:
             tell(f"Wrote {report}.")
 
@@ -148,16 +177,21 @@ class Threshold(NamedTuple):
     coverage: float | None = None
     precision: float | None = None
     mean_depth: float | None = None
+    assumes_new_rows: bool = False
+    """Whether the model's file cannot tell which rows it was trained on."""
 
     def __str__(self) -> str:
         if self.confidence is None:
             return f"There is no threshold for --precision {self.asked:g}: {self.reason}"
+        caveat = ""
+        if self.assumes_new_rows:
+            caveat = " The proof assumes new rows: this model's file cannot tell which it has seen."
         # Every digit, since the proof is of that very number.
         return (
             f"For a precision of {self.asked:g}, use: hitopk predict --confidence "
-            f"{self.confidence}\nThat is proved on {self.rows:,} rows, with 95% confidence. Here "
-            f"it answers {self.coverage:.1%} of the rows, {self.precision:.1%} of them rightly, "
-            f"at a mean depth of {self.mean_depth:.2f}."
+            f"{self.confidence}\nThat is proved on {self.rows:,} rows, with 95% "
+            f"confidence. Here it answers {self.coverage:.1%} of the rows, {self.precision:.1%} of "
+            f"them rightly, at a mean depth of {self.mean_depth:.2f}.{caveat}"
         )
 
 
@@ -175,6 +209,7 @@ def _find_threshold(
         return Threshold(precision, 0, "the model knows nothing in any of the rows.")
     width = len(decoder.classes)
     known = np.random.default_rng(0).permutation(np.flatnonzero(~no_features))
+    known = known[without_copies(evaluation._groups[known], evaluation._evaluator.nodes[known])]
     used = np.sort(known[: max(1, MOST_CELLS // width)])
     held = np.empty((len(used), width))
     for rows in _batches(used, width):

@@ -70,6 +70,10 @@ def fit(
             help="A sentence-transformers model's name or folder, to learn from meaning too.",
         ),
     ] = None,
+    encoder_prompt: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="What goes before each text, such as 'query: ' for e5."),
+    ] = None,
     costs: opt.Costs = None,
     k: Annotated[
         int, Option("-k", min=1, metavar="K", help="The number of picks in the comparison.")
@@ -100,6 +104,8 @@ def fit(
         raise ValueError("descriptions are text to learn from, so --description needs --text")
     if encoder is not None and table and not text:
         raise ValueError("an encoder embeds text, so --encoder needs --text")
+    if encoder_prompt is not None and encoder is None:
+        raise ValueError("--encoder-prompt needs --encoder")
     tree, descriptions = file.read_optional(taxonomy, descriptions=description)
     if not sep:
         raise ValueError("--sep cannot be empty")
@@ -121,7 +127,7 @@ def fit(
         tree, inputs=inputs, costs=loss, sep=sep, descriptions=descriptions, n_jobs=jobs or -1
     )
     if encoder is not None:
-        loaded = Encoder(encoder)
+        loaded = Encoder(encoder, encoder_prompt)
         loaded.memory = {}  # It keeps the vectors for both fits.
         classifier.set_params(encoder=loaded, verbose=sys.stderr.isatty())
     evaluation = _compare(classifier, X, y, holdout, k) if holdout and table else None
@@ -221,4 +227,4 @@ def _compare(classifier: Any, X: Any, y: Any, share: float, k: int) -> Evaluatio
             classifier.fit(X[~test], y[~test])
         held, size = X[test], batch_size(len(classifier.classes_))
         batches = (classifier.predict_proba(held[i : i + size]) for i in range(0, len(held), size))
-        return Evaluation(y[test], batches, k, decoder=classifier.decoder_)
+        return Evaluation(y[test], batches, k, decoder=classifier.decoder_, groups=keys[test])

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from hitopk._decoding.decoder import Decoder
 from hitopk._decoding.deepest import Deepest
 from hitopk._decoding.topk import TopK
@@ -87,7 +89,8 @@ class PickTable:
             None if name is None else given.get(x, str(name)) if str(name) == str(x) else str(name)
             for x, name in zip(sure.labels, sure.names, strict=True)
         ]
-        numbers = [list(map(_round, sure.probabilities.tolist())), sure.depths.tolist()]
+        probabilities = np.where(sure.depths > 0, sure.probabilities, np.nan).tolist()
+        numbers = [list(map(_round, probabilities)), sure.depths.tolist()]
         return [labels, names, *numbers] if self._names else [labels, *numbers]
 
 

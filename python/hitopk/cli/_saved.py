@@ -6,6 +6,7 @@ from typing import Any
 
 from hitopk._decoding.decoder import Decoder
 from hitopk._utils.checks import without_surrogates
+from hitopk._utils.folds import Keys
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._picking import Picker
 from hitopk.io._records import Row
@@ -13,13 +14,15 @@ from hitopk.io._source import warn
 from hitopk.io._table import Reading, Table
 from hitopk.serving import load
 from hitopk.serving._format import f64
+from hitopk.serving._inputs import plain_cell
+from hitopk.serving._seen import table_keys
 
 
 class SavedModel:
     """A compiled model that reads a table's rows, under its own costs or others."""
 
     def __init__(self, path: Path, costs: list[float] | None, encoder: str | None) -> None:
-        self._model = model = load(path, encoder)
+        self.model = model = load(path, encoder)
         self.label_columns, self.sep = model._fit.get("labels", []), model._fit.get("sep")
         self._is_text = model.inputs == {0: "text"}
         self.kinds = {"text": "text"} if self._is_text else model.inputs
@@ -30,8 +33,8 @@ class SavedModel:
             )
         if costs is not None:
             Decoder(model.taxonomy, classes=model.classes, costs=costs)  # It names a wrong cost.
-            self._model = model._amended({}, {"loss.costs": f64(costs), "loss.weights": None})
-        self.decoder = self._model.decoder
+            self.model = model._amended({}, {"loss.costs": f64(costs), "loss.weights": None})
+        self.decoder = self.model.decoder
         self._unreported = {name for name, kind in self.kinds.items() if kind == "category"}
 
     def reader(self, table: Table, reading: Reading) -> FeatureReader:
@@ -40,30 +43,35 @@ class SavedModel:
 
     def proba(self, features: FeatureReader, rows: Sequence[Row]) -> Any:
         """Return every class's probability for some rows."""
-        return self._model.predict_proba(self.inputs(features, rows))
+        return self.model.predict_proba(self.inputs(features, rows))
+
+    def keys(self, features: FeatureReader, rows: Sequence[Row], labels: Sequence[Any]) -> Keys:
+        """Return a key for each row, which its copies share."""
+        cells = [plain_cell(cell) for record in features.records(rows) for cell in record.values()]
+        return table_keys(self.model._inputs, cells, labels)
 
     def picker(self) -> Picker:
         """Return what answers for `inputs`."""
-        model = self._model
+        model = self.model
         return Picker(self.decoder, model.predict_topk, model.predict_deepest, model.explain)
 
     def inputs(self, features: FeatureReader, rows: Sequence[Row]) -> list[Any]:
         """Return some rows as the model takes them."""
-        if (encoder := self._model._inputs.encoder) is not None:
+        if (encoder := self.model._inputs.encoder) is not None:
             encoder.memory = {}  # Embed each text of this batch once, however many calls follow.
         records = features.records(rows)
         self._report_new_categories(features.file, rows, records)
-        if self._model._score_kind:  # An empty cell leaves its class out.
+        if self.model._score_kind:  # An empty cell leaves its class out.
             return [{label: x for label, x in record.items() if x == x} for record in records]
         return [record["text"] for record in records] if self._is_text else records
 
     def _report_new_categories(self, file: str, rows: Sequence[Row], records: list[Any]) -> None:
         for place, name in enumerate(self.kinds):
             for row, record in zip(rows, records, strict=True):
-                if name not in self._unreported or not self._model._inputs.clean:
+                if name not in self._unreported or not self.model._inputs.clean:
                     break
                 cell = without_surrogates(record[name])
-                if cell and not self._model._core.knows_category(place, cell):
+                if cell and not self.model._core.knows_category(place, cell):
                     self._unreported.remove(name)
                     warn(
                         f"{file}, line {row.line}, column {name!r}: the model never saw {cell!r}, "

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
 
+from hitopk._training.few_rows import fit_on_copies
 from hitopk._training.rows import count_rows, take_rows
 from hitopk.ensembles._node_model import explain_failure, prepare
 
@@ -58,8 +59,7 @@ class Trainer:
     """Fits committees on rows of one `X`.
 
     Some classifiers refuse a handful of rows, and a learned hierarchy makes such
-    nodes. So only a refusal of the first, largest node is an error. Later ones
-    get frequencies, and `warn` reports them.
+    nodes. So a small node may get frequencies instead, which `warn` reports.
     """
 
     def __init__(self, estimator: Any, X: Any, bagging: int, rng: RandomState) -> None:
@@ -96,22 +96,31 @@ class Trainer:
         return [order[part :: self._bagging] for part in range(min(self._bagging, len(order)))]
 
     def _fit_member(self, X: Any, y: NDArray[np.intp]) -> Any:
-        if y.any() and not _is_constant(X):
-            try:
-                with np.errstate(all="ignore"), warnings.catch_warnings():
-                    # The targets are known to be classes, however few rows each has.
-                    warnings.filterwarnings("ignore", "The number of unique classes is greater")
-                    model = clone(self._estimator).fit(X, y)
-                    # Nearest neighbours finds out only now that it has too few rows.
-                    model.predict(take_rows(X, slice(1)))
-            except ValueError as error:
-                if not self._proven:
-                    raise
+        if not y.any() or _is_constant(X):
+            return DummyClassifier().fit(X, y)
+        try:
+            model = self._fit_clone(X, y)
+        except ValueError as error:
+            if not self._proven:
+                raise
+            error.add_note(f"While fitting a node model on {len(y)} rows.")
+            model = fit_on_copies(
+                lambda rows: self._fit_clone(take_rows(X, rows), y[rows]), y, error, top=False
+            )
+            if model is None:
                 self._refusals.append(f"on {len(y)} rows, {error}")
-            else:
-                self._proven = True
-                return model
-        return DummyClassifier().fit(X, y)
+                return DummyClassifier().fit(X, y)
+        self._proven = True
+        return model
+
+    def _fit_clone(self, X: Any, y: NDArray[np.intp]) -> Any:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            # The targets are known to be classes, however few rows each has.
+            warnings.filterwarnings("ignore", "The number of unique classes is greater")
+            model = clone(self._estimator).fit(X, y)
+            # Nearest neighbours finds out only now that it has too few rows.
+            model.predict(take_rows(X, slice(1)))
+        return model
 
 
 def _is_constant(X: Any) -> bool:

@@ -17,6 +17,7 @@ from hitopk._training.targets import check_targets
 from hitopk._utils.frames import refuse_lazy
 from hitopk._utils.pipelines import transform
 from hitopk.calibration import Calibrator
+from hitopk.calibration._likelihood import AS_GIVEN
 from hitopk.estimators._base import (
     TopKClassifier,
     check_probabilistic,
@@ -30,7 +31,7 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
 
     Parameters
     ----------
-    estimator : classifier with `predict_proba` or, under `calibrate`, `decision_function`
+    estimator : classifier with `predict_proba` or, unless `calibrate` is off, `decision_function`
         A clone of it is fitted. Wrap one that is already fitted in
         `sklearn.frozen.FrozenEstimator`, and `fit` leaves it as it is.
     taxonomy : Taxonomy, optional
@@ -42,12 +43,12 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         Each node's weight, in place of `costs`, as in `Decoder`.
     sep : str, default=">"
         What separates the names in a label, where no taxonomy is given.
-    calibrate : bool, default=False
-        Whether to pass the model's scores through a `Calibrator`, which K-H
-        usually needs. It learns from a held-out fifth of the rows, at the cost
-        of a second fit, or from more fifths until it has 1,000 rows. With a
-        frozen model it learns from all of them, so give rows that the model
-        never saw. Such a classifier does not compile.
+    calibrate : bool, default=True
+        Whether to pass the model's scores through a `Calibrator`. Without one, K-H
+        usually loses to the plain top-K. It learns from a held-out fifth of the
+        rows, at the cost of a second fit, or from more fifths until it has 1,000
+        rows. With a frozen model it learns from all of them, so give rows that the
+        model never saw. Where the rows show no gain, the picks are the plain top-K.
 
     Attributes
     ----------
@@ -81,7 +82,7 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
         costs: Any = None,
         weights: NodeWeights | None = None,
         sep: str = ">",
-        calibrate: bool = False,
+        calibrate: bool = True,
     ) -> None:
         self.estimator = estimator
         self.taxonomy = taxonomy
@@ -148,7 +149,12 @@ class FlatClassifier(MetaEstimatorMixin, TopKClassifier):
 
     def _proba(self, X: Any) -> NDArray[Any]:
         scores = self._scores(X)
-        return self.calibrator_.predict_proba(scores) if self.calibrator_ else scores
+        if (
+            not self.calibrator_
+            or self.calibrator_._require_fitted().model.coefficients == AS_GIVEN
+        ):
+            return scores
+        return self.calibrator_.predict_proba(scores)
 
     def _topk(self, X: Any, k: int, **options: Any) -> TopK:
         topk = self.calibrator_.predict_topk if self.calibrator_ else self.decoder_.topk

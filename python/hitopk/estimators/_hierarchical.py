@@ -53,9 +53,10 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
     estimator : classifier with `predict_proba`, optional
         The model to clone at each parent, which may be a whole `Pipeline`. The
         default is a logistic regression, whose C and correction for the
-        children's sizes are chosen on held-out rows. A parent with too few rows
-        for a given model falls back to its children's frequencies, and one with a
-        rare child repeats that child's rows, with one warning in all.
+        children's sizes are chosen on held-out rows. If a given model refuses a
+        parent's rows, the rarest children's rows are repeated. If that fails too, a
+        parent that is too small falls back to its children's frequencies, with one
+        warning in all, and any other raises the error.
     taxonomy : Taxonomy, optional
         A tree that holds every label. By default the labels are path strings,
         and the taxonomy is theirs.

@@ -18,7 +18,7 @@ from hitopk._training.scaling import Scaling
 from hitopk._training.table import as_table, check_inputs
 from hitopk._training.targets import check_targets, encode
 from hitopk._utils.checks import abridge
-from hitopk._utils.folds import Folds, row_keys, text_keys
+from hitopk._utils.folds import Folds, row_keys
 from hitopk.estimators._base import TopKClassifier
 from hitopk.estimators._migrations import migrate_text_classifier
 from hitopk.metrics._classes import check_loss, plain_labels
@@ -26,6 +26,7 @@ from hitopk.metrics._loss import row_weights
 from hitopk.serving._encoder import GivenEncoder, as_encoder
 from hitopk.serving._inputs import Cells, Inputs
 from hitopk.serving._model import CompiledModel
+from hitopk.serving._seen import make_filter, table_keys
 from hitopk.serving._writer import Stage, decoder_stage, linear_stage
 
 
@@ -56,6 +57,9 @@ class TextClassifier(TopKClassifier):
         A pretrained encoder, whose embedding of each text goes beside its words: the name or
         folder of a sentence-transformers model, which needs the ``encoder`` extra, or any
         object with ``encode(texts)`` that returns a vector for each.
+    encoder_prompt : str, optional
+        What goes before each text, such as ``"query: "`` for e5. By default it is the prompt that
+        the encoder's own configuration names, if any.
     n_jobs : int, optional
         How many nodes to fit at once, through joblib. -1 uses every core.
     verbose : bool, default=False
@@ -94,6 +98,7 @@ class TextClassifier(TopKClassifier):
         sep: str = ">",
         descriptions: Descriptions | None = None,
         encoder: GivenEncoder | None = None,
+        encoder_prompt: str | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -104,6 +109,7 @@ class TextClassifier(TopKClassifier):
         self.sep = sep
         self.descriptions = descriptions
         self.encoder = encoder
+        self.encoder_prompt = encoder_prompt
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -207,16 +213,16 @@ class TextClassifier(TopKClassifier):
         if not X.nnz and not any(texts):
             raise ValueError("every text is empty, and the labels are no words to learn from")
 
-        keys = row_keys(X[:labelled], codes[:labelled])
-        if texts:
-            keys = text_keys(texts[:labelled], codes[:labelled].tolist(), blank=keys)
-        folds = Folds(keys, codes[:labelled], weights)
+        known = codes[:labelled]
+        keys = table_keys(inputs, cells[: table.size], known.tolist())
+        # Rows with no text may repeat by chance, which `row_keys` allows for.
+        folds = Folds(keys if texts else row_keys(X, known), known, weights)
         folds.add_fixed(len(extra))
         depths = np.append(np.full(labelled, np.inf), names.depths)
         tasks = plan(decoder._graph, decoder._class_nodes.tolist(), codes)
         tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
 
-        encoder = None if self.encoder is None else as_encoder(self.encoder)
+        encoder = None if self.encoder is None else as_encoder(self.encoder, self.encoder_prompt)
         vectors, embedding = None, Stage({}, {})
         if encoder is not None:
             vectors, embedding = embed(encoder, texts, texts[labelled:], verbose=self.verbose)
@@ -237,7 +243,12 @@ class TextClassifier(TopKClassifier):
 
         size = len(embedding.tensors.get("encoder.mean", ()))
         linear = linear_stage(models, fit.nodes, X.shape[1], size, single=True)
-        stages = (features.stage, embedding, linear, Stage({"fit": record}, {}))
+        stages = (
+            features.stage,
+            embedding,
+            linear,
+            Stage({"fit": record}, {"fit.seen": make_filter(keys)}),
+        )
         contents = decoder_stage(decoder, classes.dtype).join(*stages).pack()
         self._model = CompiledModel(contents, encoder)
         self._set_classes(classes, decoder)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._decoding.decoder import Decoder, check_decoder
-from hitopk._taxonomy.graph import Graph, Path
+from hitopk._taxonomy.graph import Path
 from hitopk._taxonomy.numbering import split_path
 from hitopk._utils.checks import as_number
 from hitopk.metrics._classes import plain_labels
@@ -49,7 +49,7 @@ class Evaluator:
         rows: dict[Any, list[int]] = {}
         for row in np.flatnonzero(self.nodes < 0).tolist():
             rows.setdefault(y_true[row], []).append(row)
-        growing = bool(rows) and labels_are_paths(graph)
+        growing = bool(rows) and graph.labels_are_paths
         given = weights.items() if growing and hasattr(weights, "items") else ()
         named = {graph.steps(key): weight for key, weight in given}
 
@@ -112,12 +112,3 @@ class Evaluator:
             total = sum(as_number(named[step], f"the weight of {step}") for step in rest)
             return total, total - below
         return below if self.graph.children[node] else by_node[node], 0
-
-
-def labels_are_paths(graph: Graph) -> bool:
-    """Whether a taxonomy's labels are its paths, so that a new path has a place in it."""
-    return graph.sep is not None and all(
-        "".join(str(graph.labels[node]).split())
-        == "".join(graph.sep.join(map(str, graph.path(node))).split())
-        for node in graph.classes
-    )

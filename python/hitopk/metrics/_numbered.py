@@ -14,7 +14,9 @@ from hitopk._taxonomy.taxonomy import Taxonomy, check_taxonomy
 from hitopk._taxonomy.weights import NodeWeights, core_weights, resolve_weights
 from hitopk._utils.checks import as_cells, is_missing, refuse_nested
 from hitopk.metrics._classes import warn_of_flat_labels
-from hitopk.metrics._evaluator import labels_are_paths
+
+# Picks do not begin with a parent and its child, in every row, for so many children.
+_BEYOND_CHANCE = 10
 
 
 def as_truths(y_true: ArrayLike, name: str = "y_true") -> list[Any]:
@@ -56,7 +58,7 @@ def number_rows(
         graph = decoder.taxonomy._graph
         sep = graph.sep or sep
         if _suits(decoder.taxonomy, costs, weights):
-            if (graph.find_all(truths) >= 0).all() or not labels_are_paths(graph):
+            if (graph.find_all(truths) >= 0).all() or not graph.labels_are_paths:
                 taxonomy = decoder.taxonomy
             elif costs is None and not hasattr(weights, "items"):  # A new path joins the others.
                 classes = decoder.taxonomy.classes
@@ -74,11 +76,13 @@ def number_rows(
     graph, flat = check_taxonomy(taxonomy)._graph, picks.ravel().tolist()
     true_nodes, picked = graph.nodes(truths, "y_true"), graph.find_all(flat).reshape(picks.shape)
     if not top and _are_levels(picks, graph):
-        warnings.warn(
-            "y_pred seems to hold one column per level, and each column was scored as a pick. "
-            "If so, pass hitopk.join_levels(y_pred), or the deepest level's column.",
-            stacklevel=3,
+        message = (
+            "y_pred seems to hold one column per level, where each column must be a pick. "
+            "If so, pass hitopk.join_levels(y_pred), or the deepest level's column."
         )
+        if len(set(picks[:, 1].tolist())) >= _BEYOND_CHANCE:
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=3)
     for label in dict.fromkeys(picks[picked < 0]):
         if not is_missing(label):
             first = next(i for i, other in enumerate(flat) if other is label)
@@ -96,11 +100,9 @@ def loss_for(
         if (picked_for := y_pred._costs) is not None:
             costs = picked_for if len(picked_for) >= taxonomy.depth else None
             if costs is None:
-                warnings.warn(
+                raise ValueError(
                     "the picks were made under a loss that does not fit this taxonomy, or under "
-                    "weights that their pickle does not keep, and were scored under the default "
-                    "costs. Pass costs or weights.",
-                    stacklevel=3,
+                    "weights that their pickle did not keep. Pass costs or weights."
                 )
     return core_weights(taxonomy, resolve_weights(taxonomy, costs, weights))
 

@@ -11,6 +11,7 @@ from hitopk._decoding.decoder import Decoder, check_decoder
 from hitopk._decoding.topk import TopK
 from hitopk._taxonomy.graph import Path
 from hitopk._utils.checks import as_count, as_list
+from hitopk._utils.folds import text_keys
 from hitopk.metrics._compare import ScoredPicks, with_baselines
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.report._coverage import Coverage
@@ -32,12 +33,16 @@ class Estimate(NamedTuple):
     high: Any
 
 
-def bootstrap(values: NDArray[Any]) -> Estimate:
-    """Estimate the means over the first axis, from the same resamples for every column."""
-    rng, rows = np.random.default_rng(0), len(values)
-    flat = values.reshape(rows, -1)
-    draws = (np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(_RESAMPLES))
-    means = np.array([counts @ flat for counts in draws]) / rows
+def bootstrap(values: NDArray[Any], groups: NDArray[Any]) -> Estimate:
+    """Estimate the means over the first axis, from the same resamples for every column.
+
+    Rows with the same one of `groups` are drawn together.
+    """
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    rng, count = np.random.default_rng(0), len(sizes)
+    sums = np.transpose([np.bincount(groups, x) for x in values.reshape(len(values), -1).T])
+    draws = (np.bincount(rng.integers(count, size=count), None, count) for _ in range(_RESAMPLES))
+    means = np.array([counts @ sums / (counts @ sizes) for counts in draws])
     low, high = np.quantile(means, [0.025, 0.975], axis=0).reshape(2, *values.shape[1:])
     return Estimate(values.mean(axis=0), low, high)
 
@@ -61,7 +66,11 @@ class Evaluation:
     min_reward : float, optional
         As in `Decoder.topk`. In each row, the baselines get as many picks as K-H made.
     texts : sequence of str, optional
-        What the report shows for each row, in place of its number.
+        What the report quotes for each row, in place of its number. Leave them out of a report
+        that others will see.
+    groups : array-like of shape (n,), optional
+        Equal for rows that are copies of each other, such as the rows' texts. Intervals resample
+        these, not rows. By default they are `texts`, if those are given.
     no_features : array-like of bool, of shape (n,), optional
         The model's `TopK.no_features`. As in `predict_deepest`, such a row is never
         answered, and it makes no confused pair. By default it comes from `picks`.
@@ -96,6 +105,7 @@ class Evaluation:
         decoder: Decoder,
         min_reward: float | None = None,
         texts: Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
         no_features: ArrayLike | None = None,
         picks: TopK | Iterable[TopK] | None = None,
     ) -> None:
@@ -107,6 +117,7 @@ class Evaluation:
             raise ValueError("y_true is empty, so there is nothing to evaluate")
         if shown is not None and len(shown) != len(truths):
             raise ValueError(f"y_true has {len(truths)} rows, and texts has {len(shown)}")
+        self._groups = _group_keys(shown if groups is None else groups, truths)
         tops = None if picks is None else _check_picks(picks, len(truths), self.k, decoder)
         if tops and no_features is None:
             no_features = np.concatenate([top.no_features for top in tops])
@@ -174,19 +185,36 @@ class Evaluation:
     def _means(self) -> Estimate:
         """The loss for each method, and then the plain top-K's less K-H's."""
         losses = self.losses
-        return bootstrap(np.array([*losses.values(), losses["k_only"] - losses["kh"]]).T)
+        return bootstrap(
+            np.array([*losses.values(), losses["k_only"] - losses["kh"]]).T, self._groups
+        )
 
     @cached_property
     def _by_ratio(self) -> Estimate:
         """The loss for each method and each of `RATIOS`."""
-        return bootstrap(np.array([list(losses.values()) for losses in self._sweep]).T)
+        return bootstrap(
+            np.array([list(losses.values()) for losses in self._sweep]).T, self._groups
+        )
 
     @cached_property
     def _by_k(self) -> Estimate:
         """The loss for each method and each K from 1."""
         counts = range(1, self._picks.shape[2] + 1)
         by_k = (ScoredPicks(self._evaluator, self._picks[..., :k]).losses for k in counts)
-        return bootstrap(np.array([list(losses.values()) for losses in by_k]).T)
+        return bootstrap(np.array([list(losses.values()) for losses in by_k]).T, self._groups)
+
+
+def _group_keys(groups: Any, truths: list[Any]) -> NDArray[Any]:
+    """Return a number for each row, which its copies share."""
+    rows = np.arange(len(truths))
+    if groups is None:
+        return rows
+    if len(listed := as_list(groups, "groups")) != len(truths):
+        raise ValueError(f"y_true has {len(truths)} rows, and groups has {len(listed)}")
+    if all(isinstance(group, str) for group in listed):
+        return text_keys(listed, truths, rows)
+    firsts: dict[Any, int] = {}
+    return np.array([firsts.setdefault(group, row) for row, group in enumerate(listed)])
 
 
 def _check_picks(picks: Any, rows: int, k: int, decoder: Decoder) -> list[TopK]:

@@ -104,13 +104,17 @@ def loss_by_expected(evaluation: Evaluation) -> list[Record]:
     promised = evaluation._expected
     known = ~np.isnan(promised)
     promised, actual = promised[known], evaluation.losses["kh"][known]
+    groups = evaluation._groups[known]
     if not known.any():
         return []
     # Equal rows stay in one group. Split by their order, a table sorted by class would mislead.
     parts = np.array_split(np.sort(promised), np.clip(len(promised) // 20, 1, 10))
     places = np.searchsorted([part[-1] for part in parts], promised)
     return [
-        {"expected": promised[rows].mean().item(), "actual": _interval(bootstrap(actual[rows]), ())}
+        {
+            "expected": promised[rows].mean().item(),
+            "actual": _interval(bootstrap(actual[rows], groups[rows]), ()),
+        }
         for rows in (places == place for place in np.unique(places))
     ]
 

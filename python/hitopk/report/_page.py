@@ -24,7 +24,11 @@ _EXAMPLES = 6
 
 
 def write_report(
-    evaluation: Evaluation, path: str | os.PathLike[str], *, title: str = "How good is the model?"
+    evaluation: Evaluation,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "How good is the model?",
+    caution: str | None = None,
 ) -> None:
     """Write an evaluation as one self-contained HTML page, with no script in it.
 
@@ -34,6 +38,8 @@ def write_report(
     path : str or path-like
         A file that is already there is replaced only once the new one is whole.
     title : str, default="How good is the model?"
+    caution : str, optional
+        What the reader must know before the figures.
     """
     decoder = evaluation._decoder
     tree = decoder.taxonomy.is_tree
@@ -41,6 +47,7 @@ def write_report(
     engine = template_engine().Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     page = engine.from_string(template).render(
         title=title,
+        caution=caution,
         version=__version__,
         rows=len(evaluation.losses["kh"]),
         k=evaluation.k,

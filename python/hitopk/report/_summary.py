@@ -36,7 +36,7 @@ def summarize(evaluation: Evaluation) -> Summary:
     plain = mean[2]
     if np.array_equal(losses["kh"], losses["k_only"]):
         verdict = f"K-H and the plain top-{k} have the same loss on every row."
-    elif low[3] <= 0 <= high[3] or len(losses["kh"]) < 2:
+    elif low[3] <= 0 <= high[3] or len(np.unique(evaluation._groups)) < 2:
         verdict = f"These rows show no clear difference between K-H and the plain top-{k}."
     elif not plain:
         verdict = f"K-H's loss is higher than the plain top-{k}'s, which is 0."

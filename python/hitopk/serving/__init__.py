@@ -18,6 +18,7 @@ def compile(
     *,
     columns: Sequence[str] | None = None,
     metadata: Mapping[str, str] | None = None,
+    X: Any = None,
 ) -> CompiledModel:
     """Turn a fitted classifier, pipeline or calibrator into one Rust object with the same answers.
 
@@ -35,12 +36,15 @@ def compile(
         model takes dicts.
     metadata : mapping from str to str, optional
         Notes to keep in the model's file, such as a version or a date.
+    X : rows as `fitted` takes them, optional
+        Real rows on which the result must give the probabilities of `fitted`. They can show
+        what made-up rows miss.
 
     Raises
     ------
     TypeError
         If a step cannot be compiled. The message names it, and the way round. Or if
-        the result's probabilities are not the estimator's, on rows made up to compare them.
+        the result's probabilities are not the estimator's, on made-up rows or on `X`.
 
     Examples
     --------
@@ -62,9 +66,9 @@ def compile(
     if isinstance(fitted, Calibrator):
         if columns is not None:
             raise ValueError("a Calibrator's columns are its decoder's classes, so pass no columns")
-        model = CompiledModel(write_calibrator(fitted))
+        model = CompiledModel(write_calibrator(fitted))  # The same code runs both.
     else:
         with _needing_dependencies("hitopk.compile"):
             from hitopk.serving.from_sklearn._compile import compile_estimator
-        model = compile_estimator(fitted, columns)
+        model = compile_estimator(fitted, columns, X)
     return model._amended({"metadata": dict(sorted(notes.items()))}) if notes else model

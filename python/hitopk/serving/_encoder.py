@@ -18,6 +18,7 @@ _BATCH = 256
 # Far more characters than a token has, and the most tokens, for a model that has no limit.
 _TOKEN_LENGTH, _MOST_TOKENS = 64, 32_768
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 # How far a unit vector may move between machines. Half precision moves one by about 0.01.
 _ROUNDING = 0.03
 
@@ -39,14 +40,28 @@ class Fingerprint(NamedTuple):
     """Whether that names a model on the "hub", a "folder", or the class of an "object"."""
     texts: list[str]
     vectors: Vectors
+    revision: str | None = None
+    """The commit of a model on the hub."""
+    max_length: int | None = None
+    """The most tokens of a text that it read."""
+    prompt: str | None = None
 
     def find(self, given: GivenEncoder | None) -> "Encoder":
         """Return the `given` encoder, or else the cached one, if it is this one."""
-        encoder = self._from_cache() if given is None else as_encoder(given)
+        if given is None:
+            encoder = self._from_cache()
+        elif isinstance(given, Encoder):
+            encoder = given
+        else:
+            named = isinstance(given, str) and given == self.name
+            encoder = Encoder(given, revision=self.revision if named else None)
         if encoder.fingerprint and np.array_equal(encoder.fingerprint.vectors, self.vectors):
             return encoder  # It was checked, and is checked again whenever it is loaded.
+        encoder.prompt = self.prompt
         found = unit(encoder.encode(self.texts))
-        if found.shape != self.vectors.shape:
+        if self.max_length and encoder.max_length not in (None, self.max_length):
+            how = f"maximum length is {encoder.max_length} tokens, not {self.max_length}"
+        elif found.shape != self.vectors.shape:
             how = f"vectors have {found.shape[1]} numbers, not {self.vectors.shape[1]}"
         elif (moved := np.linalg.norm(found - self.vectors, axis=1)).max() > _ROUNDING:
             how = (
@@ -64,7 +79,7 @@ class Fingerprint(NamedTuple):
     def _from_cache(self) -> "Encoder":
         """Return the encoder on a file's word alone: so never a download, and never a folder."""
         if self.source == "hub" and _HUB_NAME.fullmatch(self.name):
-            return Encoder(self.name, cached=True)
+            return Encoder(self.name, cached=True, revision=self.revision)
         kind = "a Python object" if self.source == "object" else "a folder"
         raise HitopkError(
             f"the model needs the encoder {self.name!r}, which was {kind}. Pass it as ",
@@ -84,7 +99,20 @@ class Encoder:
     memory: dict[str, Vectors] | None = None
     """Set this to a dict, and no text is embedded twice, even in two calls."""
 
-    def __init__(self, given: GivenEncoder, *, cached: bool = False) -> None:
+    revision: str | None = None
+    max_length: int | None = None
+    prompt: str | None = None
+
+    def __init__(
+        self,
+        given: GivenEncoder,
+        prompt: str | None = None,
+        *,
+        cached: bool = False,
+        revision: str | None = None,
+    ) -> None:
+        if not isinstance(prompt, str | None):
+            raise TypeError(f"encoder_prompt must be a str, not {type(prompt).__name__}")
         self._cached, self._size = cached, 0
         self._path: str | None = None
         self._model: Any = given
@@ -99,7 +127,7 @@ class Encoder:
                 raise ValueError(
                     f"the encoder {self.name!r} is neither a folder nor a model's name"
                 )
-            self._model = _load(self._path, cached)
+            self._model, self.revision = _load(self._path, cached, revision)
         elif callable(getattr(given, "encode", None)) and not isinstance(given, type):
             self.name, self.source = type(given).__name__, "object"
         else:
@@ -107,6 +135,9 @@ class Encoder:
                 "encoder must be a model's name, a folder, or an object with encode(texts), not "
                 f"{given!r:.60}"
             )
+        self.prompt = _configured_prompt(self._model) if prompt is None else prompt
+        length = getattr(self._model, "max_seq_length", None)
+        self.max_length = length if isinstance(length, int) and length < 2**32 else None
 
     def encode(self, texts: list[str], *, verbose: bool = False) -> Vectors:
         """Return a vector for each text, and zeros for a blank one.
@@ -138,15 +169,19 @@ class Encoder:
         return vars(self) | {"memory": None} | ({"_model": None} if self._path else {})
 
     def _batch(self, texts: list[str]) -> Vectors:
-        if self._path is None:
-            found = self._model.encode(texts)
-        else:
-            if self._model is None:
-                again = Encoder(self._path, cached=self._cached)
-                self._model = (self.fingerprint.find(again) if self.fingerprint else again)._model
+        if self._model is None and self._path is not None:
+            again = Encoder(self._path, cached=self._cached, revision=self.revision)
+            self._model = (self.fingerprint.find(again) if self.fingerprint else again)._model
+        options: dict[str, Any] = {}
+        if self._path is not None:
             # It reads only its first tokens, but would cut up the whole of a text to find them.
             most = _TOKEN_LENGTH * min(self._model.max_seq_length or _MOST_TOKENS, _MOST_TOKENS)
-            found = self._model.encode([text[:most] for text in texts], show_progress_bar=False)
+            texts, options = [text[:most] for text in texts], {"show_progress_bar": False}
+        if self.prompt is not None and hasattr(self._model, "prompts"):
+            options["prompt"] = self.prompt  # It may leave the prompt out of its pooling.
+        elif self.prompt:
+            texts = [self.prompt + text for text in texts]
+        found = self._model.encode(texts, **options)
         try:
             vectors = np.asarray(found, np.float32, order="C")
         except (TypeError, ValueError, RuntimeError) as error:
@@ -164,9 +199,9 @@ class Encoder:
         return vectors
 
 
-def as_encoder(given: GivenEncoder) -> Encoder:
+def as_encoder(given: GivenEncoder, prompt: str | None = None) -> Encoder:
     """Return `given` as an `Encoder`, unless it is one."""
-    return given if isinstance(given, Encoder) else Encoder(given)
+    return given if isinstance(given, Encoder) else Encoder(given, prompt)
 
 
 def unit(vectors: Vectors) -> Vectors:
@@ -177,8 +212,18 @@ def unit(vectors: Vectors) -> Vectors:
     return np.divide(vectors, np.where(lengths > 0, lengths, 1), out=np.empty_like(vectors))
 
 
-def _load(path: str, cached: bool) -> Any:
-    """Load a name or a folder, or if `cached`, only what the local cache has under that name."""
+def _configured_prompt(model: Any) -> str | None:
+    """Return the prompt that a sentence-transformers model names for texts such as ours."""
+    prompts = getattr(model, "prompts", None)
+    names = (getattr(model, "default_prompt_name", None), "classification", "query")
+    return next(filter(None, map(prompts.get, names)), None) if isinstance(prompts, dict) else None
+
+
+def _load(path: str, cached: bool, revision: str | None) -> tuple[Any, str | None]:
+    """Load a name or a folder, or if `cached`, only what the local cache has under that name.
+
+    Return the model, and its commit if it came from the hub.
+    """
 
     def library(module: str) -> ModuleType:
         purpose = f"the encoder {path!r}"
@@ -186,16 +231,28 @@ def _load(path: str, cached: bool) -> Any:
             module, package="sentence-transformers", extra="encoder", purpose=purpose
         )
 
-    folder = _in_cache(library("huggingface_hub"), path) if cached else path
-    load = library("sentence_transformers").SentenceTransformer
+    hub, source = library("huggingface_hub"), path
+    pinned = {"revision": revision} if revision and _COMMIT.fullmatch(revision) else {}
+    if cached:  # Another revision will do if it passes the fingerprint.
+        source, pinned = _in_cache(hub, path, pinned) or _in_cache(hub, path, {}), {}
+    if not source:
+        raise HitopkError(
+            f"the model needs the encoder {path!r}, which is not in the local cache. Pass its "
+            "folder, or to download it, pass ",
+            Remedy({"encoder": path}),
+            kind="missing_encoder",
+        )
+    load, local = library("sentence_transformers").SentenceTransformer, os.path.isdir(source)
     try:
-        return load(folder, local_files_only=os.path.isdir(folder), trust_remote_code=False)
+        model = load(source, local_files_only=local, trust_remote_code=False, **pinned)
     except Exception as error:  # Its many layers share no type of error.
         raise ValueError(f"cannot load the encoder {path!r}: {error}") from error
+    commit = os.path.basename(source if local else _in_cache(hub, path, pinned))
+    return model, commit if _COMMIT.fullmatch(commit) else None
 
 
-def _in_cache(hub: ModuleType, name: str) -> str:
-    """Return a model's folder in the cache.
+def _in_cache(hub: ModuleType, name: str, pinned: dict[str, str]) -> str:
+    """Return a model's folder in the cache, or "".
 
     Given the name itself, the library would prefer a folder of that name in the working one,
     and would send the Hub a request even under `local_files_only`.
@@ -203,11 +260,6 @@ def _in_cache(hub: ModuleType, name: str) -> str:
     cache = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
     for model in [name] if "/" in name else [f"sentence-transformers/{name}", name]:
         for file in ("modules.json", "config.json"):
-            if isinstance(found := hub.try_to_load_from_cache(model, file, cache), str):
+            if isinstance(found := hub.try_to_load_from_cache(model, file, cache, **pinned), str):
                 return os.path.dirname(os.path.abspath(found))
-    raise HitopkError(
-        f"the model needs the encoder {name!r}, which is not in the local cache. Pass its folder, "
-        "or to download it, pass ",
-        Remedy({"encoder": name}),
-        kind="missing_encoder",
-    )
+    return ""

@@ -23,11 +23,13 @@ from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
 from hitopk._utils.checks import Label, abridge
 from hitopk._utils.errors import with_prefix
 from hitopk._utils.files import atomic_write
+from hitopk._utils.folds import Keys
 from hitopk._utils.frozen import from_state
 from hitopk.serving._encoder import Fingerprint, GivenEncoder
 from hitopk.serving._explanation import Explanation, explanation_from
 from hitopk.serving._format import pack, unpack
 from hitopk.serving._inputs import Cells, Inputs
+from hitopk.serving._seen import Overlap, estimate_overlap
 
 # The core reads these as they are, unless they hold something unusual.
 _DIRECT = frozenset({str, dict, list, np.ndarray})
@@ -74,7 +76,9 @@ class CompiledModel(Picker):
         self._defers_loss = self._core.defers_loss()
         self._score_kind = _SCORE_KINDS.get(self._core.reads_probabilities())
         if (fields := self._core.fingerprint()) is not None:
-            self._fingerprint = Fingerprint(*fields[:3], np.array(fields[3], np.float32))
+            self._fingerprint = Fingerprint(
+                *fields[:3], np.array(fields[3], np.float32), *fields[4:]
+            )
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -241,6 +245,11 @@ class CompiledModel(Picker):
             if f"fit.{key}" in notes
         }
         return unpack(self._contents)[0].get("fit") or old
+
+    def _overlap(self, keys: Keys) -> Overlap | None:
+        """Estimate how much of a table, with these `table_keys`, was among the training rows."""
+        seen = unpack(self._contents)[1].get("fit.seen", np.zeros(0))
+        return estimate_overlap(seen.view(np.uint8), keys) if len(seen) else None
 
     def _amended(self, keys: dict[str, Any], tensors: dict[str, Any] | None = None) -> Self:
         """Return the model with these keys and tensors in its file. None removes a tensor."""

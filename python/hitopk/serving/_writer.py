@@ -54,7 +54,7 @@ def numbers_tensors(name: str, inputs: Any, **fields: Any) -> Tensors:
 def encoder_stage(fingerprint: Fingerprint, mean: Vectors) -> Stage:
     """Describe an encoder, whose vector less `mean` follows the other features."""
     tensors = {"encoder.vectors": f32(fingerprint.vectors.ravel()), "encoder.mean": f32(mean)}
-    keys = {"name": fingerprint.name, "source": fingerprint.source}
+    keys = {key: x for key, x in fingerprint._asdict().items() if isinstance(x, str | int)}
     return Stage({"encoder": keys}, strings("encoder.texts", fingerprint.texts) | tensors)
 
 

@@ -99,6 +99,10 @@ impl Model {
         self.model.knows_category(input, serving::Value::Text(text))
     }
 
+    fn is_calibrated(&self) -> bool {
+        self.model.calibration().is_some()
+    }
+
     /// Where the rows are scores, whether those are probabilities.
     fn reads_probabilities(&self) -> Option<bool> {
         self.model.calibration().filter(|_| self.model.reads_scores()).map(|c| c.probabilities)
@@ -113,7 +117,8 @@ impl Model {
                 _ => "object",
             };
             let (texts, vectors): (Vec<_>, Vec<_>) = encoder.fingerprint().unzip();
-            (encoder.name(), source, texts, vectors)
+            let (revision, max_length) = (encoder.revision(), encoder.max_length());
+            (encoder.name(), source, texts, vectors, revision, max_length, encoder.prompt())
         });
         fields.into_py_any(py)
     }

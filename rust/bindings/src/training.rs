@@ -175,13 +175,15 @@ pub fn hash_terms(py: Python<'_>, terms: Vec<PyBackedStr>) -> Array1<'_, u64> {
     PyArray1::from_iter(py, terms.iter().map(|term| training::hash_term(term.as_bytes())))
 }
 
-/// The hashes of a `OneHotEncoder`'s categories.
+/// The hashes of categories, in a model whose cells are `cleaned` or in a `OneHotEncoder`.
 #[pyfunction]
 pub fn hash_categories<'py>(
     py: Python<'py>,
     cells: Vec<Bound<'py, PyAny>>,
+    cleaned: bool,
 ) -> PyResult<Array1<'py, u64>> {
-    Ok(PyArray1::from_iter(py, values(&cells)?.into_iter().map(|x| Matching::Exact.hash(x))))
+    let matching = if cleaned { Matching::Meaning } else { Matching::Exact };
+    Ok(PyArray1::from_iter(py, values(&cells)?.into_iter().map(|x| matching.hash(x))))
 }
 
 #[pyfunction]

@@ -25,8 +25,11 @@ from hitopk.serving.from_sklearn._steps import USE_DECODER, Step
 from hitopk.serving.from_sklearn._transformers import FOLDED, Features, Table, is_plain, table_of
 
 
-def compile_estimator(fitted: Any, columns: Any) -> CompiledModel:
-    """Return a model with the answers of `fitted`, whose columns have these names."""
+def compile_estimator(fitted: Any, columns: Any, X: Any) -> CompiledModel:
+    """Return a model with the answers of `fitted`, whose columns have these names.
+
+    It is checked on made-up rows, and on the rows `X` if there are any.
+    """
     *steps, last = Step("", fitted).unwrap() or [Step("", fitted)]
     classifier = last.estimator
     if type(classifier) not in (FlatClassifier, HierarchicalClassifier, TextClassifier):
@@ -69,7 +72,7 @@ def compile_estimator(fitted: Any, columns: Any) -> CompiledModel:
     stages.append(linear_stage(models, nodes, features.count, single=features.bounded))
     decoder = decoder_stage(classifier.decoder_, classifier.classes_.dtype)
     model = CompiledModel(decoder.join(*stages).pack())
-    check_against(fitted, model, MadeUpRows(inputs, features, models))
+    check_against(fitted, model, MadeUpRows(inputs, features, models), X)
     return model
 
 

@@ -309,7 +309,7 @@ class Features:
             except TypeError:
                 step.refuse(f"the category {key!r} is not a str, a float or an int of 128 bits")
         # In the order of the hashes, a category's neighbours tell nothing of its spelling.
-        hashes = _core.hash_categories(keys)
+        hashes = _core.hash_categories(keys, False)
         order = hashes.argsort()
         in_order = np.array(list(slots.values()))[order].tolist()
         ranks = np.argsort(list(dict.fromkeys(x for x in [*in_order, *range(size)] if x < size)))

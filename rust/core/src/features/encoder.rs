@@ -5,11 +5,14 @@ use serde::Deserialize;
 use crate::format::{File, Result, Strings, Value, ensure};
 use crate::simd::WIDTH;
 
-#[derive(Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct EncoderSpec {
     name: String,
     source: EncoderSource,
+    revision: Option<String>,
+    max_length: Option<u32>,
+    prompt: Option<String>,
 }
 
 /// What an [`Encoder`]'s name is the name of.
@@ -31,32 +34,46 @@ pub enum EncoderSource {
 /// text: [`Self::size`] floats, at any scale, or zeros where the text is blank.
 #[derive(Debug)]
 pub struct Encoder {
-    name: String,
-    source: EncoderSource,
+    spec: EncoderSpec,
     mean: Vec<f32>,
     texts: Strings,
     vectors: Vec<f32>,
 }
 
 impl Encoder {
-    pub(super) fn read(file: &File<'_>, EncoderSpec { name, source }: EncoderSpec) -> Result<Self> {
+    pub(super) fn read(file: &File<'_>, spec: EncoderSpec) -> Result<Self> {
         let mean: Vec<f32> = file.vector("encoder.mean")?;
         let texts = Strings::read(file, "encoder.texts")?;
         ensure!(!mean.is_empty() && texts.len() > 0, "its encoder has no fingerprint");
         let vectors = file.sized("encoder.vectors", texts.len().saturating_mul(mean.len()))?;
         let within = mean.iter().chain(&vectors).all(|number| number.abs() <= 1.0);
         ensure!(within, "the encoder's vectors must hold numbers from -1 to 1");
-        Ok(Self { name, source, mean, texts, vectors })
+        Ok(Self { spec, mean, texts, vectors })
     }
 
     /// Its name, as the file gives it. Trust it no more than the file.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.spec.name
     }
 
     /// What that names.
     pub fn source(&self) -> EncoderSource {
-        self.source
+        self.spec.source
+    }
+
+    /// Its commit on the Hub, if it came from there.
+    pub fn revision(&self) -> Option<&str> {
+        self.spec.revision.as_deref()
+    }
+
+    /// The most tokens of a text that it read, if it said.
+    pub fn max_length(&self) -> Option<u32> {
+        self.spec.max_length
+    }
+
+    /// What must go before each text.
+    pub fn prompt(&self) -> Option<&str> {
+        self.spec.prompt.as_deref()
     }
 
     /// How many numbers a vector has.
