@@ -46,6 +46,17 @@ _MOST_ROWS, _MOST_LOGITS = 40_000, 2**23
 _PRUNING_ROWS = 300
 
 
+class HeldOutShares(NamedTuple):
+    """What a model that was fitted without the `held` rows says of some of them."""
+
+    held: NDArray[np.bool_]
+    rows: NDArray[np.intp]
+    codes: NDArray[np.intp]
+    weights: NDArray[np.float64]
+    shares: dict[int, NDArray[np.float32]]
+    """For each parent, its outputs' probabilities, of shape (outputs, rows)."""
+
+
 class Trained(NamedTuple):
     """A model for each task, and the hyperparameters that were chosen."""
 
@@ -53,6 +64,7 @@ class Trained(NamedTuple):
     setting: Setting
     threshold: float = 0.0
     """The size below which the weights of terms were pruned."""
+    held_out: Sequence[HeldOutShares] = ()
 
 
 class DefaultFit:
@@ -125,7 +137,17 @@ class DefaultFit:
             models[task.model.node] = self.scaling.undo(linear)._replace(
                 power=1 / task.model.temperature
             )
-        return Trained(list(models.values()), setting, threshold)
+        held_out = [
+            self._shares(*pair, factors) for pair in zip(masks, folds, strict=True) if terms
+        ]
+        return Trained(list(models.values()), setting, threshold, held_out)
+
+    def _shares(self, held: NDArray[np.bool_], fold: Fold, factors: Any) -> HeldOutShares:
+        lone = np.ones((1, len(fold.rows)), np.float32)
+        shares = dict.fromkeys((node.node for node in self.nodes), lone)
+        for task, terms, node_factors in zip(self.tasks, fold.terms, factors, strict=True):
+            shares[task.model.node] = softmax(terms.logits(node_factors), axis=0)
+        return HeldOutShares(held, fold.rows, fold.codes, fold.weights, shares)
 
     def _masks(self, enough: int) -> list[NDArray[np.bool_]]:
         """Return as many folds as hold `enough` rows, where that is affordable."""

@@ -1,5 +1,6 @@
 """Learns the features of text, category and number columns, with the code that serves them."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -41,6 +42,8 @@ class TableFeatures:
         The inputs and their features, as a model's file has them.
     term_count : int
         How many features are terms. They come first.
+    text_parts : int
+        How many runs of terms there are. In a row, each has a length of at most 1.
     """
 
     def __init__(self, inputs: Inputs, cells: Sequence[Any]) -> None:
@@ -54,6 +57,7 @@ class TableFeatures:
             for joined in dict.fromkeys([(), tuple(texts[1:])]):
                 read = {"input": texts[0], "joined": joined}
                 parts += [_WORDS | read, _CHARACTERS | read]
+        self.text_parts = len(parts)
         parts += [{"kind": "category", "input": at} for at in places["category"]]
 
         # Copies of a row make no term commoner.
@@ -85,7 +89,7 @@ class TableFeatures:
 
 def vectorize(stage: Stage, cells: Sequence[Any]) -> sparse.csr_array:
     """Return the features that a model with this stage makes of some rows."""
-    values, columns, rows, width = _core.Vectorizer(stage.pack()).transform(cells)
+    (values, columns, rows), width = _core.Vectorizer(stage.pack()).transform(cells)
     rows = rows.astype(np.int32) if len(values) < 2**31 else rows
     return sparse.csr_array((values, columns, rows), shape=(len(rows) - 1, width))
 
@@ -98,7 +102,7 @@ def _stage(inputs: Inputs, parts: list[Any], counted: Sequence[Any], total: int)
         if part["kind"] == "text":
             tensors[f"{name}.terms"], tensors[f"{name}.stop_words"] = hashes, hashes[:0]
             tensors[f"{name}.idf"] = f32(1 + np.log((1 + total) / (1 + counts)))
-            keys.append(part)
+            keys.append(part | {"unknown_idf": 1 + math.log((1 + total) / 2)})
         else:
             tensors[f"{name}.values"], tensors[f"{name}.slots"] = hashes, u32(range(len(hashes)))
             keys.append(part | {"size": len(hashes), "unknown": len(hashes)})

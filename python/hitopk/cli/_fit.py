@@ -67,13 +67,17 @@ def fit(
         str | None,
         Option(
             metavar="NAME",
-            help="A sentence-transformers model's name or folder, to learn from meaning too.",
+            help="A sentence-transformers or model2vec model, by name or folder.",
         ),
     ] = None,
     encoder_prompt: Annotated[
         str | None,
         Option(metavar="TEXT", help="What goes before each text, such as 'query: ' for e5."),
     ] = None,
+    distill: Annotated[
+        bool,
+        Option("--distill", help="Put a small, fast copy of the encoder in the model's file."),
+    ] = False,
     costs: opt.Costs = None,
     k: Annotated[
         int, Option("-k", min=1, metavar="K", help="The number of picks in the comparison.")
@@ -104,8 +108,8 @@ def fit(
         raise ValueError("descriptions are text to learn from, so --description needs --text")
     if encoder is not None and table and not text:
         raise ValueError("an encoder embeds text, so --encoder needs --text")
-    if encoder_prompt is not None and encoder is None:
-        raise ValueError("--encoder-prompt needs --encoder")
+    if encoder is None and (distill or encoder_prompt is not None):
+        raise ValueError("--distill and --encoder-prompt need --encoder")
     tree, descriptions = file.read_optional(taxonomy, descriptions=description)
     if not sep:
         raise ValueError("--sep cannot be empty")
@@ -127,9 +131,12 @@ def fit(
         tree, inputs=inputs, costs=loss, sep=sep, descriptions=descriptions, n_jobs=jobs or -1
     )
     if encoder is not None:
-        loaded = Encoder(encoder, encoder_prompt)
-        loaded.memory = {}  # It keeps the vectors for both fits.
-        classifier.set_params(encoder=loaded, verbose=sys.stderr.isatty())
+        from hitopk._training.embedding import load_encoder
+
+        loaded = load_encoder(encoder, encoder_prompt, distilled=distill)
+        if isinstance(loaded, Encoder):
+            loaded.memory = {}  # It keeps the vectors for both fits.
+        classifier.set_params(encoder=loaded, distill=distill, verbose=sys.stderr.isatty())
     evaluation = _compare(classifier, X, y, holdout, k) if holdout and table else None
     with progress(f"Training on all {len(y):,} rows" if table else "Training"):
         model = classifier.fit(X, y)._model
@@ -141,10 +148,10 @@ def fit(
         f"Saved {output}: {len(model.classes):,} classes in a taxonomy of depth {tree.depth}, "
         f"from {f'{len(y):,} rows' if table else learnt}."
     )
-    if model.encoder_name is not None:
+    if classifier.encoder_weight_:
         tell(
-            f"The embedding of {model.encoder_name} weighs {classifier.encoder_weight_:.2g} times "
-            "as much as the other features."
+            f"The embedding of {model._fit['encoder']} weighs {classifier.encoder_weight_:.2g} "
+            "times as much as the other features."
         )
     if evaluation is not None:
         rows = len(evaluation.losses["kh"])

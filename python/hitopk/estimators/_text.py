@@ -9,25 +9,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
 from hitopk._taxonomy.weights import NodeWeights
-from hitopk._training.default import DefaultFit
-from hitopk._training.embedding import embed
+from hitopk._training.embedding import load_encoder
 from hitopk._training.features import TableFeatures
 from hitopk._training.names import Descriptions, NameRows, by_node, name_rows
-from hitopk._training.nodes import plan
-from hitopk._training.scaling import Scaling
 from hitopk._training.table import as_table, check_inputs
-from hitopk._training.targets import check_targets, encode
+from hitopk._training.targets import check_targets
+from hitopk._training.text_model import Labelled, train_text_model
 from hitopk._utils.checks import abridge
-from hitopk._utils.folds import Folds, row_keys
 from hitopk.estimators._base import TopKClassifier
 from hitopk.estimators._migrations import migrate_text_classifier
 from hitopk.metrics._classes import check_loss, plain_labels
 from hitopk.metrics._loss import row_weights
-from hitopk.serving._encoder import GivenEncoder, as_encoder
-from hitopk.serving._inputs import Cells, Inputs
+from hitopk.serving._encoder import GivenEncoder
+from hitopk.serving._inputs import Cells
 from hitopk.serving._model import CompiledModel
-from hitopk.serving._seen import make_filter, table_keys
-from hitopk.serving._writer import Stage, decoder_stage, linear_stage
 
 
 class TextClassifier(TopKClassifier):
@@ -56,10 +51,14 @@ class TextClassifier(TopKClassifier):
     encoder : str, path or object, optional
         A pretrained encoder, whose embedding of each text goes beside its words: the name or
         folder of a sentence-transformers model, which needs the ``encoder`` extra, or any
-        object with ``encode(texts)`` that returns a vector for each.
+        object with ``encode(texts)`` that returns a vector for each. A static model, from
+        model2vec or sentence-transformers, needs no PyTorch, and goes into the model's file.
     encoder_prompt : str, optional
         What goes before each text, such as ``"query: "`` for e5. By default it is the prompt that
         the encoder's own configuration names, if any.
+    distill : bool, default=False
+        Whether to distil `encoder` into a table of word-piece vectors, which goes into the
+        model's file. The encoder is then needed only to fit, and predicting takes microseconds.
     n_jobs : int, optional
         How many nodes to fit at once, through joblib. -1 uses every core.
     verbose : bool, default=False
@@ -99,6 +98,7 @@ class TextClassifier(TopKClassifier):
         descriptions: Descriptions | None = None,
         encoder: GivenEncoder | None = None,
         encoder_prompt: str | None = None,
+        distill: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -110,6 +110,7 @@ class TextClassifier(TopKClassifier):
         self.descriptions = descriptions
         self.encoder = encoder
         self.encoder_prompt = encoder_prompt
+        self.distill = distill
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -152,7 +153,21 @@ class TextClassifier(TopKClassifier):
             "loss": self._loss_option(),
             "descriptions": sorted(described.items()),
         }
-        self._train(inputs, table, y, weights, names, record)
+        encoder = None
+        if self.encoder is not None or self.distill or self.encoder_prompt is not None:
+            encoder = load_encoder(self.encoder, self.encoder_prompt, distilled=self.distill)
+        self._model, classes, decoder, self.encoder_weight_ = train_text_model(
+            inputs,
+            Labelled(table, y, weights),
+            names,
+            self._make_decoder,
+            record,
+            encoder=encoder,
+            distilled=self.distill,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+        self._set_classes(classes, decoder)
         return self
 
     @property
@@ -192,66 +207,6 @@ class TextClassifier(TopKClassifier):
         if self.weights is not None:
             return "height" if isinstance(self.weights, str) else "weights"
         return "default" if self.costs is None else "costs"
-
-    def _train(
-        self,
-        inputs: Inputs,
-        table: NDArray[np.object_],
-        y: NDArray[Any],
-        weights: NDArray[np.float64],
-        names: NameRows,
-        record: dict[str, Any],
-    ) -> None:
-        """Fit on the labelled rows and the names, and write the compiled model."""
-        labelled, extra = len(y), np.full((len(names.texts), table.shape[1]), None)
-        if names.texts:
-            extra[:, inputs.kinds.index("text")] = names.texts
-        cells = np.vstack([table, extra]).ravel().tolist()
-        classes, codes = encode(np.concatenate([y.astype(names.labels.dtype), names.labels]))
-        decoder, features = self._make_decoder(classes), TableFeatures(inputs, cells)
-        X, texts = features.transform(cells), inputs.texts(cells)
-        if not X.nnz and not any(texts):
-            raise ValueError("every text is empty, and the labels are no words to learn from")
-
-        known = codes[:labelled]
-        keys = table_keys(inputs, cells[: table.size], known.tolist())
-        # Rows with no text may repeat by chance, which `row_keys` allows for.
-        folds = Folds(keys if texts else row_keys(X, known), known, weights)
-        folds.add_fixed(len(extra))
-        depths = np.append(np.full(labelled, np.inf), names.depths)
-        tasks = plan(decoder._graph, decoder._class_nodes.tolist(), codes)
-        tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
-
-        encoder = None if self.encoder is None else as_encoder(self.encoder, self.encoder_prompt)
-        vectors, embedding = None, Stage({}, {})
-        if encoder is not None:
-            vectors, embedding = embed(encoder, texts, texts[labelled:], verbose=self.verbose)
-        scaling, options = (
-            Scaling(X, folds.weights),
-            {"n_jobs": self.n_jobs, "verbose": self.verbose},
-        )
-        fit = DefaultFit(tasks, scaling, codes, folds, vectors=vectors, **options)  # type: ignore[arg-type]
-        models, (C, self.encoder_weight_), threshold = fit.run(decoder, terms=features.term_count)
-        record |= {"encoder": encoder and encoder.name, "C": C, "pruned_below": threshold}
-        if encoder is not None and not self.encoder_weight_:
-            warnings.warn(
-                f"the encoder {encoder.name!r} did not help on held-out rows, so the model leaves "
-                "it out, and needs none to predict.",
-                stacklevel=3,
-            )
-            encoder, embedding = None, Stage({}, {})
-
-        size = len(embedding.tensors.get("encoder.mean", ()))
-        linear = linear_stage(models, fit.nodes, X.shape[1], size, single=True)
-        stages = (
-            features.stage,
-            embedding,
-            linear,
-            Stage({"fit": record}, {"fit.seen": make_filter(keys)}),
-        )
-        contents = decoder_stage(decoder, classes.dtype).join(*stages).pack()
-        self._model = CompiledModel(contents, encoder)
-        self._set_classes(classes, decoder)
 
     def _check_features(self, X: Any, *, reset: bool) -> Any:
         if not (cells := as_table(X, self._model._inputs)):

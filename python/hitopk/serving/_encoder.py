@@ -17,7 +17,7 @@ Vectors: TypeAlias = NDArray[np.float32]
 _BATCH = 256
 # Far more characters than a token has, and the most tokens, for a model that has no limit.
 _TOKEN_LENGTH, _MOST_TOKENS = 64, 32_768
-_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 # How far a unit vector may move between machines. Half precision moves one by about 0.01.
 _ROUNDING = 0.03
@@ -78,7 +78,7 @@ class Fingerprint(NamedTuple):
 
     def _from_cache(self) -> "Encoder":
         """Return the encoder on a file's word alone: so never a download, and never a folder."""
-        if self.source == "hub" and _HUB_NAME.fullmatch(self.name):
+        if self.source == "hub" and HUB_NAME.fullmatch(self.name):
             return Encoder(self.name, cached=True, revision=self.revision)
         kind = "a Python object" if self.source == "object" else "a folder"
         raise HitopkError(
@@ -121,7 +121,7 @@ class Encoder:
             if not cached and os.path.isdir(given):
                 self._path = os.path.abspath(given)
                 self.name, self.source = os.path.basename(self._path), "folder"
-            elif isinstance(given, str) and _HUB_NAME.fullmatch(given):
+            elif isinstance(given, str) and HUB_NAME.fullmatch(given):
                 self._path = given
             else:
                 raise ValueError(

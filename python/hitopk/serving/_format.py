@@ -21,6 +21,9 @@ _DTYPES = {
     "<u4": "U32",
     "<u2": "U16",
     "|u1": "U8",
+    "|i1": "I8",
+    "<i4": "I32",
+    "<i8": "I64",
 }
 
 
@@ -45,6 +48,13 @@ def f64(values: ArrayLike) -> NDArray[np.float64]:
 def starts(lengths: ArrayLike) -> NDArray[np.uint32]:
     """Return where consecutive ranges of these lengths start, and where the last ends."""
     return u32(np.append(0, np.cumsum(lengths, dtype=np.int64)))
+
+
+def small_vectors(name: str, vectors: NDArray[Any]) -> Tensors:
+    """Return the tensors of some vectors at one byte a number, with a scale for each vector."""
+    scales = f32(np.abs(vectors).max(axis=1) / 127)
+    levels = np.rint(vectors / np.where(scales > 0, scales, 1)[:, None]).astype("i1")
+    return {name: levels.ravel(), f"{name}.scales": scales}
 
 
 def strings(name: str, items: Iterable[str]) -> Tensors:
@@ -95,13 +105,18 @@ def pack(model: object, tensors: Tensors, version: int = VERSION) -> bytes:
 
 def unpack(contents: bytes) -> tuple[Any, Tensors, int]:
     """Return the arguments of the `pack` that gave `contents`, with no copy and no check."""
+    metadata, tensors = read_safetensors(contents)
+    tensors.pop("checksum", None)
+    return json.loads(metadata["model"]), tensors, int(metadata["format_version"])
+
+
+def read_safetensors(contents: bytes) -> tuple[dict[str, str], Tensors]:
+    """Return the metadata and the tensors of any safetensors file, with no copy."""
     body = 8 + int.from_bytes(contents[:8], "little")
     header, dtypes = json.loads(contents[8:body]), {name: key for key, name in _DTYPES.items()}
-    metadata, tensors = header.pop("__metadata__"), {}
-    header.pop("checksum", None)
+    metadata, tensors = header.pop("__metadata__", {}), {}
     for name, entry in header.items():
         start, end = entry["data_offsets"]
-        tensors[name] = np.frombuffer(
-            memoryview(contents)[body:][start:end], dtypes[entry["dtype"]]
-        )
-    return json.loads(metadata["model"]), tensors, int(metadata["format_version"])
+        flat = np.frombuffer(memoryview(contents)[body:][start:end], dtypes[entry["dtype"]])
+        tensors[name] = flat.reshape(entry["shape"])
+    return metadata, tensors

@@ -26,7 +26,7 @@ mod _core {
     #[pymodule_export]
     use crate::taxonomy::{Taxonomy, Weights};
     #[pymodule_export]
-    use crate::training::{NodeFit, Vectorizer, fold, hash_categories, hash_terms, tidy};
+    use crate::training::{NodeFit, Vectorizer, fold, hash_categories, hash_terms, sketch, tidy};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

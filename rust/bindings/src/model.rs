@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use hitopk_core::Scores;
 use hitopk_core::serving::{self, EncoderSource, Error, Kind, Loss};
+use numpy::PyReadonlyArray2;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -197,6 +198,19 @@ impl Model {
             arrays::table(input.py(), count, width, |out| {
                 self.model.proba(rows, threads, out).map_err(to_python)
             })
+        })
+    }
+
+    fn describe_rerank<'py>(
+        &self,
+        shares: PyReadonlyArray2<'py, f64>,
+        vectors: PyReadonlyArray2<'py, f32>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, rows) = (shares.py(), shares.as_array().nrows());
+        let (shares, vectors) = (shares.as_slice()?, vectors.as_slice()?);
+        arrays::table(py, Some(rows), Some(hitopk_core::training::RERANK_WIDTH), |out| {
+            self.model.describe_rerank(shares, vectors, out);
+            Ok(())
         })
     }
 

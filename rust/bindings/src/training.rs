@@ -156,18 +156,42 @@ impl Vectorizer {
         parts.collect()
     }
 
-    /// `(data, indices, indptr, width)` of a CSR matrix.
-    #[allow(clippy::type_complexity, reason = "it is what Python unpacks")]
+    /// The rows' features, and how many there are.
     fn transform<'py>(
         &self,
         py: Python<'py>,
         cells: Vec<Bound<'py, PyAny>>,
-    ) -> PyResult<(Array1<'py, f32>, Array1<'py, i32>, Array1<'py, i64>, usize)> {
+    ) -> PyResult<(Csr<'py>, usize)> {
         let cells = values(&cells)?;
         let rows = detached(py, || self.0.transform(&cells).map_err(model::to_python))?;
-        let (values, columns) = (rows.values.into_pyarray(py), rows.columns.into_pyarray(py));
-        Ok((values, columns, rows.starts.into_pyarray(py), self.0.width()))
+        Ok((to_csr(py, rows), self.0.width()))
     }
+
+    fn pieces<'py>(&self, py: Python<'py>, cells: Vec<Bound<'py, PyAny>>) -> PyResult<Csr<'py>> {
+        let cells = values(&cells)?;
+        Ok(to_csr(py, detached(py, || self.0.pieces(&cells).map_err(model::to_python))?))
+    }
+}
+
+/// `(data, indices, indptr)` of a CSR matrix.
+type Csr<'py> = (Array1<'py, f32>, Array1<'py, i32>, Array1<'py, i64>);
+
+fn to_csr(py: Python<'_>, rows: training::SparseRows) -> Csr<'_> {
+    (rows.values.into_pyarray(py), rows.columns.into_pyarray(py), rows.starts.into_pyarray(py))
+}
+
+/// The sketch of each row's first `terms` features.
+#[pyfunction]
+pub fn sketch<'py>(
+    py: Python<'py>,
+    features: GivenFeatures<'py>,
+    terms: u32,
+) -> PyResult<Bound<'py, PyAny>> {
+    let rows = borrow(&features)?;
+    arrays::table(py, Some(rows.starts.len() - 1), Some(training::SKETCH_SIZE), |out| {
+        training::sketch_rows(&rows, terms, out);
+        Ok(())
+    })
 }
 
 #[pyfunction]

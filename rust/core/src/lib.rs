@@ -37,6 +37,8 @@ mod loss;
 mod parallel;
 mod picks;
 mod request;
+#[cfg(feature = "serving")]
+mod rerank;
 mod scores;
 #[cfg(feature = "serving")]
 pub mod serving;
@@ -50,6 +52,7 @@ mod weights;
 pub mod training {
     pub use crate::features::{Matching, SparseRows, TermCounts, Vectorizer, fold, hash_term};
     pub use crate::linear::train::{FeatureRows, NodeFit, NodeProblem};
+    pub use crate::rerank::{ROW_WIDTH as RERANK_WIDTH, SKETCH_SIZE, sketch_rows};
 }
 
 pub use calibration::{Calibration, Calibrator};

@@ -10,8 +10,8 @@ use fearless_simd::f32x8 as Vector;
 use ndarray::{ArrayView2, s};
 
 use super::leads::Reader;
-use super::ln::ln;
 use crate::Result;
+use crate::simd::ln;
 use crate::simd::{
     self, Chunk, Lanes, Real, Simd, SimdBase, SimdMask, Transpose, WIDTH, by_lane, dispatch, load,
     splat,

@@ -1,7 +1,7 @@
 //! From a row of scores, in its own precision and units, to `f32` leads over its best.
 
 use super::Calibration;
-use super::ln::ln;
+use crate::simd::ln;
 use crate::simd::{Chunk, Lanes, Real, Simd, SimdBase, SimdMask, WIDTH, by_lane, dispatch};
 use crate::simd::{load, splat};
 use crate::{Error, Result, Scores};

@@ -8,7 +8,6 @@
 
 mod block;
 mod leads;
-mod ln;
 mod restate;
 #[cfg(test)]
 mod tests;

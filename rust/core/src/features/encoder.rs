@@ -95,20 +95,27 @@ impl Encoder {
             Value::Float(number) => number as f32,
             _ => f32::NAN,
         }));
-        let ((chunks, rest), mut sums) = (out.as_chunks::<WIDTH>(), [0.0; WIDTH]);
-        let mut add = |numbers: &[f32]| {
-            sums.iter_mut().zip(numbers).for_each(|(sum, &x)| *sum += f64::from(x) * f64::from(x));
-        };
-        chunks.iter().for_each(|chunk| add(chunk));
-        add(rest);
-        let length = sums.iter().sum::<f64>().sqrt();
-        if length == 0.0 {
-            out.clear();
-        }
-        let factor = 1.0 / length;
-        for (number, mean) in out.iter_mut().zip(&self.mean) {
-            *number = (f64::from(*number) * factor) as f32 - mean;
-        }
-        length.is_finite()
+        centre(out, &self.mean)
     }
+}
+
+/// Scales `vector` to unit length and subtracts `mean`, or empties it if it is zeros. Returns
+/// whether it is finite.
+#[inline]
+pub(super) fn centre(vector: &mut Vec<f32>, mean: &[f32]) -> bool {
+    let ((chunks, rest), mut sums) = (vector.as_chunks::<WIDTH>(), [0.0; WIDTH]);
+    let mut add = |numbers: &[f32]| {
+        sums.iter_mut().zip(numbers).for_each(|(sum, &x)| *sum += f64::from(x) * f64::from(x));
+    };
+    chunks.iter().for_each(|chunk| add(chunk));
+    add(rest);
+    let length = sums.iter().sum::<f64>().sqrt();
+    if length == 0.0 {
+        vector.clear();
+    }
+    let factor = 1.0 / length;
+    for (number, mean) in vector.iter_mut().zip(mean) {
+        *number = (f64::from(*number) * factor) as f32 - mean;
+    }
+    length.is_finite()
 }

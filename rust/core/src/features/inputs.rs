@@ -129,6 +129,15 @@ impl Inputs {
         self.encoder.as_ref().map_or(0, Encoder::size)
     }
 
+    /// The texts among a row's `cells`.
+    #[inline]
+    pub(super) fn texts<'a>(&self, cells: &[Value<'a>]) -> impl Iterator<Item = &'a str> {
+        cells.iter().zip(&self.kinds).filter_map(|pair| match pair {
+            (&Value::Text(text), Kind::Text) => Some(text),
+            _ => None,
+        })
+    }
+
     /// How many values a row of [`Rows::Values`] has.
     pub(super) fn row_len(&self) -> usize {
         self.len() + self.vector_size()

@@ -1,7 +1,7 @@
 //! From a row of input to a sparse vector of features, for training and for serving alike.
 //!
 //! The features come in *parts*, numbered one after another: the terms of a text,
-//! the categories of a column, or numbers. An encoder's embedding is dense, and stays apart.
+//! the categories of a column, or numbers. An embedding is dense, and stays apart.
 
 mod alphabet;
 mod category;
@@ -10,6 +10,7 @@ mod encoder;
 mod evidence;
 mod inputs;
 mod numbers;
+mod pieces;
 mod text;
 mod tokenizer;
 mod vectorizer;
@@ -21,6 +22,8 @@ pub use cells::{fold, tidy};
 pub use encoder::{Encoder, EncoderSource, EncoderSpec};
 pub use inputs::{Inputs, Kind, MOST_TEXT_BYTES, Rows};
 use numbers::Numbers;
+pub use pieces::PiecesSpec;
+use pieces::{PieceBuffers, Pieces};
 use serde::Deserialize;
 use text::{Text, TextSpec};
 pub use vectorizer::{SparseRows, Vectorizer};
@@ -40,7 +43,7 @@ pub struct Feature {
 #[derive(Clone, Copy, Debug)]
 pub struct Row<'a> {
     pub features: &'a [Feature],
-    /// The centred embedding. Empty where the model has no encoder, or the text is blank.
+    /// The centred embedding. Empty where the model has none, or the text is blank.
     pub embedding: &'a [f32],
 }
 
@@ -51,6 +54,7 @@ pub struct FeatureSpec {
     pub clean: bool,
     pub parts: Vec<PartSpec>,
     pub encoder: Option<EncoderSpec>,
+    pub pieces: Option<PiecesSpec>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +84,7 @@ pub struct FeatureBuffers {
     row: Vec<Feature>,
     embedding: Vec<f32>,
     text: text::TextBuffers,
+    pieces: PieceBuffers,
     entries: Vec<(usize, f64)>,
 }
 
@@ -98,13 +103,16 @@ pub struct Features {
     /// Each part, with the index of its first feature.
     parts: Vec<(u32, Part)>,
     len: usize,
+    pieces: Option<Box<Pieces>>,
     /// Whether feature j is a multiple of column j, so that zeros can be skipped.
     keeps_zeros: bool,
 }
 
 impl Features {
     pub fn read(file: &File<'_>, spec: FeatureSpec) -> Result<Self> {
-        let FeatureSpec { width, clean, parts: specs, encoder } = spec;
+        let FeatureSpec { width, clean, parts: specs, encoder, pieces } = spec;
+        ensure!(encoder.is_none() || pieces.is_none(), "it has two embeddings");
+        let pieces = pieces.map(|spec| Pieces::read(file, spec).map(Box::new)).transpose()?;
         let inputs = Inputs::read(file, width, clean, encoder)?;
         let (mut parts, mut len) = (vec![], 0_usize);
         for (number, spec) in specs.into_iter().enumerate() {
@@ -127,11 +135,16 @@ impl Features {
         }
         let keeps_zeros = inputs.reads_all()
             && matches!(&parts[..], [(_, Part::Numbers(all))] if all.keeps_zeros(inputs.len()));
-        Ok(Self { inputs, parts, len, keeps_zeros })
+        Ok(Self { inputs, parts, len, pieces, keeps_zeros })
     }
 
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// How many numbers the embedding has, or 0.
+    pub fn embedding_size(&self) -> usize {
+        self.pieces.as_ref().map_or(self.inputs.vector_size(), |pieces| pieces.size())
     }
 
     /// The features of row number `row`.
@@ -142,7 +155,7 @@ impl Features {
         row: usize,
         scratch: &'a mut FeatureBuffers,
     ) -> Result<Row<'a>> {
-        let FeatureBuffers { row: out, embedding, text, entries } = scratch;
+        let FeatureBuffers { row: out, embedding, text, pieces, entries } = scratch;
         let (width, positions) = (self.inputs.row_len(), self.inputs.positions());
         out.clear();
         embedding.clear();
@@ -150,6 +163,10 @@ impl Features {
             Rows::Values(values) => {
                 let (cells, vector) = values[row * width..][..width].split_at(self.inputs.len());
                 self.gather(row, |input| cells[input], text, out)?;
+                if let Some(table) = &self.pieces {
+                    table.cut(self.inputs.texts(cells), pieces);
+                    table.embed(&pieces.pieces, embedding);
+                }
                 if self.inputs.encoder().is_some_and(|own| !own.centre(vector, embedding)) {
                     return Err(Error::BadVector { row, size: vector.len() });
                 }

@@ -37,6 +37,8 @@ pub struct TextSpec {
     norm: Option<Norm>,
     #[serde(default)]
     accented: bool,
+    #[serde(default)]
+    unknown_idf: f32,
 }
 
 /// What a term's count becomes.
@@ -66,6 +68,9 @@ pub struct Text {
     terms: Vocabulary,
     tf: Frequency,
     idf: Vec<f64>,
+    /// What a term outside the vocabulary adds to the norm. So a new word weakens the others
+    /// as a rare one does in training, and held-out rows stand for new ones.
+    unknown_idf: f64,
     norm: Option<Norm>,
 }
 
@@ -97,7 +102,9 @@ impl Text {
             tf,
             norm,
             accented,
+            unknown_idf,
         } = spec;
+        ensure!((0.0..=1e3).contains(&unknown_idf), "the idf of unknown terms is out of range");
         let (least, most) = ngrams;
         ensure!(0 < least && least <= most, "'{name}' has no range of n-grams");
         ensure!(0 < min_length, "'{name}' allows empty words");
@@ -125,7 +132,17 @@ impl Text {
         let (inputs, clean) = ([vec![input], joined].concat(), all.are_cleaned());
         ensure!(inputs.is_sorted_by(|a, b| a < b), "the inputs of '{name}' must rise");
         let allows_missing = clean && all.width().is_some();
-        Ok(Self { inputs, clean, allows_missing, tokenizer, terms, tf, idf, norm })
+        Ok(Self {
+            inputs,
+            clean,
+            allows_missing,
+            tokenizer,
+            terms,
+            tf,
+            idf,
+            unknown_idf: unknown_idf.into(),
+            norm,
+        })
     }
 
     pub fn last_input(&self) -> usize {
@@ -174,12 +191,12 @@ impl Text {
         self.tokenizer.terms(text, folded, units, &until_interrupted(), add);
     }
 
-    /// How often each term is in `text`.
+    /// How often each term is in `text`, and last how often any other is.
     #[inline(never)]
     fn tally(&self, text: &str, folded: &mut String, units: &mut Units) -> Vec<u32> {
-        let mut counts = vec![0; self.terms.len()];
+        let mut counts = vec![0; self.terms.len() + 1];
         self.tokenizer.terms(text, folded, units, &until_interrupted(), |term| {
-            self.terms.find(term).inspect(|&found| counts[found as usize] += 1);
+            counts[self.terms.find(term).map_or(self.terms.len(), |found| found as usize)] += 1;
         });
         counts
     }
@@ -202,22 +219,32 @@ impl Text {
             };
             Feature { index: first + term, value: frequency * self.idf[term as usize] }
         };
-        let start = out.len();
+        let (start, mut unknown) = (out.len(), 0);
         if text.len() <= LISTED_BYTES {
             hits.clear();
-            let add = |term: &[u8]| hits.extend(self.terms.find(term));
+            let add = |term: &[u8]| match self.terms.find(term) {
+                Some(found) => hits.push(found),
+                None => unknown += 1,
+            };
             self.tokenizer.terms(text, folded, units, &|| true, add);
             hits.sort_unstable();
             out.extend(hits.chunk_by(|a, b| a == b).map(|run| feature(run[0], run.len())));
         } else {
-            let found = (0..).zip(self.tally(text, folded, units)).filter(|&(_, count)| count > 0);
+            let mut counts = self.tally(text, folded, units);
+            unknown = counts.pop().unwrap_or(0);
+            let found = (0..).zip(counts).filter(|&(_, count)| count > 0);
             out.extend(found.map(|(term, count)| feature(term, count as usize)));
         }
         let values = out[start..].iter().map(|feature| feature.value);
         let length: f64 = match self.norm {
             None => return Ok(()),
-            Some(Norm::L1) => values.map(f64::abs).sum(),
-            Some(Norm::L2) => values.map(|value| value * value).sum::<f64>().sqrt(),
+            Some(Norm::L1) => {
+                values.map(f64::abs).sum::<f64>() + f64::from(unknown) * self.unknown_idf
+            }
+            Some(Norm::L2) => {
+                let rest = f64::from(unknown) * self.unknown_idf * self.unknown_idf;
+                (values.map(|value| value * value).sum::<f64>() + rest).sqrt()
+            }
         };
         if length > 0.0 {
             out[start..].iter_mut().for_each(|feature| feature.value /= length);

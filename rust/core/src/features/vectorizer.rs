@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{FeatureBuffers, FeatureSpec, Features, Part, Rows, TermCounts};
+use super::{FeatureBuffers, FeatureSpec, Features, Part, PieceBuffers, Rows, TermCounts};
 use crate::format::{Bytes, File, Result, Value};
 use crate::interrupt::Poll;
 
@@ -47,6 +47,20 @@ impl Vectorizer {
             Ok(counts)
         };
         self.0.parts.iter().map(|(_, part)| count_part(part)).collect()
+    }
+
+    /// The word pieces of each row of `cells`, as a row of ones.
+    pub fn pieces(&self, cells: &[Value<'_>]) -> Result<SparseRows> {
+        let (mut buffers, mut poll) = (PieceBuffers::default(), Poll::start());
+        let mut out = SparseRows { starts: vec![0], columns: vec![], values: vec![] };
+        for row in cells.chunks_exact(self.0.inputs.len()) {
+            self.0.pieces.iter().for_each(|own| own.cut(self.0.inputs.texts(row), &mut buffers));
+            out.columns.extend(buffers.pieces.iter().map(|piece| piece.id() as i32));
+            out.starts.push(out.columns.len() as i64);
+            poll.check()?;
+        }
+        out.values.resize(out.columns.len(), 1.0);
+        Ok(out)
     }
 
     /// The features of each row of `cells`.

@@ -14,6 +14,10 @@ const PREFIX: usize = 8;
 /// Room for the small allocations that come between two large ones.
 const SPARE_BYTES: usize = 2 << 20;
 
+/// The limits of [`SmallVectors`], within which no sum of them overflows.
+const MOST_SIZE: usize = 8192;
+const MOST_SCALE: f32 = 1e6;
+
 /// A file's contents, in memory that something else may own.
 pub type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
@@ -50,7 +54,7 @@ macro_rules! elements {
         }
     )*};
 }
-elements!(u8: U8, u16: U16, u32: U32, u64: U64, Half: F16, f32: F32, f64: F64);
+elements!(i8: I8, u8: U8, u16: U16, u32: U32, u64: U64, Half: F16, f32: F32, f64: F64);
 
 /// The bits of a 16-bit float.
 #[derive(Clone, Copy)]
@@ -190,8 +194,36 @@ impl<'a> File<'a> {
         Ok(Starts(starts))
     }
 
+    /// A tensor of vectors of I8, and `NAME.scales`, a factor for each.
+    pub fn vectors(&self, name: &str) -> Result<SmallVectors> {
+        let scales: Vec<f32> = self.vector(&format!("{name}.scales"))?;
+        let valid = scales.iter().all(|scale| (0.0..=MOST_SCALE).contains(scale));
+        ensure!(valid, "'{name}.scales' is out of range");
+        let range = self.locate::<i8>(name)?;
+        let size = range.len() / scales.len().max(1);
+        let whole = (1..=MOST_SIZE).contains(&size) && size * scales.len() == range.len();
+        ensure!(whole, "'{name}' needs a vector for each scale, of at most {MOST_SIZE} numbers");
+        Ok(SmallVectors { file: self.owner.clone(), range, size, scales })
+    }
+
     pub fn bytes(&self) -> &'a Bytes {
         self.owner
+    }
+}
+
+/// Vectors of one byte a number, each with its scale. They stay in the file.
+pub struct SmallVectors {
+    file: Bytes,
+    range: Range<usize>,
+    pub size: usize,
+    pub scales: Vec<f32>,
+}
+
+impl SmallVectors {
+    /// The two's complement bytes of all the vectors, one after another.
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &(*self.file).as_ref()[self.range.clone()]
     }
 }
 

@@ -6,5 +6,5 @@ mod values;
 
 pub(crate) use error::ensure;
 pub use error::{Error, FORMAT_VERSION, Result};
-pub use file::{Bytes, Element, File, Half, Starts, make_room};
+pub use file::{Bytes, Element, File, Half, SmallVectors, Starts, make_room};
 pub use values::{Strings, Value, Values, all_distinct, check_labels, is_label};

@@ -12,6 +12,7 @@ mod weights;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+pub use dense::dot;
 use pruned::PrunedWeights;
 pub use pruned::Sums;
 use safetensors::Dtype;
@@ -152,8 +153,7 @@ impl LinearModels {
             }
             None => FeatureWeights::Spans(SpanWeights::read(file, &outputs, features.len())?),
         };
-        let embedding =
-            dense::read(file, given.len().saturating_mul(features.inputs.vector_size()))?;
+        let embedding = dense::read(file, given.len().saturating_mul(features.embedding_size()))?;
         Ok(Self { models, choices, outputs, intercepts, weights, embedding })
     }
 

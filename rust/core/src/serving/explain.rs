@@ -46,7 +46,7 @@ pub struct Level {
     pub evidence: Vec<Evidence>,
 }
 
-/// A word of a text, the whole of another input, or the embedding.
+/// A word of a text, the whole of another input, or an encoder's embedding.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Evidence {
@@ -128,7 +128,7 @@ impl Model {
         row: Row<'_>,
         mut see: impl FnMut(usize, Option<&str>, Row<'_>) -> Result<()>,
     ) -> Result<()> {
-        if !row.embedding.is_empty() {
+        if !row.embedding.is_empty() && self.inputs().encoder().is_some() {
             let text = self.inputs().kinds().iter().position(|&kind| kind == Kind::Text);
             see(text.expect("an encoder reads a text"), None, Row { embedding: &[], ..row })?;
         }

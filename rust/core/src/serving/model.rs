@@ -14,14 +14,16 @@ use serde::de::IgnoredAny;
 use super::calibrated::{Calibrated, CalibratorSpec, with_scores};
 use super::taxonomy::LabelledTaxonomy;
 use crate::features::{
-    EncoderSpec, FeatureBuffers, FeatureSpec, Features, Inputs, Kind, PartSpec, Row, Rows,
+    EncoderSpec, FeatureBuffers, FeatureSpec, Features, Inputs, Kind, PartSpec, PiecesSpec, Row,
+    Rows,
 };
 use crate::format::{Bytes, Error, File, Result, Value, Values, check_labels, ensure, make_room};
 use crate::kh::Scoped;
-use crate::kh::lazy::{LazySearch, Marks, ModelTree};
-use crate::linear::{LinearModels, Overflow, Sums};
+use crate::kh::lazy::{Evaluated, LazySearch, Marks, ModelTree};
+use crate::linear::{LinearModels, Overflow, RowModels, Sums};
 use crate::parallel::{self, Split};
 use crate::picks::Table;
+use crate::rerank::{ROW_WIDTH, Rerank, RerankSpec, Reranked};
 use crate::simd::Chunk;
 use crate::{Calibration, Decoder, Deepest, Float, Method, PicksMut, Request, Scope, Scores};
 
@@ -50,6 +52,8 @@ struct Spec {
     width: Option<u32>,
     parts: Vec<PartSpec>,
     encoder: Option<EncoderSpec>,
+    pieces: Option<PiecesSpec>,
+    rerank: Option<RerankSpec>,
     #[serde(default)]
     clean: bool,
     calibrator: Option<CalibratorSpec>,
@@ -79,6 +83,7 @@ pub struct Model {
     linear: LinearModels,
     /// `None` for a flat model, whose one linear model has an output for each class.
     tree: Option<ModelTree>,
+    rerank: Option<Rerank>,
     calibrated: Option<Calibrated>,
     decoder: Decoder,
 }
@@ -94,12 +99,13 @@ struct ThreadBuffers {
 #[derive(Default)]
 struct Lazy {
     search: LazySearch,
+    reranked: Reranked,
     sums: Sums,
 }
 
 #[derive(Default)]
 pub(super) struct Dense {
-    sums: Sums,
+    lazy: Lazy,
     shares: Vec<Chunk<f64>>,
     reached: Vec<f64>,
     proba: Vec<f64>,
@@ -133,6 +139,8 @@ impl Model {
             width,
             parts,
             encoder,
+            pieces,
+            rerank,
             clean,
             calibrator,
             ..
@@ -149,7 +157,7 @@ impl Model {
         let decoder = taxonomy.decoder(&file.sized("classes.nodes", classes.len())?)?;
         let calibrated =
             calibrator.map(|spec| Calibrated::read(&file, spec, &decoder)).transpose()?;
-        let features = Features::read(&file, FeatureSpec { width, clean, parts, encoder })?;
+        let features = Features::read(&file, FeatureSpec { width, clean, parts, encoder, pieces })?;
         let linear = LinearModels::read(&file, &features, calibrated.is_some())?;
         let tree = match structure {
             Structure::Scores => {
@@ -172,6 +180,9 @@ impl Model {
                 None
             }
         };
+        ensure!(rerank.is_none() || tree.is_some(), "only a per-parent model can have a rerank");
+        let rerank =
+            rerank.map(|spec| Rerank::read(&file, spec, &features, classes.len())).transpose()?;
         Ok(Self {
             file: bytes,
             structure,
@@ -182,6 +193,7 @@ impl Model {
             features,
             linear,
             tree,
+            rerank,
             calibrated,
             decoder,
         })
@@ -289,9 +301,7 @@ impl Model {
         let marks = Marks::new(tree, request.scope)?;
         out.reset_gaps(request.method);
         self.for_each(rows, ROW_NANOS, request.threads, out, |out, at, row, lazy, _| {
-            let Lazy { search, sums } = lazy;
-            let (models, mut outcome) = (self.linear.on(row, sums), Ok(()));
-            search.start(tree, &models, &marks)?;
+            let ((search, models), mut outcome) = (self.search(tree, row, &marks, lazy)?, Ok(()));
             out.fill(at, tree.path_weight.unwrap_or(0.0), &request, || {
                 search.next(tree, &models).map_err(|overflow| outcome = Err(overflow)).ok()?
             });
@@ -340,7 +350,7 @@ impl Model {
         out: PicksMut<'_>,
     ) -> Result<(), Overflow> {
         let outcome = if let Some(Calibrated { calibrator, calibration }) = &self.calibrated {
-            self.linear.evaluate_all(row, &mut dense.sums, &mut dense.shares)?;
+            self.linear.evaluate_all(row, &mut dense.lazy.sums, &mut dense.shares)?;
             let scores = one_row(&dense.shares.as_flattened()[..self.classes.len()]);
             calibrator.topk(calibration, scores, request, out)
         } else {
@@ -372,9 +382,7 @@ impl Model {
         let featureless = if let Some(tree) = &self.tree {
             let marks = Marks::new(tree, scope)?;
             self.for_each(rows, ROW_NANOS, threads, &mut *out, |out, at, row, lazy, _| {
-                let Lazy { search, sums } = lazy;
-                let models = self.linear.on(row, sums);
-                search.start(tree, &models, &marks)?;
+                let (search, models) = self.search(tree, row, &marks, lazy)?;
                 out[at] = search.deepest(tree, &models, &self.decoder, confidence)?;
                 Ok(())
             })
@@ -423,11 +431,10 @@ impl Model {
         out: &mut [f64],
     ) -> Result<()> {
         let out = Table { width: 1, values: out };
-        self.for_each(rows, ROW_NANOS, None, out, |out, at, row, Lazy { search, sums }, _| {
+        self.for_each(rows, ROW_NANOS, None, out, |out, at, row, lazy, _| {
             out.row(at)[0] = self.linear_model_count() as f64;
             if let Some(tree) = &self.tree {
-                let models = self.linear.on(row, sums);
-                search.start(tree, &models, &Marks::ALL)?;
+                let (search, models) = self.search(tree, row, &Marks::ALL, lazy)?;
                 for _ in 0..k.min(self.classes.len()) {
                     search.next(tree, &models)?;
                 }
@@ -438,17 +445,60 @@ impl Model {
         .map(drop)
     }
 
+    /// For training: writes what [`Rerank::describe`] does for each row, given the `shares` of
+    /// every output and its one of `vectors`.
+    #[doc(hidden)]
+    pub fn describe_rerank(&self, shares: &[f64], vectors: &[f32], out: &mut [f64]) {
+        let (Some(tree), Some(rerank)) = (&self.tree, &self.rerank) else { return };
+        let (rows, mut padded) = (out.len().div_ceil(ROW_WIDTH).max(1), vec![]);
+        let given = shares.chunks(shares.len() / rows).zip(vectors.chunks(vectors.len() / rows));
+        for ((shares, vector), out) in given.zip(out.chunks_mut(ROW_WIDTH)) {
+            tree.pad(shares, &mut padded);
+            let Ok(()) = rerank.describe(tree, &Evaluated(tree, &padded), vector, out);
+        }
+    }
+
+    /// Starts one row's search, which is reranked and then conditioned on a scope.
+    #[inline]
+    fn search<'a>(
+        &'a self,
+        tree: &ModelTree,
+        row: Row<'a>,
+        marks: &Marks,
+        Lazy { search, reranked, sums }: &'a mut Lazy,
+    ) -> Result<(&'a mut LazySearch, RowModels<'a>), Overflow> {
+        let models = self.linear.on(row, sums);
+        search.start(tree);
+        if let Some(rerank) = &self.rerank {
+            rerank.apply(tree, &models, row, search, reranked)?;
+            search.reshare(tree, &reranked.list, reranked.factor);
+        }
+        search.settle(tree, &models, marks)?;
+        Ok((search, models))
+    }
+
     pub(super) fn class_proba<'a>(
         &self,
         row: Row<'_>,
         dense: &'a mut Dense,
     ) -> Result<&'a [f64], Overflow> {
-        let Dense { sums, shares, reached, proba } = dense;
+        let Dense { lazy: Lazy { search, reranked, sums }, shares, reached, proba } = dense;
         self.linear.evaluate_all(row, sums, shares)?;
-        let (shares, count) = (shares.as_flattened(), self.classes.len());
+        let (chunks, shares, count) = (&shares[..], shares.as_flattened(), self.classes.len());
         proba.resize(count, 0.0);
         match (&self.tree, &self.calibrated) {
-            (Some(tree), _) => tree.spread(shares, reached, proba),
+            (Some(tree), _) => {
+                tree.spread(shares, reached, proba);
+                if let Some(rerank) = &self.rerank {
+                    search.start(tree);
+                    let Ok(()) =
+                        rerank.apply(tree, &Evaluated(tree, chunks), row, search, reranked);
+                    proba.iter_mut().for_each(|probability| *probability *= reranked.factor);
+                    for candidate in &reranked.list.candidates {
+                        proba[candidate.column as usize] = candidate.probability;
+                    }
+                }
+            }
             (None, Some(Calibrated { calibrator, calibration })) => {
                 let scores = one_row(&shares[..count]);
                 calibrator.proba(calibration, scores, None, proba).map_err(|_| Overflow)?;

@@ -5,6 +5,7 @@
 //! no sum is reordered, so every processor rounds alike.
 
 mod exp;
+mod ln;
 #[cfg(feature = "serving")]
 mod reduce;
 mod sort;
@@ -17,6 +18,7 @@ use std::sync::LazyLock;
 pub use exp::{exp, exp_each};
 pub use fearless_simd::prelude::*;
 use fearless_simd::{Level, SimdFloatElement, f32x8, f64x8};
+pub use ln::ln;
 #[cfg(feature = "serving")]
 pub use reduce::{max, position, sum, top_two};
 pub use sort::sorting_network;

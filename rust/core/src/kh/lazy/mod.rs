@@ -7,13 +7,16 @@
 //! path drop to zero.
 
 mod scope;
+mod shortlist;
 #[cfg(test)]
 mod tests;
 mod tree;
 
+use std::convert::Infallible;
 use std::ops::Range;
 
 pub use scope::Marks;
+pub use shortlist::{MOST_CANDIDATES, Shortlist};
 pub use tree::ModelTree;
 use tree::{Edge, NONE};
 
@@ -44,10 +47,34 @@ struct Frame {
     /// The greatest reward of the other slots. Only the best slot's ever changes, so it
     /// stays the best for as long as it is above this.
     runner_up: f64,
-    /// The frame that leads here.
+    /// The frame that leads here, and its slot that does.
     above: u32,
+    entry: usize,
+    /// That slot's probability when this was opened, and that of the first choice on the way.
+    probability: f64,
+    top: f64,
+    /// Whether all of it is within the scope.
+    inside: bool,
     /// δ: what the edge that leads here gives to the first pick under it.
     delta: f64,
+}
+
+/// Shares that are already known, laid out as the models' chunks.
+pub struct Evaluated<'a>(pub &'a ModelTree, pub &'a [Chunk<f64>]);
+
+impl Conditionals for Evaluated<'_> {
+    type Error = Infallible;
+
+    #[inline(always)]
+    fn evaluate<S: Simd>(
+        &self,
+        _: S,
+        model: u32,
+        out: &mut [Chunk<f64>],
+    ) -> Result<(), Infallible> {
+        out.copy_from_slice(&self.1[self.0.chunks(model)]);
+        Ok(())
+    }
 }
 
 /// One row's search. Its buffers serve row after row.
@@ -64,33 +91,67 @@ pub struct LazySearch {
     rewards: Vec<Chunk<f64>>,
     /// The frame that each slot leads to, or `NONE` at a class or a closed model.
     below: Vec<Chunk<u32>>,
-    /// For each frame that a scope opened: the slot that leads to it, and whether all of it
-    /// is within the scope.
-    partial: Vec<(usize, bool)>,
 }
 
 impl LazySearch {
+    /// Forgets the last row. [`Self::settle`] must come before any answer.
     #[inline]
-    pub fn start<C: Conditionals>(
+    pub fn start(&mut self, tree: &ModelTree) {
+        self.frames.clear();
+        self.reserve(1);
+        (self.probabilities[0][0], self.rewards[0][0], self.below[0][0]) =
+            (1.0, tree.root.heaviest, NONE);
+        self.frames.push(Frame {
+            chunks: 0..1,
+            first_edge: tree.root_lane() as usize,
+            best: 0,
+            runner_up: 0.0,
+            above: NONE,
+            entry: 0,
+            probability: 1.0,
+            top: 1.0,
+            inside: true,
+            delta: 0.0,
+        });
+    }
+
+    /// Conditions the search on a scope, and restores the invariant in the open models.
+    #[inline]
+    pub fn settle<C: Conditionals>(
         &mut self,
         tree: &ModelTree,
         row: &C,
         marks: &Marks,
     ) -> Result<(), C::Error> {
-        self.frames.clear();
-        self.reserve(1);
-        (self.probabilities[0][0], self.rewards[0][0], self.below[0][0]) =
-            (1.0, tree.root.heaviest, NONE);
-        let (chunks, above) = (0..1, NONE);
-        self.frames.push(Frame {
-            chunks,
-            first_edge: tree.root_lane() as usize,
-            best: 0,
-            runner_up: 0.0,
-            above,
-            delta: 0.0,
-        });
-        if marks.allow_all() { Ok(()) } else { self.restrict(tree, row, marks) }
+        if marks.allow_all() && self.frames.len() == 1 {
+            return Ok(());
+        }
+        dispatch!(simd => {
+            let mut frame = 0;
+            while frame < self.frames.len() && !marks.allow_all() {
+                self.mask(simd, tree, row, marks, frame)?;
+                frame += 1;
+            }
+            for frame in (1..self.frames.len()).rev() {
+                let Frame { entry, above, ref chunks, .. } = self.frames[frame];
+                // A sum of what is left, since a difference would lose a small scope's digits.
+                let mass = simd::sum(simd, &self.probabilities[chunks.clone()]);
+                let delta = self.edge(tree, above, entry).weight * mass;
+                self.frames[frame].delta = delta;
+                let reward = delta + self.rank(simd, tree, frame as u32);
+                self.set(entry, mass, reward);
+            }
+            if self.mass() == 0.0 {
+                self.set(0, 0.0, f64::NEG_INFINITY);
+            }
+            Ok(())
+        })
+    }
+
+    #[inline(always)]
+    fn set(&mut self, slot: usize, probability: f64, reward: f64) {
+        self.probabilities.as_flattened_mut()[slot] = probability;
+        self.rewards.as_flattened_mut()[slot] = reward;
     }
 
     /// The probability of the scope, which every answer is divided by.
@@ -99,7 +160,7 @@ impl LazySearch {
         self.probability(0)
     }
 
-    /// The deepest node with a probability of at least `confidence`, straight after the start.
+    /// The deepest node with a probability of at least `confidence`, before any pick.
     /// It opens only the models of such nodes.
     pub fn deepest<C: Conditionals>(
         &mut self,
@@ -199,7 +260,20 @@ impl LazySearch {
         }
         self.below.as_flattened_mut()[entry] = frame as u32;
         let (first_edge, delta) = (own.start * WIDTH, edge.weight * probability);
-        self.frames.push(Frame { chunks, first_edge, best: 0, runner_up: 0.0, above, delta });
+        let top = if above <= 1 { probability } else { self.frames[above as usize].top };
+        let (best, runner_up, inside) = (0, 0.0, true);
+        self.frames.push(Frame {
+            chunks,
+            first_edge,
+            best,
+            runner_up,
+            above,
+            entry,
+            probability,
+            top,
+            inside,
+            delta,
+        });
         Ok(delta)
     }
 

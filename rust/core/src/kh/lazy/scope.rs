@@ -5,8 +5,8 @@
 //! then allowed whole or not at all, so its bound holds and the search goes on as ever.
 
 use super::tree::{ModelTree, NONE};
-use super::{Conditionals, LazySearch};
-use crate::simd::{self, Simd, WIDTH, dispatch};
+use super::{Conditionals, Frame, LazySearch};
+use crate::simd::{Simd, WIDTH};
 use crate::{Result, Scope};
 
 /// All under the lane is within the scope.
@@ -53,46 +53,21 @@ impl Marks {
     }
 
     #[inline]
+    fn of(&self, lane: u32) -> u8 {
+        let found = self.lanes.binary_search_by_key(&lane, |&(lane, _)| lane);
+        found.map_or(0, |at| self.lanes[at].1)
+    }
+
+    #[inline]
     pub(super) fn allow_all(&self) -> bool {
         self.everywhere && self.lanes.is_empty()
     }
 }
 
 impl LazySearch {
-    /// Opens the models that are partly allowed, and conditions the search on the scope.
-    pub(super) fn restrict<C: Conditionals>(
-        &mut self,
-        tree: &ModelTree,
-        row: &C,
-        marks: &Marks,
-    ) -> Result<(), C::Error> {
-        dispatch!(simd => {
-            self.partial.clear();
-            self.partial.push((0, marks.everywhere));
-            let mut frame = 0;
-            while frame < self.frames.len() {
-                self.mask(simd, tree, row, marks, frame)?;
-                frame += 1;
-            }
-            for frame in (1..self.frames.len()).rev() {
-                let (entry, open) = (self.partial[frame].0, &self.frames[frame]);
-                // A sum of what is left, since a difference would lose a small scope's digits.
-                let mass = simd::sum(simd, &self.probabilities[open.chunks.clone()]);
-                let delta = self.edge(tree, open.above, entry).weight * mass;
-                self.frames[frame].delta = delta;
-                let reward = delta + self.rank(simd, tree, frame as u32);
-                self.set(entry, mass, reward);
-            }
-            if self.mass() == 0.0 {
-                self.set(0, 0.0, f64::NEG_INFINITY);
-            }
-            Ok(())
-        })
-    }
-
     /// Empties the slots of `frame` that are not allowed, and opens those that partly are.
     #[inline(always)]
-    fn mask<S: Simd, C: Conditionals>(
+    pub(super) fn mask<S: Simd, C: Conditionals>(
         &mut self,
         simd: S,
         tree: &ModelTree,
@@ -100,7 +75,13 @@ impl LazySearch {
         marks: &Marks,
         frame: usize,
     ) -> Result<(), C::Error> {
-        let (open, inside) = (&self.frames[frame], self.partial[frame].1);
+        let Frame { above, entry, .. } = self.frames[frame];
+        let inside = self.frames.get(above as usize).map_or(marks.everywhere, |above| {
+            let lane = above.first_edge + entry - above.chunks.start * WIDTH;
+            above.inside || marks.of(lane as u32) & WITHIN != 0
+        });
+        self.frames[frame].inside = inside;
+        let open = &self.frames[frame];
         let (slots, first) = (open.chunks.start * WIDTH..open.chunks.end * WIDTH, open.first_edge);
         let from = marks.lanes.partition_point(|&(lane, _)| (lane as usize) < first);
         let own = marks.lanes[from..].iter().map(|&(lane, mark)| (lane as usize - first, mark));
@@ -112,8 +93,9 @@ impl LazySearch {
             }
             let inside = inside || mark & WITHIN != 0;
             if (mark >> BELOW) & (if inside { EXCLUDED } else { WITHIN }) != 0 {
-                self.open(simd, tree, row, frame as u32, slot)?;
-                self.partial.push((slot, inside));
+                if self.below.as_flattened()[slot] == NONE {
+                    self.open(simd, tree, row, frame as u32, slot)?;
+                }
             } else if !inside || mark & EXCLUDED != 0 {
                 self.forbid(slot..slot + 1);
             }
@@ -127,11 +109,5 @@ impl LazySearch {
     #[inline(always)]
     fn forbid(&mut self, slots: std::ops::Range<usize>) {
         slots.for_each(|slot| self.set(slot, 0.0, f64::NEG_INFINITY));
-    }
-
-    #[inline(always)]
-    fn set(&mut self, slot: usize, probability: f64, reward: f64) {
-        self.probabilities.as_flattened_mut()[slot] = probability;
-        self.rewards.as_flattened_mut()[slot] = reward;
     }
 }

@@ -53,9 +53,11 @@ fn picks_and_sure_nodes_equal_the_decoders_in_any_scope_ties_included() {
 
         let (picks, sure, mass): (Vec<_>, _, _) = both_ways(|| {
             let mut search = LazySearch::default();
-            search.start(&tree, &given, &marks).unwrap();
+            search.start(&tree);
+            search.settle(&tree, &given, &marks).unwrap();
             let sure = search.deepest(&tree, &given, &decoder, confidence).unwrap();
-            search.start(&tree, &given, &marks).unwrap();
+            search.start(&tree);
+            search.settle(&tree, &given, &marks).unwrap();
             let picks = std::iter::from_fn(|| search.next(&tree, &given).unwrap());
             let picks = picks.map(|pick| (i64::from(pick.column), pick.reward)).collect();
             (picks, sure, search.mass())

@@ -179,6 +179,15 @@ impl ModelTree {
         lanes.start / WIDTH..lanes.end.div_ceil(WIDTH)
     }
 
+    /// Lays out `shares`, one model's outputs after another's, as the models' chunks.
+    pub fn pad(&self, mut shares: &[f64], out: &mut Vec<Chunk<f64>>) {
+        out.resize(self.heaviest.len(), [0.0; WIDTH]);
+        for lanes in &self.outputs {
+            let own = shares.split_off(..lanes.len()).expect("there is a share for each output");
+            out.as_flattened_mut()[lanes.clone()].copy_from_slice(own);
+        }
+    }
+
     /// Multiplies every model's `shares` down the tree, into each class's `proba`.
     pub fn spread(&self, shares: &[f64], reached: &mut Vec<f64>, proba: &mut [f64]) {
         reached.resize(self.outputs.len(), 0.0);

@@ -51,7 +51,7 @@ impl FeatureRows<'_> {
     }
 
     #[inline(always)]
-    fn row(&self, row: u32) -> (&[i32], &[f32]) {
+    pub(crate) fn row(&self, row: u32) -> (&[i32], &[f32]) {
         let entries = self.starts[row as usize] as usize..self.starts[row as usize + 1] as usize;
         (&self.columns[entries.clone()], &self.values[entries])
     }

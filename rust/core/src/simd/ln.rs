@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
-use crate::simd::{Lanes, Real, Simd, SimdFloat, Vector};
+use super::{Lanes, Real, Simd, SimdFloat, Vector};
 
 const TERMS: u8 = 4;
 
