@@ -202,7 +202,7 @@ class DefaultFit:
         """Return how far to prune, judged by the fold that was held out last."""
         asked = []
         for node_terms, node_factors in zip(fold.terms, factors, strict=True):
-            under = node_terms.targets >= 0
+            under = (node_terms.targets >= 0) & (np.arange(len(fold.rows)) < 3 * _PRUNING_ROWS)
             logits = node_terms.logits(node_factors).T[under]
             asked.append((fold.rows[under], (node_factors, terms, logits, fold.weights[under])))
         found = self.trainer.fit(setting, self._last_held, _read_divergences, asked)

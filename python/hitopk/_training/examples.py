@@ -10,6 +10,8 @@ from hitopk.serving._encoder import Vectors, unit
 from hitopk.serving._format import Tensors, f32, small_vectors, starts
 
 _MOST_EXAMPLES, _ROUNDS = 16, 4
+# A stored vector is padded with zeros to a multiple of this.
+_RUN = 32
 
 
 class Examples:
@@ -45,7 +47,9 @@ class Examples:
         )
         entries = (np.tile(weights, 2), (places[: 2 * len(rows)], np.tile(rows, 2)))
         members = sparse.csr_array(entries, shape=(len(slots), len(self._vectors)))
-        return small_vectors("rerank.examples", unit(members @ self._vectors)) | {
+        centres = unit(members @ self._vectors)
+        centres = np.pad(centres, [(0, 0), (0, -centres.shape[1] % _RUN)])
+        return small_vectors("rerank.examples", centres) | {
             "rerank.counts": f32(members.sum(axis=1)),
             "rerank.starts": starts(np.bincount(slots // (_MOST_EXAMPLES + 1))),
         }

@@ -8,6 +8,7 @@ use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::de::DeserializeOwned;
 
 use super::error::{Error, FORMAT_VERSION, Result, ensure};
+use crate::simd::{Chunk, Simd, Vector, by_lane, load};
 
 /// The bytes that give the header's length.
 const PREFIX: usize = 8;
@@ -58,10 +59,29 @@ elements!(i8: I8, u8: U8, u16: U16, u32: U32, u64: U64, Half: F16, f32: F32, f64
 
 /// The bits of a 16-bit float.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Half(i16);
 
 impl Half {
     pub const ZERO: Self = Self(0);
+
+    /// Eight finite ones, widened.
+    #[inline(always)]
+    pub fn widen<S: Simd>(simd: S, halves: &Chunk<Self>) -> Vector<f32, S> {
+        #[cfg(target_arch = "x86_64")]
+        if simd.level().as_avx2().is_some() {
+            use std::arch::x86_64::{__m128i, __m256, _mm256_cvtph_ps};
+            use std::mem::transmute;
+            // SAFETY: that level includes F16C, and each pair of types has one size and no
+            // invalid bits.
+            let wide = unsafe {
+                let narrow = transmute::<Chunk<Self>, __m128i>(*halves);
+                transmute::<__m256, Chunk<f32>>(_mm256_cvtph_ps(narrow))
+            };
+            return load(simd, &wide);
+        }
+        load(simd, &by_lane(|lane| f32::from(halves[lane])))
+    }
 
     #[inline(always)]
     fn from_le_bytes(bytes: [u8; 2]) -> Self {

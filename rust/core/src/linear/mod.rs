@@ -9,6 +9,7 @@ mod pruned;
 pub mod train;
 mod weights;
 
+use std::cell::RefCell;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
@@ -59,7 +60,7 @@ enum Link {
 struct LinearModel {
     /// Its place among the chunks of all the models.
     chunks: Range<usize>,
-    first_output: usize,
+    outputs: Range<usize>,
     link: Link,
     power: f64,
 }
@@ -137,7 +138,7 @@ impl LinearModels {
             let link = [Link::Exp, Link::Logistic, Link::Margin][links[model] as usize];
             models.push(LinearModel {
                 chunks: first..intercepts.len(),
-                first_output: range.start,
+                outputs: range,
                 link,
                 power,
             });
@@ -188,7 +189,7 @@ impl LinearModels {
                 }
             }
         }
-        RowModels { models: self, values, sums, row }
+        RowModels { models: self, values, sums: sums.into(), row }
     }
 
     /// Sets `shares` to the probabilities at every model with several outputs. The sums
@@ -208,7 +209,7 @@ impl LinearModels {
                 FeatureWeights::Pruned(weights) => {
                     weights.prepare(row.features, sums);
                     for model in &self.choices {
-                        weights.add(simd, sums, model.first_output, &mut shares[model.chunks.clone()]);
+                        weights.add(simd, sums, model.outputs.clone(), &mut shares[model.chunks.clone()]);
                     }
                 }
             }
@@ -267,7 +268,7 @@ pub struct RowModels<'a> {
     models: &'a LinearModels,
     /// The bytes of span weights, or else the sums of pruned ones.
     values: &'a [u8],
-    sums: &'a Sums,
+    sums: RefCell<&'a mut Sums>,
     row: Row<'a>,
 }
 
@@ -282,7 +283,7 @@ impl Conditionals for RowModels<'_> {
             }
             FeatureWeights::Pruned(weights) => {
                 shares.copy_from_slice(&self.models.intercepts[self.models.chunks(model)]);
-                weights.add(simd, self.sums, self.models.outputs(model).start, shares);
+                weights.add(simd, &mut self.sums.borrow_mut(), self.models.outputs(model), shares);
             }
         }
         if !self.row.embedding.is_empty() {

@@ -2,7 +2,8 @@
 //!
 //! A rare feature has a short list, which is added to every output's score at once. A common
 //! feature has weights nearly everywhere, and a lazy search needs few of them. So its list is
-//! laid out as a full row on loading, and a model reads just its own part of that row.
+//! laid out as a full row on loading, and the rows are summed a block of outputs at a time, when a
+//! model first needs that block.
 
 use std::ops::Range;
 
@@ -17,6 +18,8 @@ use crate::simd::{self, Simd, SimdBase, WIDTH, by_lane};
 const SHORT_LIST: usize = 96;
 /// The full rows may take this many bytes, or a quarter of the file's size if that is more.
 const ROW_BYTES: usize = 16 << 20;
+const BLOCK_CHUNKS: usize = 4;
+const BLOCK: usize = BLOCK_CHUNKS * WIDTH;
 const NO_ROW: u32 = u32::MAX;
 
 pub struct PrunedWeights {
@@ -27,19 +30,26 @@ pub struct PrunedWeights {
     wide_outputs: bool,
     lists: Starts,
     output_count: usize,
-    /// Where each feature's row starts in `rows`, or `NO_ROW`.
-    row_starts: Vec<u32>,
-    /// A chunk of zeros follows the last row, so that a chunk can be read from any output.
-    rows: Vec<Half>,
+    /// The number of each feature's row, or `NO_ROW`.
+    row_numbers: Vec<u32>,
+    row_count: usize,
+    /// Every row's first block, then every row's second, and so on.
+    blocks: Vec<Block>,
 }
+
+/// One row's weights for some neighbouring outputs: a cache line.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Block([simd::Chunk<Half>; BLOCK_CHUNKS]);
 
 /// One row's features, ready for any model. Its buffers serve row after row.
 #[derive(Default)]
 pub struct Sums {
-    /// Each output's score from the features with no full row, and a chunk of zeros.
-    listed: Vec<f32>,
-    /// The start of each other feature's row, and its value.
-    rows: Vec<(usize, f32)>,
+    /// Each output's score, and then zeros. It lacks the full rows until its block is done.
+    scores: Vec<f32>,
+    done: Vec<bool>,
+    /// The number of each full row, and its feature's value.
+    rows: Vec<(u32, f32)>,
 }
 
 impl PrunedWeights {
@@ -60,8 +70,9 @@ impl PrunedWeights {
             wide_outputs,
             lists,
             output_count,
-            row_starts: vec![],
-            rows: vec![],
+            row_numbers: vec![],
+            row_count: 0,
+            blocks: vec![],
         };
         for feature in 0..feature_count {
             let (mut next, mut rising) = (0, true);
@@ -81,18 +92,22 @@ impl PrunedWeights {
         make_room(self.lists.len(), 3 * size_of::<usize>())?;
         let mut common = Vec::from_iter((0..self.lists.len()).filter(|f| length(f) > SHORT_LIST));
         common.sort_unstable_by_key(|feature| (usize::MAX - length(feature), *feature));
-        common.truncate(bytes / size_of::<Half>() / self.output_count.max(1));
+        let blocks_per_row = self.output_count.div_ceil(BLOCK).max(1);
+        common.truncate(bytes / size_of::<Block>() / blocks_per_row);
 
-        let len = common.len() * self.output_count + WIDTH;
-        make_room(len, size_of::<Half>())?;
-        let mut rows = vec![Half::ZERO; len];
-        self.row_starts = vec![NO_ROW; self.lists.len()];
+        self.row_count = common.len();
+        make_room(self.row_count * blocks_per_row, size_of::<Block>())?;
+        let zeros = Block([[Half::ZERO; WIDTH]; BLOCK_CHUNKS]);
+        let mut blocks = vec![zeros; self.row_count * blocks_per_row];
+        self.row_numbers = vec![NO_ROW; self.lists.len()];
         for (row, feature) in common.into_iter().enumerate() {
-            let start = row * self.output_count;
-            self.row_starts[feature] = start as u32;
-            self.for_each(feature, |output, weight| rows[start + output] = weight);
+            self.row_numbers[feature] = row as u32;
+            self.for_each(feature, |output, weight| {
+                let Block(block) = &mut blocks[output / BLOCK * self.row_count + row];
+                block.as_flattened_mut()[output % BLOCK] = weight;
+            });
         }
-        self.rows = rows;
+        self.blocks = blocks;
         Ok(())
     }
 
@@ -111,45 +126,68 @@ impl PrunedWeights {
 
     /// Adds up the lists of a row's `features`, and notes which have full rows.
     #[inline]
-    pub fn prepare(&self, features: &[Feature], Sums { listed, rows }: &mut Sums) {
+    pub fn prepare(&self, features: &[Feature], Sums { scores, done, rows }: &mut Sums) {
         let file = (*self.file).as_ref();
         rows.clear();
         for &Feature { index, value } in features {
-            match self.row_starts[index as usize] {
+            match self.row_numbers[index as usize] {
                 NO_ROW => {
                     let start = self.lists.get(index as usize).start;
                     let size = if self.wide_outputs { 4 } else { 2 };
                     simd::prefetch(file.as_ptr().wrapping_add(self.values.start + 2 * start));
                     simd::prefetch(file.as_ptr().wrapping_add(self.outputs.start + size * start));
                 }
-                start => {
-                    simd::prefetch(&self.rows[start as usize]);
-                    rows.push((start as usize, value as f32));
+                row => {
+                    simd::prefetch(&self.blocks[row as usize]);
+                    rows.push((row, value as f32));
                 }
             }
         }
-        listed.clear();
-        listed.resize(self.output_count + WIDTH, 0.0);
-        let listed = &mut listed[..];
-        for feature in features.iter().filter(|f| self.row_starts[f.index as usize] == NO_ROW) {
+        done.clear();
+        done.resize(self.output_count.div_ceil(BLOCK), false);
+        scores.clear();
+        scores.resize(done.len() * BLOCK + WIDTH, 0.0);
+        let listed = &mut scores[..];
+        for feature in features.iter().filter(|f| self.row_numbers[f.index as usize] == NO_ROW) {
             let value = feature.value as f32;
             self.for_each(feature.index as usize, |at, w| listed[at] += f32::from(w) * value);
         }
     }
 
-    /// Adds the row's features to `scores`, which start at the output `first`. Lanes of padding
-    /// get the next outputs' sums.
+    /// Adds the row's features to `scores`, which are those of `outputs`. Lanes of padding get
+    /// some finite sum.
     #[inline(always)]
-    pub fn add<S: Simd>(&self, simd: S, sums: &Sums, first: usize, scores: &mut [Chunk]) {
-        for (at, scores) in (first..).step_by(WIDTH).zip(scores) {
-            let listed = sums.listed[at..].first_chunk().expect("zeros follow the last output");
-            let mut total = simd::load::<f32, S>(simd, listed);
-            for &(start, value) in &sums.rows {
-                let weights = &self.rows[start + at..start + at + WIDTH];
-                total += simd::load(simd, &by_lane(|i| f32::from(weights[i]))) * value;
+    pub fn add<S: Simd>(
+        &self,
+        simd: S,
+        sums: &mut Sums,
+        outputs: Range<usize>,
+        scores: &mut [Chunk],
+    ) {
+        for block in outputs.start / BLOCK..outputs.end.div_ceil(BLOCK) {
+            if !std::mem::replace(&mut sums.done[block], true) {
+                self.add_block(simd, block, sums);
             }
-            let total = total.to_array();
-            *scores = by_lane(|i| scores[i] + f64::from(total[i]));
+        }
+        for (at, scores) in outputs.step_by(WIDTH).zip(scores) {
+            let sums = &sums.scores[at..at + WIDTH];
+            *scores = by_lane(|i| scores[i] + f64::from(sums[i]));
+        }
+    }
+
+    #[inline(always)]
+    fn add_block<S: Simd>(&self, simd: S, block: usize, sums: &mut Sums) {
+        let blocks = &self.blocks[block * self.row_count..][..self.row_count];
+        let (scores, _) = sums.scores[block * BLOCK..][..BLOCK].as_chunks_mut::<WIDTH>();
+        let mut totals = [simd::splat(simd, 0.0_f32); BLOCK_CHUNKS];
+        for &(row, value) in &sums.rows {
+            let Block(weights) = &blocks[row as usize];
+            for at in 0..BLOCK_CHUNKS {
+                totals[at] += Half::widen(simd, &weights[at]) * value;
+            }
+        }
+        for at in 0..BLOCK_CHUNKS {
+            scores[at] = (simd::load(simd, &scores[at]) + totals[at]).to_array();
         }
     }
 }

@@ -8,15 +8,16 @@
 mod vectors;
 
 use serde::Deserialize;
-use vectors::Query;
+use vectors::{Query, RUN};
 pub use vectors::{SKETCH_SIZE, sketch_rows};
 
 use crate::features::{Features, Row};
-use crate::format::{File, Result, SmallVectors, Starts, ensure};
+use crate::format::{File, Result, SmallVectors, Starts, ensure, make_room};
 use crate::kh::lazy::{Conditionals, LazySearch, MOST_CANDIDATES, ModelTree, Shortlist};
 use crate::simd::{self, Chunk, Lanes, Simd, SimdBase, WIDTH, by_lane, dispatch, ln, load, splat};
 
 const CHUNKS: usize = MOST_CANDIDATES / WIDTH;
+const EXAMPLE_CHUNKS: usize = 2;
 const FEATURES: usize = 13;
 const REST_FEATURES: usize = 3;
 /// What [`Rerank::describe`] writes for a row.
@@ -48,8 +49,8 @@ pub struct Rerank {
     /// Each class's mean, and then its examples.
     examples: SmallVectors,
     classes: Starts,
-    /// How many rows each stands for. A chunk of zeros follows.
-    counts: Vec<f32>,
+    /// For each class, how many rows its mean stands for, and each of its examples.
+    counts: Vec<(f32, [Chunk<f32>; EXAMPLE_CHUNKS])>,
     weights: Vec<f64>,
 }
 
@@ -71,17 +72,24 @@ impl Rerank {
         let usual = spec.sketch.is_none_or(|(_, length)| (1.0..1e6).contains(&length));
         ensure!(usual && (1e-9..=1.0).contains(&spec.floor), "its rerank is out of range");
         let starts = file.starts("rerank.starts", examples.scales.len())?;
-        let whole = starts.len() == classes && starts.iter().all(|range| !range.is_empty());
-        ensure!(whole, "its rerank needs a mean for each class");
-        let mut counts: Vec<f32> = file.sized("rerank.counts", examples.scales.len())?;
+        let sizes = 1..=1 + EXAMPLE_CHUNKS * WIDTH;
+        let whole = starts.len() == classes && starts.iter().all(|own| sizes.contains(&own.len()));
+        ensure!(whole, "its rerank needs a mean and at most 16 examples for each class");
+        let counts: Vec<f32> = file.sized("rerank.counts", examples.scales.len())?;
         let weights = file.finite("rerank.weights", FEATURES + REST_FEATURES)?;
         let valid = counts.iter().all(|count| (0.0..=MOST_COUNT).contains(count))
             && weights.iter().all(|weight| weight.abs() <= MOST_WEIGHT);
         ensure!(valid, "a count or a weight of its rerank is out of range");
         // A model that is only being trained has no features of its own.
-        ensure!(examples.size == size || row.len() == 0, "its examples are not of its rows' size");
-        counts.try_reserve_exact(WIDTH)?;
-        counts.extend([0.0; WIDTH]);
+        let fits = examples.size == size.next_multiple_of(RUN) || row.len() == 0;
+        ensure!(fits, "its examples are not of its rows' size");
+        make_room(classes, size_of::<Chunk<f32>>() * (1 + EXAMPLE_CHUNKS))?;
+        let padded = |own: &[f32]| {
+            let count =
+                |chunk| by_lane(|lane| own.get(1 + chunk * WIDTH + lane).copied().unwrap_or(0.0));
+            (own[0], std::array::from_fn(count))
+        };
+        let counts = starts.iter().map(|own| padded(&counts[own])).collect();
         Ok(Self { spec, examples, classes: starts, counts, weights })
     }
 
@@ -138,7 +146,7 @@ impl Rerank {
             let first = self.classes.get(candidate.column as usize).start;
             simd::prefetch(&self.examples.bytes()[first * self.examples.size]);
             simd::prefetch(&self.examples.scales[first]);
-            simd::prefetch(&self.counts[first]);
+            simd::prefetch(&self.counts[candidate.column as usize]);
         }
     }
 
@@ -147,20 +155,20 @@ impl Rerank {
     fn compare<S: Simd>(&self, simd: S, query: &Query, column: u32) -> [f32; 4] {
         let (own, size) = (self.classes.get(column as usize), self.examples.size);
         let (bytes, scales) = (self.examples.bytes(), &self.examples.scales);
-        let products = |at: usize, end| query.products(&bytes[at * size..], &scales[at..end]);
-        let mean = products(own.start, own.start + 1)[0].clamp(-1.0, 1.0);
+        let mut cosines = [[0.0; WIDTH]; EXAMPLE_CHUNKS + 1];
+        // The mean lands just before a chunk, so that the examples start one.
+        let products = &mut cosines.as_flattened_mut()[WIDTH - 1..];
+        query.products(simd, &bytes[own.start * size..], &scales[own.clone()], products);
         let (zero, one) = (splat(simd, 0.0_f32), splat(simd, 1.0_f32));
-        let (mut votes, mut best) = (zero, -one);
-        for at in (own.start + 1..own.end).step_by(WIDTH) {
-            let cosines = load(simd, &products(at, own.end)).smaller(one).larger(-one);
-            let counts =
-                by_lane(|lane| if at + lane < own.end { self.counts[at + lane] } else { 0.0 });
-            let counts = load(simd, &counts);
+        let (mean, mut votes, mut best) = (products[0].clamp(-1.0, 1.0), zero, -one);
+        for (cosines, counts) in cosines[1..].iter().zip(&self.counts[column as usize].1) {
+            let (cosines, counts) =
+                (load(simd, cosines).smaller(one).larger(-one), load(simd, counts));
             votes += counts * simd::exp::<f32, S>((cosines - one) * SHARPNESS);
             best = best.larger(counts.if_above(zero, cosines, -one));
         }
         let best = if own.len() > 1 { best.reduce_max() } else { mean };
-        [self.counts[own.start], simd::sum(simd, &[votes.to_array()]), best, mean]
+        [self.counts[column as usize].0, simd::sum(simd, &[votes.to_array()]), best, mean]
     }
 
     /// Works out the features of the candidates, and of the rest.

@@ -1,13 +1,18 @@
 //! A row's vector, and its products with the classes' examples.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{i8x32, i16x16, i32x8, u8x32};
+
 use crate::features::{Feature, Row};
 use crate::linear::train::FeatureRows;
-use crate::simd::{self, Chunk, Simd, SimdBase, WIDTH, by_lane, dispatch};
+use crate::simd::{self, Chunk, WIDTH, dispatch};
 
 /// How many signs a term gets.
 pub const SKETCH_SIZE: usize = 256;
 /// The signs that one hash gives, in chunks.
 const BAND: usize = 8;
+/// The bytes of an example that are multiplied at once.
+pub const RUN: usize = 32;
 /// The largest number in a quantised row. Its products with 8,192 bytes sum within an `i32`.
 const LEVELS: f32 = 2047.0;
 
@@ -64,8 +69,8 @@ pub fn sketch_rows(rows: &FeatureRows<'_>, terms: u32, out: &mut [f32]) {
 #[derive(Default)]
 pub struct Query {
     pub vector: Vec<f32>,
-    /// The same in integers, whose sums are quick and alike on every processor,
-    levels: Vec<i16>,
+    /// The same in integers, whose sums are quick and alike on every processor, padded with zeros,
+    levels: Vec<[i16; RUN]>,
     /// and what one of those is worth.
     unit: f32,
 }
@@ -96,25 +101,28 @@ impl Query {
         let largest = self.vector.iter().fold(0, |largest, x| x.abs().to_bits().max(largest));
         let largest = f32::from_bits(largest).max(1e-12);
         self.unit = largest / LEVELS / length.max(1e-12);
-        self.levels.resize(self.vector.len(), 0);
+        self.levels.clear();
+        self.levels.resize(self.vector.len().div_ceil(RUN), [0; RUN]);
         let factor = LEVELS / largest;
-        for (level, x) in self.levels.iter_mut().zip(&self.vector) {
+        for (level, x) in self.levels.as_flattened_mut().iter_mut().zip(&self.vector) {
             // Adding this leaves the nearest integer in the low bits.
             *level = (x * factor + 12_582_912.0).to_bits() as i16;
         }
     }
 
-    /// The products with up to a chunk of `examples`, and 0 for any more.
+    /// Sets `out` to the products with as many examples as there are `scales`.
     #[inline(always)]
-    pub fn products(&self, examples: &[u8], scales: &[f32]) -> Chunk<f32> {
-        let mut products = [0.0; WIDTH];
-        let examples = examples.chunks_exact(self.levels.len()).zip(scales);
-        for (product, (example, scale)) in products.iter_mut().zip(examples) {
-            let terms = self.levels.iter().zip(example);
-            let sum: i32 =
-                terms.map(|(&x, &y)| i32::from(x) * i32::from(y as i8)).fold(0, i32::wrapping_add);
-            *product = sum as f32 * scale;
+    pub fn products<S: Simd>(&self, simd: S, examples: &[u8], scales: &[f32], out: &mut [f32]) {
+        let size = self.levels.len() * RUN;
+        for (at, (scale, out)) in scales.iter().zip(out).enumerate() {
+            let (example, _) = examples[at * size..][..size].as_chunks::<RUN>();
+            let [mut even, mut odd] = [i32x8::splat(simd, 0); 2];
+            for (bytes, levels) in example.iter().zip(&self.levels) {
+                let (low, high) = u8x32::load_array_ref(simd, bytes).bitcast::<i8x32<S>>().widen();
+                even += low.pairwise_dot_product(i16x16::from_slice(simd, &levels[..RUN / 2]));
+                odd += high.pairwise_dot_product(i16x16::from_slice(simd, &levels[RUN / 2..]));
+            }
+            *out = (even + odd).reduce_sum() as f32 * scale * self.unit;
         }
-        by_lane(|lane| products[lane] * self.unit)
     }
 }
