@@ -23,6 +23,8 @@ TEXT_SETS = {
     "products": "text/amazon-product-titles.csv.gz",
     "customs": "taxonomies/harmonized-system.csv",
     "clinc150": "text/clinc150.csv.gz",
+    "vacancies": "text/vacancy-titles.csv.gz",
+    "shop-offers": "text/shop-offers.csv.gz",
 }
 
 
@@ -106,6 +108,8 @@ def labelled_texts(name, levels=slice(None)):
             for text, *names, split in records
             if split in ("train", "test")
         ]
+    elif name == "shop-offers":  # By their titles alone.
+        rows = [(text, label.split(" > "), is_test(text)) for text, *_, label in records]
     else:
         rows = [(text, names, is_test(text)) for text, *names in records]
     texts = np.array([text for text, _, _ in rows], dtype=object)

@@ -40,9 +40,11 @@ def write_data(folder):
     lines = [[f"{path[-1]} : {' > '.join(f'w{name}' for name in path)}"] for path in NODES]
     write("taxonomies/shopify-categories.txt", [["#"], ["#"], [], *lines])
 
-    for name in ("onet-job-titles", "naics-index", "amazon-product-titles"):
+    for name in ("onet-job-titles", "naics-index", "amazon-product-titles", "vacancy-titles"):
         rows = [(text, a, b, c, c) for text, a, b, c in labelled]
         write(f"text/{name}.csv.gz", [("text", "a", "b", "c", "d"), *rows])
+    rows = [(text, "", "", " > ".join(path)) for text, *path in labelled]
+    write("text/shop-offers.csv.gz", [("title", "description", "shop_category", "label"), *rows])
     splits = rng.choice(["train", "val", "test"], ROWS, p=[0.7, 0.1, 0.2])
     rows = [(text, a, b, split) for (text, a, b, _), split in zip(labelled, splits, strict=True)]
     write("text/clinc150.csv.gz", [("text", "domain", "intent", "split"), *rows])

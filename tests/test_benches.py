@@ -16,6 +16,8 @@ from benches.made_up import write_data
         ("products", 5836, 316, 3),
         ("customs", 5613, 1229, 3),
         ("clinc150", 19_500, 150, 2),
+        ("vacancies", 30_216, 1552, 5),
+        ("shop-offers", 16_050, 284, 3),
     ],
 )
 def test_the_text_sets_have_their_published_sizes(data, name, rows, classes, depth):

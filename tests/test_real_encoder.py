@@ -109,3 +109,35 @@ def test_the_file_pins_its_revision_and_its_length(fitted, tmp_path):
     for encoder in (cut, silent):
         with pytest.raises(ValueError, match="a different one"):
             hitopk.load(tmp_path / "model", encoder)
+
+
+def test_a_distilled_model_knows_synonyms_and_caches_its_pieces(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    model = hitopk.TextClassifier(hitopk.Taxonomy.from_paths(CLASSES), encoder=NAME, distill=True)
+    first = model.fit([], []).predict_proba(TEXTS)
+    assert model.predict(TEXTS[1:]).tolist() == list(CLASSES)[1:]
+    assert hitopk.compile(model).encoder_name is None
+    (cached,) = tmp_path.glob("hitopk/*")
+    written = cached.stat().st_mtime_ns
+    np.testing.assert_array_equal(model.fit([], []).predict_proba(TEXTS), first)
+    assert cached.stat().st_mtime_ns == written
+
+
+def test_a_folder_that_model2vec_makes_is_cut_and_embedded_as_it_would(tmp_path):
+    from model2vec.distill import distill
+
+    from hitopk._training.static import read_static
+    from hitopk._training.table import check_inputs
+
+    theirs = distill(NAME, pca_dims=128)
+    theirs.save_pretrained(tmp_path)
+    texts, table = [*TEXTS, "Crème BRÛLÉE, 3×", "护士 \N{SNOWMAN}"], read_static(tmp_path)
+    ours, expected = table.count(check_inputs(None), texts) @ table.vectors, theirs.encode(texts)
+    cosines = (
+        (ours * expected).sum(axis=1)
+        / np.linalg.norm(ours, axis=1)
+        / np.linalg.norm(expected, axis=1)
+    )
+    np.testing.assert_allclose(cosines, 1, atol=1e-3)
+    model = hitopk.TextClassifier(hitopk.Taxonomy.from_paths(CLASSES), encoder=tmp_path).fit([], [])
+    assert model.predict(TEXTS[1:]).tolist() == list(CLASSES)[1:]

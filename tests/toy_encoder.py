@@ -1,9 +1,11 @@
 """A small encoder that knows a few synonyms, and texts for it."""
 
+import json
 import zlib
 from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import save_file
 
 from hitopk import Taxonomy
 
@@ -66,3 +68,49 @@ class Library:
 
     def try_to_load_from_cache(self, name, file, cache):
         return str(self.cache / name / file) if (self.cache / name).exists() else None
+
+
+def write_static(folder, layout="model2vec"):
+    """Save `Topics` as a static model of word pieces, and return each piece's vector."""
+    pieces = ["[UNK]", *TOPICS, *"abcdefgh护士", *(f"##{letter}" for letter in "abcdefghs")]
+    unknown = {"id": 0, "content": "[UNK]", "special": True}
+    unknown |= dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    normalizer = dict.fromkeys(["clean_text", "handle_chinese_chars", "lowercase"], True)
+    tokenizer = {
+        "version": "1.0",
+        # A saved tokenizer may carry settings that the model must ignore.
+        "truncation": {
+            "max_length": 1,
+            "strategy": "LongestFirst",
+            "stride": 0,
+            "direction": "Right",
+        },
+        "added_tokens": [unknown],
+        "normalizer": {"type": "BertNormalizer", "strip_accents": None} | normalizer,
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": {piece: number for number, piece in enumerate(pieces)},
+        },
+    }
+    vectors = Topics().encode(pieces).astype(np.float32)
+    inner = Path(folder, "" if layout == "model2vec" else "0_StaticEmbedding")
+    inner.mkdir(parents=True)
+    (inner / "tokenizer.json").write_text(json.dumps(tokenizer))
+    if layout == "model2vec":
+        (inner / "config.json").write_text('{"model_type": "model2vec"}')
+        shuffled = {
+            "embeddings": 2 * vectors[::-1].astype(np.float16),
+            "weights": np.full(len(pieces), 0.5),
+        }
+        save_file(
+            shuffled | {"mapping": np.arange(len(pieces))[::-1].copy()}, inner / "model.safetensors"
+        )
+    else:
+        modules = [{"path": inner.name, "type": "sentence_transformers.models.StaticEmbedding"}]
+        Path(folder, "modules.json").write_text(json.dumps(modules))
+        save_file({"embedding.weight": vectors}, inner / "model.safetensors")
+    return dict(zip(pieces, vectors, strict=True))

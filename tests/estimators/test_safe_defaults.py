@@ -26,7 +26,7 @@ CODES = np.arange(800) % 4
 X = np.random.default_rng(0).normal(size=(800, 4)) + np.eye(4)[CODES]
 
 
-@pytest.mark.parametrize("suffix", ["", " order {}"])
+@pytest.mark.parametrize("suffix", ["", " order {}", ", id {:x}0."])
 def test_copies_of_rows_change_neither_the_loss_nor_the_expected_loss(suffix):
     (texts, y), (new, truths) = noisy_texts(600), noisy_texts(3000, seed=1)
     numbers, results = iter(np.random.default_rng(0).integers(10**6, size=10**4)), []
@@ -145,3 +145,17 @@ def test_compile_checks_itself_on_real_rows(monkeypatch):
     hitopk.compile(pipeline)
     with pytest.raises(TypeError, match="on 1 of 61 rows of X"):
         hitopk.compile(pipeline, X=[*texts, "NURSE!"])
+
+
+def test_a_flat_model_that_cannot_be_fitted_on_fewer_rows_keeps_its_plain_order():
+    with pytest.warns(UserWarning, match="cannot be calibrated.*n_neighbors"):
+        model = FlatClassifier(KNeighborsClassifier(55)).fit(X[:60], PATHS[CODES][:60])
+    assert model.calibrator_.temperature_ == 0
+
+
+def test_rows_that_share_a_few_texts_are_not_copies():
+    prices = np.random.default_rng(0).random(1500)
+    rows = [{"memo": ["card", "cash"][at % 2], "price": x} for at, x in enumerate(prices)]
+    y = PATHS[(prices > 0.5) + 2 * (np.arange(1500) % 2)]
+    model = TextClassifier(inputs={"memo": "text", "price": "number"}).fit(rows[:1000], y[:1000])
+    assert model.predict_topk(rows[1000:], 1).expected_loss.mean() < 0.03

@@ -27,14 +27,19 @@ def test_on_plain_words_the_features_are_scikit_learns():
         " ".join("".join(rng.choice(list("abC1"), n)) for n in rng.integers(1, 6, 5))
         for _ in range(60)
     ]
-    ours = TableFeatures(check_inputs(None), texts[:40]).transform(texts).toarray()
+    ours = TableFeatures(check_inputs(None), texts).transform(texts).toarray()
     words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\b\w+\b", sublinear_tf=True)
     pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True)
-    theirs = np.hstack(
-        [each.fit(texts[:40]).transform(texts).toarray() for each in (words, pieces)]
-    )
+    theirs = np.hstack([each.fit(texts).transform(texts).toarray() for each in (words, pieces)])
     assert ours.shape == theirs.shape
     assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-5)  # The columns' order differs.
+
+
+def test_a_new_word_weakens_the_others_as_a_rare_one_does():
+    features = TableFeatures(check_inputs(None), ["aa", "aa bb", "aa cc"])
+    rare, new = features.transform(["bb aa", "zz aa"]).toarray()[:, 0]  # The commonest is "aa".
+    assert new == pytest.approx(rare)
+    assert new < features.transform(["aa"])[0, 0] / 2
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])

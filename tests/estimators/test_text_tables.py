@@ -48,6 +48,7 @@ def test_none_and_nan_and_an_empty_text_are_the_same(model):
         ({"brand": " acme"}, "Pets > Leash"),
         ({"brand": "STRASSE  CO"}, "Pets > Bowl"),
         ({"brand": 7.0}, "Café > Mug"),
+        ({"brand": "07.00"}, "Café > Mug"),
         ({"price": 35}, "Café > Beans"),
         ({"note": "mugs"}, "Café > Mug"),
     ],

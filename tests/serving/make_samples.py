@@ -5,12 +5,15 @@ Run it once, as that format is released: `python -m tests.serving.make_samples`.
 
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import hitopk
 from hitopk.serving._format import VERSION
 from tests.tables import INPUTS, KINDS, shop
+from tests.texts import noisy_texts
+from tests.toy_encoder import examples, write_static
 
 BLANK = dict.fromkeys(INPUTS)
 
@@ -19,6 +22,14 @@ def samples():
     """Yield each sample's name, what it is compiled from, and rows to ask it about."""
     rows = [*shop(3, seed=1)[0], BLANK | {"title": "CAFE\u0301", "brand": "acme", "price": 1e6}]
     yield "table", hitopk.TextClassifier(inputs=INPUTS).fit(*shop()), rows
+
+    with TemporaryDirectory() as folder:
+        write_static(Path(folder, "topics"))
+        fitted = hitopk.TextClassifier(encoder=Path(folder, "topics")).fit(*examples(10))
+    yield "static", fitted, ["MD", "two Pippins, 护士", "?"]
+
+    pruned = hitopk.TextClassifier().fit(*noisy_texts(1600))
+    yield "pruned", pruned, noisy_texts(3, seed=1)[0]
 
     rng, classes = np.random.default_rng(0), list(KINDS)
     decoder = hitopk.Decoder(hitopk.Taxonomy.from_paths(classes), classes=classes)

@@ -23,7 +23,10 @@ from hitopk.serving import CompiledModel
 from hitopk.serving._format import pack
 
 # These files are never to be rewritten. Beside each is what the estimator answered.
-HERE, SAMPLES = Path(__file__).parent, ["v1/per_parent", "v1/flat", "v2/text", "v3/table"]
+HERE, SAMPLES = (
+    Path(__file__).parent,
+    ["v1/per_parent", "v1/flat", "v2/text", "v3/table", "v3/static", "v3/pruned"],
+)
 GOOD = HERE / "v1/per_parent.safetensors"
 
 

@@ -22,7 +22,7 @@ from hitopk.serving._inputs import Inputs
 
 # A piece with the probability p gets the weight a / (a + p).
 _SMOOTHING = 1e-3
-_RIDGE, _STEPS, _SIZE = 0.3, 12, 128
+_RIDGE, _STEPS, _SIZE = 0.1, 24, 192
 _BATCH = 512
 
 

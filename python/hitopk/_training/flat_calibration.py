@@ -1,5 +1,6 @@
 """Finds held-out scores for `FlatClassifier`'s calibrator."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,8 +76,19 @@ def fit_calibrator(
     for train, held, _ in splits:
         table = np.asarray(X)[:, train] if pairwise else X
         given = weight_arguments(estimator, None if sample_weight is None else weights[train])
-        model = clone(estimator).fit(take_rows(table, train), y[train], **given)
-        found.append(scores_of(model, take_rows(table, held))[:, np.argsort(model.classes_)])
+        try:
+            model = clone(estimator).fit(take_rows(table, train), y[train], **given)
+            found.append(scores_of(model, take_rows(table, held))[:, np.argsort(model.classes_)])
+        except (ValueError, IndexError) as error:
+            if not has_proba:
+                error.add_note("While holding rows out, to calibrate the estimator's scores.")
+                raise
+            warnings.warn(
+                "the estimator cannot be calibrated, so the picks keep its plain order. With a "
+                f"fifth of the rows held out, it said: {error}",
+                stacklevel=3,
+            )
+            return uncalibrated(decoder)
     _, rows, shares = map(np.concatenate, zip(*splits, strict=True))
     try:
         calibrator = Calibrator(decoder)._fit(

@@ -38,5 +38,6 @@ def refuse_renumbered(taxonomy: Taxonomy | None, sep: str | None) -> None:
         "ensembles do, and that hides their taxonomy. Number them yourself, and say what the "
         "numbers stand for: `paths, y = np.unique(y, return_inverse=True)`, with "
         "`taxonomy=Taxonomy.from_paths(dict(enumerate(paths)))`. For ids, give each one's "
-        "`taxonomy.path(id)` there."
+        "`taxonomy.path(id)` there. If the labels already are 0, 1, 2 and so on, leave the "
+        "caller's n_jobs unset, so that this can be checked."
     )

@@ -20,12 +20,12 @@ from hitopk.serving._writer import Stage, decoder_stage, inputs_stage, linear_st
 
 _CANDIDATES, _FEATURES, _REST_FEATURES = 32, 13, 3
 # A candidate has at least this share of the likeliest class's probability.
-_FLOOR = 0.005
-# The weights for a model of names alone, which has no row to hold out, in the order of the
-# features in rust/core/src/rerank. They were fitted on the training rows of five sets of texts.
-_FOR_NAMES = {"terms": np.zeros(16), "embedding": np.zeros(16)}
-# The pull towards those, or with many rows towards no change.
-_PULL = 0.5
+_FLOOR = 0.015
+# The weights for an embedding of names alone, which has no row to hold out, in the order of
+# rust/core/src/rerank. They were fitted on the training rows of five sets of texts.
+_FOR_NAMES = np.array([-0.47, 0, 0, 0, 0, 0, 0.69, -0.16, 0, 0, 0.76, 0, 0, -0.3, 0.18, -1.12])
+# The pull towards those weights, or with many rows towards no change. Few rows add to it.
+_PULL, _FEW_ROWS = 0.5, 300
 # About what the weights gain by chance alone, in nats over all the held-out rows.
 _CHANCE_GAIN = 5.0
 
@@ -70,7 +70,8 @@ class Choices(NamedTuple):
         gaps = self.features - (self.features * shares).sum(axis=2, keepdims=True)
         gaps = (gaps * np.sqrt(shares * self.weights[:, None])).reshape(_FEATURES, -1)
         rests = self.rest_features.T * np.sqrt(self.weights * self.rest * (1 - self.rest).clip(0))
-        curvature = _PULL * np.eye(len(prior))
+        pull = _PULL + _FEW_ROWS / self.weights.sum()
+        curvature = pull * np.eye(len(prior))
         curvature[:_FEATURES, :_FEATURES] += gaps @ gaps.T
         curvature[_FEATURES:, _FEATURES:] += rests @ rests.T
         basis = np.linalg.inv(np.linalg.cholesky(curvature)).T
@@ -78,7 +79,7 @@ class Choices(NamedTuple):
         def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             move = basis @ point
             loss, gradient = self.loss(prior + move)
-            return loss + _PULL * (move @ move) / 2, (gradient + _PULL * move) @ basis
+            return loss + pull * (move @ move) / 2, (gradient + pull * move) @ basis
 
         options = {"maxiter": 50, "gtol": 0.01}
         found = minimize(objective, 0 * prior, jac=True, method="L-BFGS-B", options=options)
@@ -99,7 +100,8 @@ def fit_rerank(
     """
     examples = Examples(vectors, fit.codes, fit.trainer.hashes, len(decoder.classes))
     keys, counts = {"rerank": {"floor": _FLOOR, "sketch": sketch}}, fit.examples * is_example
-    weights = fit.name_share * _FOR_NAMES["terms" if sketch else "embedding"]
+    trust = 0 if sketch else fit.name_share  # Hashed terms add little to a model of names.
+    weights, gain = trust * _FOR_NAMES, 0.0
 
     def stage(counts: NDArray[np.float64]) -> Stage:
         return Stage(keys, examples.tensors(counts) | {"rerank.weights": f64(weights)})
@@ -113,10 +115,8 @@ def fit_rerank(
         choices = Choices(*(np.concatenate(x, axis=int(name == "features")) for name, x in fields))
         weights = choices.fit(weights)
         gain = choices.loss(0 * weights)[0] - choices.loss(weights)[0]
-        # Where most rows are names, it is the few held-out ones that must prove the prior wrong.
-        if gain <= _CHANCE_GAIN * (1 - 2 * fit.name_share):
-            return None
-    return stage(counts)
+    # Where most rows are names, it is the few held-out ones that must prove the prior wrong.
+    return stage(counts) if gain > _CHANCE_GAIN * (1 - 2 * trust) else None
 
 
 def choices_of(

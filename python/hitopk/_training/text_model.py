@@ -70,7 +70,7 @@ def train_text_model(
     known = codes[:labelled]
     keys = table_keys(inputs, cells[: rows.table.size], known.tolist())
     # Rows with no text may repeat by chance, which `row_keys` allows for.
-    folds = Folds(keys if has_text else row_keys(X, known), known, rows.weights)
+    folds = Folds(keys.groups if has_text else row_keys(X, known), known, rows.weights)
     folds.add_fixed(len(extra))
     depths = np.append(np.full(labelled, np.inf), names.depths)
     tasks = plan(decoder._graph, decoder._class_nodes.tolist(), codes)
@@ -108,7 +108,7 @@ def train_text_model(
         is_example = depths >= len(decoder._graph)
         rerank = fit_rerank(fit, trained.held_out, decoder, vectors, is_example, sketch)
         stages += [rerank] if rerank else []
-    stages.append(Stage({"fit": record}, {"fit.seen": make_filter(keys)}))
+    stages.append(Stage({"fit": record}, {"fit.seen": make_filter(keys.rows)}))
     contents = decoder_stage(decoder, classes.dtype).join(*stages).pack()
     return TextModel(
         CompiledModel(contents, embedding and embedding.encoder), classes, decoder, weight

@@ -19,7 +19,9 @@ from hitopk._utils.checks import without_surrogates
 Keys: TypeAlias = NDArray[np.uint64]
 
 FOLDS = 5
-_DIGITS = re.compile(r"\d+")
+# A number, or an id such as 3fa91c.
+_DIGITS = re.compile(r"(?<![a-z])[a-z]*\d[a-z\d]*|\d+")
+_PUNCTUATION = re.compile(r"[ -/:-@\[-`{-~]+")
 # Digits are what tells texts apart, if one form has this share of them and several classes.
 _COMMON_FORM = 0.05
 
@@ -101,12 +103,12 @@ def without_copies(keys: NDArray[Any], codes: NDArray[Any]) -> NDArray[np.bool_]
 
 
 def text_keys(texts: Sequence[str], labels: Sequence[Any], blank: Any = 0) -> Keys:
-    """Return keys that are equal for texts which differ only in case, spacing and numbers.
+    """Return keys that are equal for texts which differ only in case, punctuation and numbers.
 
     So an order number does not make a text new. A blank text gets its key from `blank`.
     """
     folded = [_core.fold(without_surrogates(text)) for text in texts]
-    forms = {text: _DIGITS.sub("0", text) for text in folded}
+    forms = {text: _PUNCTUATION.sub(" ", _DIGITS.sub("0", text)).strip() or text for text in folded}
     sizes = Counter(forms.values())
     classes = Counter(form for form, _ in set(zip(map(forms.get, folded), labels, strict=True)))
     for text, form in forms.items():

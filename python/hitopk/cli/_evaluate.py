@@ -96,7 +96,7 @@ def evaluate(
         )
 
     keys = saved.keys(features, rows, truths)
-    overlap = saved.model._overlap(keys)
+    overlap = saved.model._overlap(keys.rows)
     caution = None
     if overlap and overlap.flatters and not new_rows:
         caution = (
@@ -122,7 +122,7 @@ def evaluate(
             decoder=decoder,
             min_reward=min_reward,
             texts=texts,
-            groups=keys,
+            groups=keys.groups,
             picks=picks,
         )
         threshold = None

@@ -13,7 +13,7 @@ from typer import Argument, Option
 import hitopk
 from hitopk._decoding.decoder import Decoder
 from hitopk._taxonomy.taxonomy import Taxonomy
-from hitopk._utils.folds import hold_out, scramble, text_keys
+from hitopk._utils.folds import hold_out, scramble
 from hitopk._utils.progress import progress
 from hitopk.cli import _options as opt
 from hitopk.cli._comparison import print_comparison, tell
@@ -28,6 +28,7 @@ from hitopk.io._source import warn
 from hitopk.io._table import Reading, open_table
 from hitopk.report import Evaluation
 from hitopk.serving._encoder import Encoder
+from hitopk.serving._seen import table_keys
 
 _LEAST_HELD_OUT, _MOST_HELD_OUT = 10, 20_000
 
@@ -219,10 +220,13 @@ def _check_classes(
 
 
 def _compare(classifier: Any, X: Any, y: Any, share: float, k: int) -> Evaluation | None:
-    """Fit without a share of the rows, and evaluate on those. Rows with one text go together."""
-    names = [name for name, kind in classifier.inputs.items() if kind == "text"]
-    texts = ["\n".join(row[name] for name in names) for row in X]
-    keys = text_keys(texts, y, blank=scramble(np.arange(len(X), dtype=np.uint64)))
+    """Fit without a share of the rows, and evaluate on those. Copies go together."""
+    from hitopk._training.table import as_table, check_inputs
+
+    inputs = check_inputs(classifier.inputs)
+    keys = scramble(np.arange(len(X), dtype=np.uint64))  # Rows with no text may repeat by chance.
+    if "text" in inputs.kinds:
+        keys = table_keys(inputs, as_table(X, inputs), y).groups
     test = hold_out(keys, min(share, _MOST_HELD_OUT / len(X)))
     usable = len(set(y[~test])) > 1 and _has_values(X[~test], classifier.inputs)
     if test.sum() < _LEAST_HELD_OUT or not usable:

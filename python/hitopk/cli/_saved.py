@@ -6,7 +6,6 @@ from typing import Any
 
 from hitopk._decoding.decoder import Decoder
 from hitopk._utils.checks import without_surrogates
-from hitopk._utils.folds import Keys
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._picking import Picker
 from hitopk.io._records import Row
@@ -15,7 +14,7 @@ from hitopk.io._table import Reading, Table
 from hitopk.serving import load
 from hitopk.serving._format import f64
 from hitopk.serving._inputs import plain_cell
-from hitopk.serving._seen import table_keys
+from hitopk.serving._seen import TableKeys, table_keys
 
 
 class SavedModel:
@@ -45,8 +44,10 @@ class SavedModel:
         """Return every class's probability for some rows."""
         return self.model.predict_proba(self.inputs(features, rows))
 
-    def keys(self, features: FeatureReader, rows: Sequence[Row], labels: Sequence[Any]) -> Keys:
-        """Return a key for each row, which its copies share."""
+    def keys(
+        self, features: FeatureReader, rows: Sequence[Row], labels: Sequence[Any]
+    ) -> TableKeys:
+        """Return the keys by which a row's copies are known."""
         cells = [plain_cell(cell) for record in features.records(rows) for cell in record.values()]
         return table_keys(self.model._inputs, cells, labels)
 

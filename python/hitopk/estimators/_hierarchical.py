@@ -187,7 +187,7 @@ class HierarchicalClassifier(MetaEstimatorMixin, TopKClassifier):
         scaling = Scaling(X, sample_weight)
         folds = Folds(row_keys(scaling.X, codes), codes, sample_weight)
         fit = DefaultFit(tasks, scaling, codes, folds, n_jobs=self.n_jobs, verbose=self.verbose)
-        models, (C, _), _ = fit.run(decoder, calibrate=self.calibrate)
+        models, (C, _), *_ = fit.run(decoder, calibrate=self.calibrate)
         self.C_, prototype = C, logistic(C)
         for node, linear in zip(self.nodes_, models, strict=True):
             if len(node.outputs) > 1:

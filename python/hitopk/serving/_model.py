@@ -247,7 +247,7 @@ class CompiledModel(Picker):
         return unpack(self._contents)[0].get("fit") or old
 
     def _overlap(self, keys: Keys) -> Overlap | None:
-        """Estimate how much of a table, with these `table_keys`, was among the training rows."""
+        """Estimate how much of a table, whose rows have these keys, was among the training rows."""
         seen = unpack(self._contents)[1].get("fit.seen", np.zeros(0))
         return estimate_overlap(seen.view(np.uint8), keys) if len(seen) else None
 

@@ -29,13 +29,27 @@ class Overlap(NamedTuple):
     """Whether it is significantly above a fifth."""
 
 
-def table_keys(inputs: Inputs, cells: Sequence[Any], labels: Sequence[Any]) -> Keys:
-    """Return a key for each row, which its copies share: of its text, or else of its cells."""
-    width, keys = len(inputs.kinds), np.zeros(len(labels), np.uint64)
+class TableKeys(NamedTuple):
+    """Two keys for each row of a table."""
+
+    rows: Keys
+    """Equal for copies: rows whose inputs are equal, but for what `text_keys` ignores."""
+    groups: Keys
+    """Equal for rows that must be held out together: copies, and mostly those with one text."""
+
+
+def table_keys(inputs: Inputs, cells: Sequence[Any], labels: Sequence[Any]) -> TableKeys:
+    """Return the keys of the rows of `cells`."""
+    width, others = len(inputs.kinds), np.zeros(len(labels), np.uint64)
     for place, kind in enumerate(inputs.kinds):
         if kind != "text":
-            keys = scramble(keys + _core.hash_categories(cells[place::width], True))
-    return text_keys(inputs.texts(cells), labels, keys) if "text" in inputs.kinds else keys
+            others = scramble(others + _core.hash_categories(cells[place::width], True))
+    if "text" not in inputs.kinds:
+        return TableKeys(others, others)
+    texts = text_keys(inputs.texts(cells), labels, scramble(others))
+    rows = texts + others
+    # Where a few texts recur with other cells, such as a bank's memos, new rows have them too.
+    return TableKeys(rows, rows if 2 * len(np.unique(texts)) < len(np.unique(rows)) else texts)
 
 
 def make_filter(keys: Keys) -> NDArray[np.uint8]:

@@ -182,6 +182,8 @@ fn assert_answers_its_rows(name: &str) {
 }
 
 #[test]
-fn the_commands_models_and_a_calibrator_answer_as_they_do_in_python() {
-    ["v2/command", "v3/table", "v3/calibrator"].into_iter().for_each(assert_answers_its_rows);
+fn every_kind_of_model_answers_as_it_does_in_python() {
+    ["v2/command", "v3/table", "v3/static", "v3/pruned", "v3/calibrator"]
+        .into_iter()
+        .for_each(assert_answers_its_rows);
 }

@@ -25,7 +25,7 @@ pub enum Matching {
     Exact,
     /// Those whose spellings [`fold`] alike, as the command of hitopk 0.1 had it.
     Spelling,
-    /// Those too that a frame and its CSV file spell differently: 7 and "7.0", or 1 and "True".
+    /// Those too that a frame and its CSV file spell differently: 7.5 and "7.50", or 1 and "True".
     Meaning,
 }
 
@@ -34,7 +34,13 @@ impl Matching {
     pub fn hash(self, value: Value<'_>) -> u64 {
         let number = match value {
             Value::Text(text) if self == Self::Exact => return hash_term(text.as_bytes()),
-            Value::Text(text) => return hash_term(self.canonical(&fold(text)).as_bytes()),
+            Value::Text(text) => {
+                let folded = fold(text);
+                return match as_number(&folded).filter(|_| self == Self::Meaning) {
+                    Some(number) => self.hash(number),
+                    None => hash_term(folded.as_bytes()),
+                };
+            }
             Value::Float(x) if x as i128 as f64 == x => Value::Int(x as i128),
             other => other,
         };
@@ -44,14 +50,17 @@ impl Matching {
             _ => hash_term(number.to_string().as_bytes()),
         }
     }
+}
 
-    fn canonical(self, folded: &str) -> &str {
-        match folded {
-            _ if self != Self::Meaning => folded,
-            "true" => "1",
-            "false" => "0",
-            _ => folded.strip_suffix(".0").filter(|x| x.parse::<i128>().is_ok()).unwrap_or(folded),
-        }
+/// What a data frame makes of a cell that spells a truth value or a plain decimal number.
+fn as_number(folded: &str) -> Option<Value<'static>> {
+    let is_plain = folded.bytes().all(|byte| byte.is_ascii_digit() || b"+-.".contains(&byte));
+    match folded {
+        "true" => Some(Value::Int(1)),
+        "false" => Some(Value::Int(0)),
+        _ if !is_plain => None,
+        _ if folded.contains('.') => folded.parse().ok().map(Value::Float),
+        _ => folded.parse().ok().map(Value::Int),
     }
 }
 
