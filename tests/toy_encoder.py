@@ -5,7 +5,6 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
 
 from hitopk import Taxonomy
 
@@ -72,6 +71,8 @@ class Library:
 
 def write_static(folder, layout="model2vec"):
     """Save `Topics` as a static model of word pieces, and return each piece's vector."""
+    from safetensors.numpy import save_file
+
     pieces = ["[UNK]", *TOPICS, *"abcdefgh护士", *(f"##{letter}" for letter in "abcdefghs")]
     unknown = {"id": 0, "content": "[UNK]", "special": True}
     unknown |= dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)

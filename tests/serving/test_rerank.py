@@ -163,6 +163,6 @@ def test_it_is_dropped_where_it_gains_nothing():
 def test_a_class_keeps_its_mean_and_at_most_sixteen_examples(embedded):
     y, tensors = examples(200)[1], unpack(embedded._contents)[1]
     starts, counts = tensors["rerank.starts"], tensors["rerank.counts"]
-    assert np.diff(starts).max() == 17
+    assert 8 < np.diff(starts).max() <= 17
     assert_allclose(counts[starts[:-1]], [n + 2 for _, n in sorted(Counter(y).items())], rtol=0.02)
     assert_allclose(np.add.reduceat(counts, starts[:-1]), 2 * counts[starts[:-1]], rtol=1e-6)

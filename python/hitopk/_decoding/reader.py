@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hitopk import _core
 from hitopk._decoding.labelled import LabelledReader, is_labelled, is_one_row
-from hitopk._decoding.scores import Csr, as_scores, dense_rows, unpack_cells
+from hitopk._decoding.scores import Csr, as_halves, as_scores, dense_rows, unpack_cells
 from hitopk._taxonomy.graph import Graph
 from hitopk._utils.checks import Label
 from hitopk._utils.errors import Cell, HitopkError, Part, Remedy
@@ -45,9 +45,20 @@ class ScoreReader:
         values = as_scores(scores, self._classes, kind == "logits", _name(kind))
         return values, (scores if isinstance(values, Csr) else values).ndim == 1
 
-    def run(self, call: Callable[..., Any], scores: Any, kind: Kind, *arguments: object) -> Any:
-        """Return what the core's `call` makes of `scores`."""
-        values, single = self.read(scores, kind)
+    def run(
+        self,
+        call: Callable[..., Any],
+        scores: Any,
+        kind: Kind,
+        *arguments: object,
+        wide: bool = False,
+    ) -> Any:
+        """Return what the core's `call` makes of `scores`.
+
+        A `wide` call takes no 16-bit floats.
+        """
+        halves = None if wide else as_halves(scores)
+        values, single = (halves, halves.bits.ndim == 1) if halves else self.read(scores, kind)
         try:
             result = call(values, *arguments)
         except _core.InputError as error:

@@ -1,5 +1,6 @@
 """Turns whatever holds a model's scores into arrays that the core reads in place."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,29 @@ class Csr(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.starts) - 1, self.width
+
+
+class Halves(NamedTuple):
+    """An array of 16-bit floats as the core takes it. numpy has no bfloat16."""
+
+    bits: NDArray[np.uint16]
+    is_bfloat: bool
+
+
+def as_halves(data: Any) -> Halves | None:
+    """Return a view of a float16 or bfloat16 array or tensor, and None for anything else."""
+    name = (
+        str(getattr(data, "dtype", "")).removeprefix("torch.")
+        if hasattr(type(data), "ndim")
+        else ""
+    )
+    if name not in ("float16", "bfloat16") or data.ndim not in (1, 2):
+        return None
+    if hasattr(type(data), "detach"):
+        data = data.detach().cpu().view(sys.modules["torch"].int16).numpy()
+    if type(data) not in (np.ndarray, np.memmap) or not data.flags.aligned:
+        return None
+    return Halves(data.view(np.uint16), name == "bfloat16")
 
 
 def dense_rows(csr: Csr, rows: NDArray[np.intp]) -> NDArray[Any]:

@@ -30,7 +30,7 @@ class PathProduct:
         for node in nodes:
             for place, child in enumerate(node.outputs.tolist()):
                 line = first[node.node] + place if node.node in first else reach[node.node]
-                (own if child == node.node else reach)[child] = line
+                (own if child in reach else reach)[child] = line  # Or it is the parent itself.
         self.class_lines = np.array([own.get(node, reach[node]) for node in class_nodes])
 
         self.groups = []

@@ -70,7 +70,7 @@ class Choices(NamedTuple):
         gaps = self.features - (self.features * shares).sum(axis=2, keepdims=True)
         gaps = (gaps * np.sqrt(shares * self.weights[:, None])).reshape(_FEATURES, -1)
         rests = self.rest_features.T * np.sqrt(self.weights * self.rest * (1 - self.rest).clip(0))
-        pull = _PULL + _FEW_ROWS / self.weights.sum()
+        pull = _PULL + _FEW_ROWS / max(self.weights.sum(), 1)
         curvature = pull * np.eye(len(prior))
         curvature[:_FEATURES, :_FEATURES] += gaps @ gaps.T
         curvature[_FEATURES:, _FEATURES:] += rests @ rests.T
@@ -155,7 +155,8 @@ def choices_of(
         rest[:, 1:],
         agree,
         rest_agrees,
-        fold.weights,
+        # A class whose only rows are held out would teach that having no example is a good sign.
+        fold.weights * (np.diff(rerank.tensors["rerank.starts"]) > 1)[fold.codes],
     )
 
 

@@ -19,6 +19,7 @@ from hitopk._training.rerank import fit_rerank
 from hitopk._training.scaling import Scaling
 from hitopk._training.static import PieceTable
 from hitopk._training.targets import encode
+from hitopk._training.wide import split_wide
 from hitopk._utils.folds import Folds, row_keys
 from hitopk.serving._encoder import Encoder
 from hitopk.serving._inputs import Inputs
@@ -75,6 +76,7 @@ def train_text_model(
     depths = np.append(np.full(labelled, np.inf), names.depths)
     tasks = plan(decoder._graph, decoder._class_nodes.tolist(), codes)
     tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
+    tasks = split_wide(tasks, X, folds.examples, len(decoder._graph))
 
     embedding = encoder and embed(
         encoder, inputs, cells, names.texts, distilled=distilled, verbose=verbose

@@ -260,7 +260,7 @@ class CompiledModel(Picker):
     def _run(self, call: Callable[..., Any], X: Any, *options: object) -> Any:
         """Call the core on `X` as it is, or else on a form that it can read."""
         if self._score_kind:
-            return self._decoder._reader.run(call, X, self._score_kind, *options)
+            return self._decoder._reader.run(call, X, self._score_kind, *options, wide=True)
         if type(X) in _DIRECT:
             try:
                 return call(X, *options)

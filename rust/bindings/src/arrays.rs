@@ -1,6 +1,6 @@
 //! Borrows numpy arrays as the core's views, and makes arrays for its results.
 
-use hitopk_core::{Csr, Deepest, Indices, PicksMut, Scores};
+use hitopk_core::{Csr, Deepest, HalfFormat, Indices, PicksMut, Scores};
 use numpy::ndarray::{ArrayView1, ArrayView2, Axis};
 use numpy::npyffi::{PY_ARRAY_API, npy_intp};
 use numpy::prelude::*;
@@ -35,21 +35,28 @@ fn indices<'a>(object: &'a Bound<'_, PyAny>) -> Option<Indices<'a>> {
     narrow.or_else(|| vector(object)?.to_slice().map(Indices::I64))
 }
 
-/// An array of one or two axes, or a CSR matrix as `(data, indices, indptr, width)`.
+/// An array of one or two axes, the bits of one as `(array, is_bfloat16)`, or a CSR matrix as
+/// `(data, indices, indptr, width)`.
 pub struct Matrix<'py> {
     values: Bound<'py, PyAny>,
     sparse: Option<(Bound<'py, PyAny>, Bound<'py, PyAny>, usize)>,
+    half: Option<HalfFormat>,
 }
 
 impl<'py> FromPyObject<'_, 'py> for Matrix<'py> {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
-        if !object.is_instance_of::<PyTuple>() {
-            return Ok(Self { values: object.to_owned(), sparse: None });
+        let Ok(parts) = object.cast::<PyTuple>() else {
+            return Ok(Self { values: object.to_owned(), sparse: None, half: None });
+        };
+        if parts.len() == 2 {
+            let (values, is_bfloat) = object.extract()?;
+            let format = if is_bfloat { HalfFormat::Bfloat16 } else { HalfFormat::Float16 };
+            return Ok(Self { values, sparse: None, half: Some(format) });
         }
         let (values, columns, starts, width) = object.extract()?;
-        Ok(Self { values, sparse: Some((columns, starts, width)) })
+        Ok(Self { values, sparse: Some((columns, starts, width)), half: None })
     }
 }
 
@@ -65,10 +72,17 @@ impl Matrix<'_> {
             let csr = Csr { width, starts: indices(starts)?, columns: indices(columns)?, values };
             return Some((Scores::Sparse(csr), Some(csr.rows())));
         }
-        let row = vector(&self.values).map(|row| row.insert_axis(Axis(0)));
-        let view = row.or_else(|| matrix(&self.values))?;
-        let scores = if logits { Scores::Logits(view) } else { Scores::Proba(view) };
-        Some((scores, row.is_none().then_some(view.nrows())))
+        if let Some(format) = self.half {
+            let (bits, count) = self.dense()?;
+            return Some((Scores::Half { bits, format, logits }, count));
+        }
+        let (view, count) = self.dense()?;
+        Some((if logits { Scores::Logits(view) } else { Scores::Proba(view) }, count))
+    }
+
+    fn dense<T: Element>(&self) -> Option<(ArrayView2<'_, T>, Option<usize>)> {
+        let row = vector(&self.values).map(|row| (row.insert_axis(Axis(0)), None));
+        row.or_else(|| matrix(&self.values).map(|view| (view, Some(view.nrows()))))
     }
 }
 

@@ -37,7 +37,7 @@ macro_rules! with_rows {
         } else {
             let matrix: Matrix = $input.extract()?;
             with_scores!(matrix, false, |scores, $count| {
-                let $rows = features(scores);
+                let $rows = features(scores).ok_or_else(unreadable)?;
                 $body
             })
         }
@@ -228,10 +228,11 @@ impl Model {
 }
 
 /// Takes a borrowed array for what it is here: features, not scores.
-fn features<T>(array: Scores<'_, T>) -> serving::Rows<'_, T> {
+fn features<T>(array: Scores<'_, T>) -> Option<serving::Rows<'_, T>> {
     match array {
-        Scores::Proba(view) | Scores::Logits(view) => serving::Rows::Dense(view),
-        Scores::Sparse(csr) => serving::Rows::Sparse(csr),
+        Scores::Proba(view) | Scores::Logits(view) => Some(serving::Rows::Dense(view)),
+        Scores::Sparse(csr) => Some(serving::Rows::Sparse(csr)),
+        Scores::Half { .. } => None,
     }
 }
 

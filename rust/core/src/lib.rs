@@ -64,6 +64,6 @@ pub use loss::{Outcome, Scorer};
 pub use picks::{Picks, PicksMut};
 pub use request::{Method, Request, Scope};
 pub use scores::{Csr, Indices, Scores};
-pub use simd::Float;
+pub use simd::{Float, HalfFormat};
 pub use taxonomy::Taxonomy;
 pub use weights::Weights;

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use ndarray::{ArrayView1, ArrayView2};
 
-use crate::simd::{Chunk, Lanes, Lookahead, Real, Simd, SimdBase, exp, exp_each, load, splat};
-use crate::{Error, Result};
+use crate::simd::{
+    Chunk, Lanes, Lookahead, Real, Simd, SimdBase, Vector, exp, exp_each, load, splat,
+};
+use crate::{Error, HalfFormat, Result};
 
 /// A batch of rows with one column per class.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +18,15 @@ pub enum Scores<'a, T> {
     Logits(ArrayView2<'a, T>),
     /// Probabilities that are mostly zero.
     Sparse(Csr<'a, T>),
+    /// Probabilities or logits of 16 bits, which are widened to `T` a few rows at a time.
+    Half {
+        /// Their bits, with any strides.
+        bits: ArrayView2<'a, u16>,
+        /// What those mean.
+        format: HalfFormat,
+        /// Whether they go through a softmax first.
+        logits: bool,
+    },
 }
 
 impl<T> Scores<'_, T> {
@@ -24,7 +35,12 @@ impl<T> Scores<'_, T> {
         match self {
             Self::Proba(view) | Self::Logits(view) => view.dim(),
             Self::Sparse(csr) => (csr.rows(), csr.width),
+            Self::Half { bits, .. } => bits.dim(),
         }
+    }
+
+    pub(crate) fn are_logits(&self) -> bool {
+        matches!(self, Self::Logits(_) | Self::Half { logits: true, .. })
     }
 }
 
@@ -95,7 +111,7 @@ pub(crate) fn exponentiate<T: Real, S: Simd>(
     simd: S,
     logits: &mut [Chunk<T>],
     one_row: bool,
-    mut ahead: Lookahead,
+    ahead: Lookahead,
 ) {
     let (fours, rest) = logits.as_chunks::<4>();
     let mut tops = [splat(simd, -T::INFINITY); 4];
@@ -110,12 +126,31 @@ pub(crate) fn exponentiate<T: Real, S: Simd>(
     }
     let top = if one_row { splat(simd, top.reduce_max()) } else { top };
 
-    let (pairs, rest) = logits.as_chunks_mut();
-    for [a, b] in pairs {
-        ahead.step();
-        ahead.step();
-        let values = exp_each::<T, S, 2>([load(simd, a) - top, load(simd, b) - top]);
-        (*a, *b) = (values[0].to_array(), values[1].to_array());
+    // Four vectors of `f32` fill the registers, and so do two of `f64`.
+    match size_of::<T>() {
+        4 => exponentiate_by::<T, S, 4>(simd, logits, top, ahead),
+        _ => exponentiate_by::<T, S, 2>(simd, logits, top, ahead),
+    }
+}
+
+#[inline(always)]
+fn exponentiate_by<T: Real, S: Simd, const N: usize>(
+    simd: S,
+    logits: &mut [Chunk<T>],
+    top: Vector<T, S>,
+    mut ahead: Lookahead,
+) {
+    let (groups, rest) = logits.as_chunks_mut::<N>();
+    for group in groups {
+        let mut values = [top; N];
+        for at in 0..N {
+            ahead.step();
+            values[at] = load(simd, &group[at]) - top;
+        }
+        let values = exp_each::<T, S, N>(values);
+        for at in 0..N {
+            group[at] = values[at].to_array();
+        }
     }
     for chunk in rest {
         *chunk = exp::<T, S>(load(simd, chunk) - top).to_array();

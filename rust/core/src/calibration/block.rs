@@ -13,8 +13,8 @@ use super::leads::Reader;
 use crate::Result;
 use crate::simd::ln;
 use crate::simd::{
-    self, Chunk, Lanes, Real, Simd, SimdBase, SimdMask, Transpose, WIDTH, by_lane, dispatch, load,
-    splat,
+    self, Chunk, Lanes, Real, Simd, SimdBase, SimdFloat, SimdMask, Transpose, WIDTH, by_lane,
+    dispatch, load, splat,
 };
 
 type Column = Chunk<f32>;
@@ -31,6 +31,8 @@ const LEAST_SPREAD: f32 = 0.4;
 const KNEE: f32 = -50.0;
 const SLOW: f32 = 256.0;
 const FLOOR: f32 = -70.0;
+/// How many odds are summed in `f32` before they join a total.
+const SUMMED: usize = 4;
 
 /// Nested groups of columns.
 ///
@@ -108,8 +110,9 @@ struct Yardstick<S: Simd> {
 impl<S: Simd> Yardstick<S> {
     /// Finds the top by an insertion sort, which few leads are high enough to enter: it starts
     /// from a bar that the best leads of `RANKS` interleaved parts of the row have reached.
+    /// `heads` gets the columns that are above that bar in any row. All others are in the tail.
     #[inline(always)]
-    fn new(simd: S, leads: &[Column], steps: [f32; RANKS]) -> Self {
+    fn new(simd: S, leads: &[Column], steps: [f32; RANKS], heads: &mut Vec<u32>) -> Self {
         let (zero, left_out) = (splat(simd, 0.0_f32), splat(simd, LEFT_OUT));
         let (mut parts, mut lowest) = ([left_out; 2 * RANKS], zero);
         for stretch in leads.chunks(parts.len()) {
@@ -125,27 +128,40 @@ impl<S: Simd> Yardstick<S> {
         }
         let bar = top[RANKS - 1];
         top.fill(bar);
-        for lead in leads {
-            if load(simd, lead).simd_gt(bar).any_true() {
-                insert(&mut top, load(simd, lead));
-            }
+        // Which columns those are is unpredictable, so do not branch on it.
+        let mut count = 0;
+        heads.resize(leads.len(), 0);
+        for (column, lead) in (0..).zip(leads) {
+            heads[count] = column;
+            count += usize::from(load(simd, lead).simd_gt(bar).any_true());
+        }
+        heads.truncate(count);
+        for &column in &*heads {
+            insert(&mut top, load(simd, &leads[column as usize]));
         }
         let narrowness =
             zero.filled(1.0) / (zero.filled(LEAST_SPREAD) - top[RANKS - 1].larger(lowest));
         Self { top, steps, last_rank: steps.iter().sum(), lowest, narrowness }
     }
 
-    /// A class's own features, of which the first two are its standing.
+    /// A class's rank, and whether it is in the tail.
     #[inline(always)]
-    fn features(&self, lead: Vector<S>) -> [Vector<S>; OWN_FEATURES] {
-        let (zero, one) = (lead.filled(0.0), lead.filled(1.0));
-        let (mut rank, mut in_tail) = (lead.filled(self.last_rank), one);
-        if lead.simd_gt(self.top[RANKS - 1]).any_true() {
-            (rank, in_tail) = (zero, lead.if_above(self.top[RANKS - 1], zero, one));
-            for (&held, &step) in self.top.iter().zip(&self.steps) {
-                rank += lead.if_above(held, zero, lead.filled(step));
-            }
+    fn rank(&self, lead: Vector<S>) -> (Vector<S>, Vector<S>) {
+        let (zero, mut rank) = (lead.filled(0.0), lead.filled(0.0));
+        for (&held, &step) in self.top.iter().zip(&self.steps) {
+            rank += lead.if_above(held, zero, lead.filled(step));
         }
+        (rank, lead.if_above(self.top[RANKS - 1], zero, lead.filled(1.0)))
+    }
+
+    /// A class's own features, given its [`Self::rank`]. The first two are its standing.
+    #[inline(always)]
+    fn features(
+        &self,
+        lead: Vector<S>,
+        (rank, in_tail): (Vector<S>, Vector<S>),
+    ) -> [Vector<S>; OWN_FEATURES] {
+        let (zero, one) = (lead.filled(0.0), lead.filled(1.0));
         let left_out = lead.if_above(lead.filled(LEFT_OUT), zero, one);
         let gap = left_out - lead.larger(self.lowest);
         let [gap, rank, beaten] = group_features::<S>(Standing { gap, rank });
@@ -166,7 +182,7 @@ pub struct Block<'a> {
     coefficients: Vec<f32>,
     steps: [f32; RANKS],
     count: usize,
-    /// Eight rows, each padded to whole chunks: first the leads, and last the decoder's input.
+    /// Eight rows of leads, each padded to whole chunks.
     rows: Vec<Chunk<f32>>,
     /// By column: the leads, and later the odds.
     columns: Vec<Column>,
@@ -175,6 +191,7 @@ pub struct Block<'a> {
     peak: Column,
     /// By place, from the first group on: the standing of the best member.
     bests: Vec<Standing<Column>>,
+    heads: Vec<u32>,
 }
 
 impl<'a> Block<'a> {
@@ -195,6 +212,7 @@ impl<'a> Block<'a> {
             logits: vec![zero; places.max(padded)],
             peak: zero,
             bests: vec![Standing { gap: zero, rank: zero }; places - groups.width],
+            heads: vec![],
         }
     }
 
@@ -236,33 +254,34 @@ impl<'a> Block<'a> {
 
     /// The probabilities to the power of 1 over `temperature`. They sum to 1 only if that is 1.
     pub fn rows(&mut self, temperature: f64) -> ArrayView2<'_, f32> {
+        let width = self.groups.width;
         if temperature == 1.0 {
             let factors = self.odds().totals.map(|total| (1.0 / total) as f32);
-            dispatch!(simd => write_rows(simd, &mut self.rows, &self.columns, #[inline(always)] |odds| {
-                odds * load(simd, &factors)
-            }));
+            dispatch!(simd => for odds in &mut self.columns[..width] {
+                *odds = (load(simd, odds) * load(simd, &factors)).to_array();
+            });
         } else {
-            let (power, peak) = ((1.0 / temperature) as f32, self.peak);
-            dispatch!(simd => write_rows(simd, &mut self.rows, &self.logits, #[inline(always)] |logit| {
-                odds_of((logit - load(simd, &peak)) * power)
-            }));
+            let power = (1.0 / temperature) as f32;
+            dispatch!(simd => exponentiate(simd, &self.logits, &self.peak, power, &mut self.columns));
         }
-        let padded = ArrayView2::from_shape((WIDTH, self.rows.len()), self.rows.as_flattened());
-        padded.expect("there are eight rows").slice_move(s![..self.count, ..self.groups.width])
+        // The decoder reads rows that lie side by side as they are.
+        let by_column =
+            ArrayView2::from_shape((width, WIDTH), self.columns[..width].as_flattened());
+        by_column.expect("there are eight rows").reversed_axes().slice_move(s![..self.count, ..])
     }
 
     /// The probabilities by column, before they are divided by their sum.
     pub fn odds(&mut self) -> Odds<'_> {
-        let columns = &mut self.columns[..self.groups.width];
         let totals = dispatch!(simd => {
-            let (peak, mut totals) = (load(simd, &self.peak), [0.0; WIDTH]);
-            for (odds, logit) in columns.iter_mut().zip(&self.logits) {
-                *odds = odds_of(load(simd, logit) - peak).to_array();
-                totals = by_lane(|lane| totals[lane] + f64::from(odds[lane]));
+            exponentiate(simd, &self.logits, &self.peak, 1.0, &mut self.columns);
+            let mut totals = [0.0; WIDTH];
+            for odds in self.columns[..self.groups.width].chunks(SUMMED) {
+                let sums = odds.iter().fold(splat(simd, 0.0_f32), #[inline(always)] |sum, odds| sum + load(simd, odds));
+                totals = by_lane(|lane| totals[lane] + f64::from(sums[lane]));
             }
             totals
         });
-        Odds { columns, totals }
+        Odds { columns: &self.columns[..self.groups.width], totals }
     }
 
     /// Writes the features of each row's `wanted` columns. Call it before `rows` and `odds`.
@@ -270,10 +289,11 @@ impl<'a> Block<'a> {
         let Groups { width, parents, .. } = self.groups;
         let (leads, slots) = (&self.columns[..*width], self.groups.feature_count());
         dispatch!(simd => {
-            let yardstick = Yardstick::new(simd, leads, self.steps);
+            let yardstick = Yardstick::new(simd, leads, self.steps, &mut vec![]);
             for (((lane, _), &column), out) in wanted.indexed_iter().zip(out.chunks_mut(slots)) {
                 let (mut place, (own, shared)) = (column as usize, out.split_at_mut(OWN_FEATURES));
-                for (slot, value) in own.iter_mut().zip(yardstick.features(load(simd, &leads[place]))) {
+                let lead = load(simd, &leads[place]);
+                for (slot, value) in own.iter_mut().zip(yardstick.features(lead, yardstick.rank(lead))) {
                     *slot = value[lane].into();
                 }
                 for slots in shared.chunks_mut(GROUP_FEATURES) {
@@ -293,13 +313,22 @@ impl<'a> Block<'a> {
         let (&Groups { width, ref parents, ref levels }, far) = (self.groups, [f32::MAX; WIDTH]);
         let (leads, logits, bests) =
             (&self.columns[..width], &mut self.logits[..], &mut *self.bests);
-        let yardstick = Yardstick::new(simd, leads, self.steps);
+        let yardstick = Yardstick::new(simd, leads, self.steps, &mut self.heads);
         let (&own, shared) = self.coefficients.split_first_chunk().expect("they were counted");
-        bests.fill(Standing { gap: far, rank: far });
+        // Every class is taken to be in the tail, and then the few that are not are mended.
+        let tail = (splat(simd, yardstick.last_rank), splat(simd, 1.0_f32));
+        bests.fill(Standing { gap: far, rank: tail.0.to_array() });
         for ((lead, logit), &parent) in leads.iter().zip(logits.iter_mut()).zip(parents) {
-            let features @ [gap, rank, ..] = yardstick.features(load(simd, lead));
+            let features = yardstick.features(load(simd, lead), tail);
             *logit = dot(features, own).to_array();
-            bests[parent as usize - width].admit(simd, Standing { gap, rank });
+            let best = &mut bests[parent as usize - width].gap;
+            *best = load(simd, best).smaller(features[0]).to_array();
+        }
+        for column in self.heads.iter().map(|&column| column as usize) {
+            let lead = load(simd, &leads[column]);
+            let features @ [gap, rank, ..] = yardstick.features(lead, yardstick.rank(lead));
+            logits[column] = dot(features, own).to_array();
+            bests[parents[column] as usize - width].admit(simd, Standing { gap, rank });
         }
         for (places, &shared) in levels.iter().zip(shared.as_chunks().0) {
             for place in places.clone() {
@@ -333,33 +362,29 @@ fn insert<S: Simd>(top: &mut [Vector<S>; RANKS], lead: Vector<S>) {
 fn dot<S: Simd, const N: usize>(features: [Vector<S>; N], coefficients: [f32; N]) -> Vector<S> {
     let mut sum = features[0] * coefficients[0];
     for at in 1..N {
-        sum += features[at] * coefficients[at];
+        sum = features[at].mul_add_precise(sum.filled(coefficients[at]), sum);
     }
     sum
 }
 
-/// eˣ for x ≤ 0, but see `KNEE`.
+/// Sets `odds` to e to the power of `power` times each logit's gap to `peak`, but see `KNEE`.
 #[inline(always)]
-fn odds_of<S: Simd>(x: Vector<S>) -> Vector<S> {
-    simd::exp::<f32, S>(x.larger(x * (1.0 / SLOW) + KNEE).larger(x.filled(FLOOR)))
-}
-
-/// Writes what `value` makes of each of `columns`, a lane to a row.
-#[inline(always)]
-fn write_rows<S: Simd>(
+fn exponentiate<S: Simd>(
     simd: S,
-    rows: &mut [Chunk<f32>],
-    columns: &[Column],
-    value: impl Fn(Vector<S>) -> Vector<S>,
+    logits: &[Column],
+    peak: &Column,
+    power: f32,
+    odds: &mut [Column],
 ) {
-    let squares = rows.len() / WIDTH;
-    for (at, square) in columns.as_chunks::<WIDTH>().0[..squares].iter().enumerate() {
-        let mut values = by_lane(|column| load(simd, &square[column]));
-        for column in &mut values {
-            *column = value(*column);
+    let peak = load(simd, peak);
+    for (odds, logits) in odds.as_chunks_mut::<4>().0.iter_mut().zip(logits.as_chunks::<4>().0) {
+        let mut gaps = [peak; 4];
+        for at in 0..4 {
+            let x = (load(simd, &logits[at]) - peak) * power;
+            gaps[at] = x.larger(x * (1.0 / SLOW) + KNEE).larger(x.filled(FLOOR));
         }
-        for (lane, row) in Transpose::transpose(values).into_iter().enumerate() {
-            rows[lane * squares + at] = row.to_array();
+        for (odds, value) in odds.iter_mut().zip(simd::exp_each::<f32, S, 4>(gaps)) {
+            *odds = value.to_array();
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Calibration;
 use crate::simd::ln;
 use crate::simd::{Chunk, Lanes, Real, Simd, SimdBase, SimdMask, WIDTH, by_lane, dispatch};
-use crate::simd::{load, splat};
+use crate::simd::{load, splat, widen_row};
 use crate::{Error, Result, Scores};
 
 /// The widest gap, so that a mask such as -1e30 overflows nothing.
@@ -79,6 +79,10 @@ fn given<'a: 'b, 'b, T: Real>(
                 return Ok(scores);
             }
             staged.extend(row);
+        }
+        Scores::Half { bits, format, .. } => {
+            staged.resize(bits.ncols(), T::ZERO);
+            widen_row(bits.row(row), format, staged);
         }
         Scores::Sparse(csr) => {
             staged.resize(csr.width, -T::INFINITY);

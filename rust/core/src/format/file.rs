@@ -8,7 +8,6 @@ use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::de::DeserializeOwned;
 
 use super::error::{Error, FORMAT_VERSION, Result, ensure};
-use crate::simd::{Chunk, Simd, Vector, by_lane, load};
 
 /// The bytes that give the header's length.
 const PREFIX: usize = 8;
@@ -59,33 +58,12 @@ elements!(i8: I8, u8: U8, u16: U16, u32: U32, u64: U64, Half: F16, f32: F32, f64
 
 /// The bits of a 16-bit float.
 #[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Half(i16);
+pub struct Half(pub u16);
 
 impl Half {
-    pub const ZERO: Self = Self(0);
-
-    /// Eight finite ones, widened.
-    #[inline(always)]
-    pub fn widen<S: Simd>(simd: S, halves: &Chunk<Self>) -> Vector<f32, S> {
-        #[cfg(target_arch = "x86_64")]
-        if simd.level().as_avx2().is_some() {
-            use std::arch::x86_64::{__m128i, __m256, _mm256_cvtph_ps};
-            use std::mem::transmute;
-            // SAFETY: that level includes F16C, and each pair of types has one size and no
-            // invalid bits.
-            let wide = unsafe {
-                let narrow = transmute::<Chunk<Self>, __m128i>(*halves);
-                transmute::<__m256, Chunk<f32>>(_mm256_cvtph_ps(narrow))
-            };
-            return load(simd, &wide);
-        }
-        load(simd, &by_lane(|lane| f32::from(halves[lane])))
-    }
-
     #[inline(always)]
     fn from_le_bytes(bytes: [u8; 2]) -> Self {
-        Self(i16::from_le_bytes(bytes))
+        Self(u16::from_le_bytes(bytes))
     }
 }
 
@@ -94,7 +72,7 @@ impl From<Half> for f32 {
     /// Infinity and NaN come out as 2¹⁶ or more.
     #[inline(always)]
     fn from(Half(bits): Half) -> f32 {
-        let moved = f32::from_bits((i32::from(bits) << 13) as u32 & 0x8fff_ffff);
+        let moved = f32::from_bits((i32::from(bits as i16) << 13) as u32 & 0x8fff_ffff);
         moved * f32::from_bits((127 + 112) << 23)
     }
 }
@@ -297,7 +275,7 @@ mod tests {
             let (exponent, fraction) = (i32::from(bits >> 10 & 31), f64::from(bits & 1023));
             let size =
                 (fraction + f64::from(exponent.min(1) << 10)) * 2_f64.powi(exponent.max(1) - 25);
-            assert_eq!(f64::from(Half(bits as i16)), if bits >> 15 == 1 { -size } else { size });
+            assert_eq!(f64::from(Half(bits)), if bits >> 15 == 1 { -size } else { size });
         }
     }
 }

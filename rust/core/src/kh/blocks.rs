@@ -10,7 +10,7 @@ use super::propagate::{Propagated, cells_len, propagate_block, propagate_row};
 use super::sparse::SparseRow;
 use super::tile::{gather, transpose};
 use crate::scores::{check, exponentiate};
-use crate::simd::{CACHE_LINE, Lookahead, Real, Simd, WIDTH, apart, by_lane, dispatch};
+use crate::simd::{CACHE_LINE, Lookahead, Real, Simd, WIDTH, apart, by_lane, dispatch, widen_row};
 use crate::{Result, Scores};
 
 /// The fewest rows for which a padded block beats taking them one by one.
@@ -23,12 +23,16 @@ pub const NEVER: usize = usize::MAX;
 pub struct Buffers<T> {
     dense: Dense<T>,
     sparse: SparseRow<T>,
+    /// A block of 16-bit rows, widened.
+    wide: Vec<T>,
 }
 
 impl<T: Real> Buffers<T> {
     pub fn bytes(&self) -> usize {
         let Dense { tile, cells, knockout } = &self.dense;
-        (tile.len() + cells.len()) * size_of::<T>() + knockout.bytes() + self.sparse.bytes()
+        (tile.len() + cells.len() + self.wide.len()) * size_of::<T>()
+            + knockout.bytes()
+            + self.sparse.bytes()
     }
 }
 
@@ -58,12 +62,32 @@ pub fn visit<T: Real>(
     scores: Scores<'_, T>,
     rows: Range<usize>,
     finish_from: usize,
-    Buffers { dense, sparse }: &mut Buffers<T>,
+    Buffers { dense, sparse, wide }: &mut Buffers<T>,
     visitor: Visitor<'_, T>,
 ) -> Result<()> {
     let (view, logits) = match scores {
         Scores::Proba(view) => (view, false),
         Scores::Logits(view) => (view, true),
+        Scores::Half { bits, format, logits } => {
+            let (width, whole) = (bits.ncols(), bits.to_slice().unwrap_or_default());
+            for first in rows.clone().step_by(WIDTH) {
+                let count = (rows.end - first).min(WIDTH);
+                let block = aligned(wide, count * width);
+                for (row, out) in (first..).zip(block.chunks_mut(width)) {
+                    widen_row(bits.row(row), format, out);
+                }
+                let view = ArrayView2::from_shape((count, width), block).expect("it has that size");
+                let after = whole.get((first + count) * width..(first + 2 * count) * width);
+                let after = Lookahead::new(after.unwrap_or_default(), width);
+                dense.blocks(
+                    tree,
+                    Input { view, logits, first, ahead: after },
+                    finish_from,
+                    visitor,
+                )?;
+            }
+            return Ok(());
+        }
         Scores::Sparse(csr) => {
             for row in rows {
                 let scored = dispatch!(simd => sparse.propagate(simd, tree, &csr, row))?;
@@ -71,7 +95,7 @@ pub fn visit<T: Real>(
                     visitor(row, Block { rows: &[scored], finished: None });
                 } else {
                     let view = ArrayView1::from(scored.values).insert_axis(Axis(0));
-                    let input = Input { view, logits: false, first: row, ahead: &[] };
+                    let input = Input { view, logits: false, first: row, ahead: Lookahead::NONE };
                     dense.block(tree, input, true, visitor)?;
                 }
             }
@@ -79,21 +103,12 @@ pub fn visit<T: Real>(
         }
     };
     let (width, whole) = (view.ncols(), view.to_slice().unwrap_or_default());
-    let mut first = rows.start;
-    while first < rows.end {
-        let left = (rows.end - first).min(WIDTH);
-        let finish = left >= finish_from;
-        let count = if finish || left >= MIN_BLOCK { left } else { 1 };
-        let next = first + count..rows.end.min(first + 2 * count);
+    for first in rows.clone().step_by(WIDTH) {
+        let next = rows.end.min(first + WIDTH)..rows.end.min(first + 2 * WIDTH);
         let ahead = whole.get(next.start * width..next.end * width).unwrap_or_default();
         let view = view.slice_axis(Axis(0), (first..next.start).into());
-        let input = Input { view, logits, first, ahead };
-        if count == 1 && !finish {
-            dense.row(tree, input, visitor)?;
-        } else {
-            dense.block(tree, input, finish, visitor)?;
-        }
-        first += count;
+        let ahead = Lookahead::new(ahead, width);
+        dense.blocks(tree, Input { view, logits, first, ahead }, finish_from, visitor)?;
     }
     Ok(())
 }
@@ -106,7 +121,7 @@ struct Input<'a, T> {
     /// The number of the first row.
     first: usize,
     /// The next block, to fetch while this one is worked on.
-    ahead: &'a [T],
+    ahead: Lookahead,
 }
 
 impl<T: Real> Input<'_, T> {
@@ -121,6 +136,25 @@ impl<T: Real> Input<'_, T> {
 }
 
 impl<T: Real> Dense<T> {
+    /// Takes up to `WIDTH` rows as a block or, if they are too few, one by one.
+    #[inline]
+    fn blocks(
+        &mut self,
+        tree: WeightedTree<'_, T>,
+        input: Input<'_, T>,
+        finish_from: usize,
+        visitor: Visitor<'_, T>,
+    ) -> Result<()> {
+        let count = input.view.nrows();
+        if count >= finish_from.min(MIN_BLOCK) {
+            return self.block(tree, input, count >= finish_from, visitor);
+        }
+        (0..count).try_for_each(|lane| {
+            let view = input.view.slice_axis(Axis(0), (lane..=lane).into());
+            self.row(tree, Input { view, first: input.first + lane, ..input }, visitor)
+        })
+    }
+
     fn row(
         &mut self,
         tree: WeightedTree<'_, T>,
@@ -136,7 +170,7 @@ impl<T: Real> Dense<T> {
                 if input.logits {
                     copy[width..].fill(-T::INFINITY);
                     let (chunks, _) = copy.as_chunks_mut();
-                    dispatch!(simd => exponentiate(simd, chunks, true, Lookahead::new(&chunks[..0], 1)));
+                    dispatch!(simd => exponentiate(simd, chunks, true, Lookahead::NONE));
                 }
                 &copy[..width]
             }
@@ -168,7 +202,7 @@ impl<T: Real> Dense<T> {
         finish: bool,
         visitor: Visitor<'_, T>,
     ) -> Result<()> {
-        let Input { view, logits, ahead, .. } = input;
+        let Input { view, logits, mut ahead, .. } = input;
         let (count, width) = view.dim();
         let (tile, _) = aligned(&mut self.tile, width * WIDTH).as_chunks_mut();
         // A short block repeats its last row.
@@ -181,17 +215,17 @@ impl<T: Real> Dense<T> {
             (_, Some(rows)) => transpose(simd, rows, (0..width).step_by(WIDTH), tile),
             _ => gather(view, tile),
         });
-        let mut ahead = Lookahead::new(ahead, width);
         if logits {
             apart!(simd => exponentiate(simd, tile, false, ahead));
-            ahead = Lookahead::new(&tile[..0], 1);
+            ahead = Lookahead::NONE;
         }
 
         let cells = aligned(&mut self.cells, if finish { 0 } else { cells_len(&tree, WIDTH) });
         let (sums, low) = if finish {
             self.knockout.play(simd, tree, tile, ahead)
         } else {
-            let low = propagate_block(simd, tree, tile.as_flattened(), in_place.as_ref(), cells);
+            let low =
+                propagate_block(simd, tree, tile.as_flattened(), in_place.as_ref(), cells, ahead);
             (cells.as_chunks().0[2 * tree.root() as usize], low)
         };
         let mut scored = by_lane(|lane| Propagated {

@@ -265,7 +265,7 @@ impl Decoder {
         let (rows, width) = self.check_shape(scores)?;
         let pass_nanos = match scores {
             Scores::Proba(_) => width / 3,
-            Scores::Logits(_) => width,
+            Scores::Logits(_) | Scores::Half { .. } => width,
             Scores::Sparse(csr) => 30 * csr.values.len() / rows.max(1),
         };
         let tree = self.tree.ranked_by(request.method);

@@ -11,7 +11,7 @@ use ndarray::{Array2, ArrayView1, ArrayViewMut1, s};
 use super::{Decoder, Deepest};
 use crate::parallel::{self, Split};
 use crate::scores::find_fault;
-use crate::simd::WIDTH;
+use crate::simd::{WIDTH, widen_row};
 use crate::{Error, Float, Method, PicksMut, Request, Result, Scope, Scores};
 
 /// A rough cost of conditioning and decoding one score.
@@ -99,7 +99,7 @@ impl<'a> Scoped<'a> {
         write: impl Fn(Scores<'_, f64>, &[bool], O) -> Result<()> + Sync,
     ) -> Result<()> {
         let (rows, width) = self.decoder.check_shape(scores)?;
-        let logits = matches!(scores, Scores::Logits(_));
+        let logits = scores.are_logits();
         let narrow = self.narrow.is_some();
         parallel::for_rows(rows, SCORE_NANOS * width, threads, out, |range, mut out| {
             let shape = (range.len().min(WIDTH), if narrow { allowed.len() } else { width });
@@ -146,6 +146,11 @@ fn dense_row<'a: 'b, 'b, T: Float>(
     match scores {
         Scores::Proba(view) | Scores::Logits(view) => {
             Ok(view.index_axis_move(ndarray::Axis(0), row).reborrow())
+        }
+        Scores::Half { bits, format, .. } => {
+            staged.resize(bits.ncols(), T::ZERO);
+            widen_row(bits.row(row), format, staged);
+            Ok(staged[..].into())
         }
         Scores::Sparse(csr) => {
             staged.clear();

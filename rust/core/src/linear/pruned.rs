@@ -40,7 +40,7 @@ pub struct PrunedWeights {
 /// One row's weights for some neighbouring outputs: a cache line.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Block([simd::Chunk<Half>; BLOCK_CHUNKS]);
+struct Block([simd::Chunk<u16>; BLOCK_CHUNKS]);
 
 /// One row's features, ready for any model. Its buffers serve row after row.
 #[derive(Default)]
@@ -97,14 +97,14 @@ impl PrunedWeights {
 
         self.row_count = common.len();
         make_room(self.row_count * blocks_per_row, size_of::<Block>())?;
-        let zeros = Block([[Half::ZERO; WIDTH]; BLOCK_CHUNKS]);
+        let zeros = Block([[0; WIDTH]; BLOCK_CHUNKS]);
         let mut blocks = vec![zeros; self.row_count * blocks_per_row];
         self.row_numbers = vec![NO_ROW; self.lists.len()];
         for (row, feature) in common.into_iter().enumerate() {
             self.row_numbers[feature] = row as u32;
             self.for_each(feature, |output, weight| {
                 let Block(block) = &mut blocks[output / BLOCK * self.row_count + row];
-                block.as_flattened_mut()[output % BLOCK] = weight;
+                block.as_flattened_mut()[output % BLOCK] = weight.0;
             });
         }
         self.blocks = blocks;
@@ -183,7 +183,7 @@ impl PrunedWeights {
         for &(row, value) in &sums.rows {
             let Block(weights) = &blocks[row as usize];
             for at in 0..BLOCK_CHUNKS {
-                totals[at] += Half::widen(simd, &weights[at]) * value;
+                totals[at] += simd::widen_halves(simd, &weights[at]) * value;
             }
         }
         for at in 0..BLOCK_CHUNKS {

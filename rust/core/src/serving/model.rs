@@ -553,8 +553,9 @@ pub(super) fn one_row(proba: &[f64]) -> Scores<'_, f64> {
 
 /// Reads which node each linear model is at, and where its outputs lead.
 fn read_tree(file: &File<'_>, linear: &LinearModels, decoder: &Decoder) -> Result<ModelTree> {
-    let homes = file.indices("gates.nodes", decoder.taxonomy().node_count())?;
-    let targets = file.indices("outputs.nodes", decoder.taxonomy().node_count())?;
+    let with_parts = decoder.taxonomy().node_count() + linear.len();
+    let homes = file.indices("gates.nodes", with_parts)?;
+    let targets = file.indices("outputs.nodes", with_parts)?;
     ensure!(homes.len() == linear.len(), "'gates.nodes' needs one node for each linear model");
     let outputs = (0..linear.len() as u32).map(|model| linear.outputs(model));
     let count = outputs.clone().next_back().map_or(0, |last| last.end);

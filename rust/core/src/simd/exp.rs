@@ -35,8 +35,8 @@ pub fn exp<T: Real, S: Simd>(x: Vector<T, S>) -> Vector<T, S> {
 
 /// [`exp`] of several vectors, which take each step in turn so as not to wait on their own.
 ///
-/// Writes x as n·ln 2 + r with |r| ≤ ln 2 / 2, and takes eʳ from its series, two terms
-/// at a time. 2ⁿ may be subnormal, so it is lifted, and the series lowered to match.
+/// Writes x as n·ln 2 + r with |r| ≤ ln 2 / 2, and takes eʳ from its series.
+/// 2ⁿ may be subnormal, so it is lifted, and the series lowered to match.
 #[inline(always)]
 pub fn exp_each<T: Real, S: Simd, const N: usize>(x: [Vector<T, S>; N]) -> [Vector<T, S>; N] {
     let (terms, fraction_bits, bias, underflow) = if size_of::<T>() == 4 {
@@ -58,16 +58,14 @@ pub fn exp_each<T: Real, S: Simd, const N: usize>(x: [Vector<T, S>; N]) -> [Vect
         }};
     }
 
-    let rounded = each!(i => x[i] * T::narrow(LOG2_E) + round);
+    let rounded =
+        each!(i => x[i].mul_add_precise(x[i].filled(T::narrow(LOG2_E)), x[i].filled(round)));
     let n = each!(i => rounded[i] - round);
-    let r = each!(i => x[i] - n[i] * T::narrow(LN_2_HIGH) - n[i] * T::narrow(LN_2_LOW));
-    let last = (terms.len() - 1) & !1;
-    let mut series = each!(i => match terms.len() % 2 {
-        0 => r[i] * term(last + 1) + term(last),
-        _ => r[i].filled(term(last)),
-    });
-    for even in (0..last).step_by(2).rev() {
-        series = each!(i => series[i] * (r[i] * r[i]) + (r[i] * term(even + 1) + term(even)));
+    let r = each!(i => n[i].mul_add_precise(x[i].filled(T::narrow(-LN_2_HIGH)), x[i]));
+    let r = each!(i => n[i].mul_add_precise(x[i].filled(T::narrow(-LN_2_LOW)), r[i]));
+    let mut series = each!(i => r[i].filled(term(terms.len() - 1)));
+    for at in (0..terms.len() - 1).rev() {
+        series = each!(i => series[i].mul_add_precise(r[i], r[i].filled(term(at))));
     }
     let value =
         each!(i => series[i] * Vector::<T, S>::from_bits(rounded[i].to_bits() << fraction_bits));

@@ -29,7 +29,7 @@ pub fn ln<T: Real, S: Simd>(x: Vector<T, S>) -> Vector<T, S> {
     let s = (m - T::ONE) / (m + T::ONE);
     let mut series = x.filled(T::narrow(2.0 / f64::from(2 * TERMS - 1)));
     for term in (0..TERMS - 1).rev() {
-        series = series * (s * s) + T::narrow(2.0 / f64::from(2 * term + 1));
+        series = series.mul_add_precise(s * s, s.filled(T::narrow(2.0 / f64::from(2 * term + 1))));
     }
-    n * T::narrow(LN_2) + s * series
+    n.mul_add_precise(n.filled(T::narrow(LN_2)), s * series)
 }

@@ -1,10 +1,11 @@
 //! Eight lanes in either precision, and the one choice of instructions.
 //!
 //! The vectors are `fearless_simd`'s. Each carries a token that proves its
-//! instructions exist, so arithmetic is safe code. No multiply-add is fused and
-//! no sum is reordered, so every processor rounds alike.
+//! instructions exist, so arithmetic is safe code. No sum is reordered, and a
+//! multiply-add is fused on every processor or on none, so they all round alike.
 
 mod exp;
+mod half;
 mod ln;
 #[cfg(feature = "serving")]
 mod reduce;
@@ -18,6 +19,7 @@ use std::sync::LazyLock;
 pub use exp::{exp, exp_each};
 pub use fearless_simd::prelude::*;
 use fearless_simd::{Level, SimdFloatElement, f32x8, f64x8};
+pub use half::{HalfFormat, widen_halves, widen_row};
 pub use ln::ln;
 #[cfg(feature = "serving")]
 pub use reduce::{max, position, sum, top_two};
@@ -265,6 +267,9 @@ pub struct Lookahead {
 }
 
 impl Lookahead {
+    /// Nothing to fetch.
+    pub const NONE: Self = Self { next: &0, stride: 0 };
+
     /// Covers `values` in `steps` steps, of at most a cache line each.
     #[inline(always)]
     pub fn new<T>(values: &[T], steps: usize) -> Self {

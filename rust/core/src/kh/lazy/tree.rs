@@ -49,7 +49,9 @@ pub struct ModelTree {
 
 impl ModelTree {
     /// Each of `models` is a node, and the node that each of its outputs leads to: a child,
-    /// or the node itself for its own class. An error says how they break the invariant.
+    /// or the node itself for its own class. A parent with very many children may choose in two
+    /// steps. Its *parts* are then numbered after the taxonomy's nodes, each with a model for
+    /// some of its children. An error says how they break the invariant.
     pub fn new(models: &[(u32, &[u32])], decoder: &Decoder) -> Result<Self, String> {
         let (taxonomy, weights) = (decoder.taxonomy(), decoder.weights());
         if !taxonomy.is_tree() || models.first().is_none_or(|&(node, _)| node != 0) {
@@ -63,10 +65,23 @@ impl ModelTree {
             outputs.push(start..start + targets.len());
         }
 
+        // The node that each model chooses at: a part's is its parent's.
+        let count = taxonomy.node_count();
+        let mut real =
+            Vec::from_iter((0..count as u32).chain(std::iter::repeat_n(NONE, models.len())));
+        for &(home, targets) in models {
+            if real[home as usize] == NONE {
+                return Err(format!("no earlier model leads to the part {home}"));
+            }
+            for &part in targets.iter().filter(|&&node| node as usize >= count) {
+                real[part as usize] = real[home as usize];
+            }
+        }
+
         // Deepest first. An output takes its class or its model, so none is used twice.
         let mut columns =
             taxonomy.columns_of(decoder.classes()).expect("a decoder has checked them");
-        let mut entries: Vec<Option<(Edge, f64)>> = vec![None; taxonomy.node_count()];
+        let mut entries: Vec<Option<(Edge, f64)>> = vec![None; real.len()];
         let unset = Edge { weight: 0.0, heaviest: -1.0, model: NONE, column: NONE };
         let (mut edges, mut order) =
             (vec![unset; outputs[models.len() - 1].end.next_multiple_of(WIDTH)], vec![]);
@@ -74,19 +89,20 @@ impl ModelTree {
             let lanes = outputs[model].clone();
             let (mut entry, mut lightest) = (Edge { model: model as u32, ..unset }, f64::INFINITY);
             for (&node, lane) in targets.iter().zip(lanes.clone()) {
-                let own = node == home;
-                if !own && taxonomy.parents(node) != [home] {
+                let (own, is_part) = (node == real[home as usize], node as usize >= count);
+                if !own && !is_part && taxonomy.parents(node) != [real[home as usize]] {
                     return Err(format!("an output of node {home} skips a level"));
                 }
                 let class = || {
-                    let (column, weight) = (columns[node as usize].take()?, weights.below(node));
+                    let (column, weight) =
+                        (columns.get_mut(node as usize)?.take()?, weights.below(node));
                     Some((Edge { weight, heaviest: weight, model: NONE, column }, weight))
                 };
                 let end = entries[node as usize].take_if(|_| !own).or_else(class);
                 let (mut edge, light) = end.ok_or_else(|| {
                     format!("an output of node {home} leads to no later model and no class")
                 })?;
-                let weight = if own { 0.0 } else { weights.of(node) };
+                let weight = if own || is_part { 0.0 } else { weights.of(node) };
                 edge.weight += weight;
                 edge.heaviest += weight;
                 edges[lane] = edge;
@@ -122,12 +138,13 @@ impl ModelTree {
             heaviest,
             outputs,
             order,
-            homes: models.iter().map(|&(home, _)| home).collect(),
-            node_lanes: vec![NONE; taxonomy.node_count()],
+            homes: models.iter().map(|&(home, _)| real[home as usize]).collect(),
+            node_lanes: vec![NONE; real.len()],
             class_lanes: vec![NONE; decoder.classes().len()],
             path_weight,
         };
         tree.find_lanes(models);
+        tree.node_lanes.truncate(count);
         Ok(tree)
     }
 
@@ -140,7 +157,7 @@ impl ModelTree {
             self.entries[chunks].fill(entry);
             for (&node, at) in targets.iter().zip(lanes) {
                 let lane = if targets.len() == 1 { entry } else { at as u32 };
-                if node != home {
+                if node != self.homes[model] {
                     self.node_lanes[node as usize] = lane;
                 }
                 if self.edges[at].model == NONE {
