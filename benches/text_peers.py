@@ -1,6 +1,7 @@
 """Other text classifiers, each as `fit(X, codes, strength)`, which returns a scorer of rows."""
 
 import io
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -72,6 +73,38 @@ def omikuji(X, codes, strength):
         return _table([model.predict(row, top_k=LISTED) for row in pairs], codes)
 
     return scores
+
+
+def napkin_tree(X, labels, folder):
+    """Fit at its defaults on rows with several labels. Return a picker, and the model's bytes."""
+    from napkinxc.models import PLT
+
+    model = PLT(str(folder / "napkin"), seed=0, threads=1)
+    model.fit(sparse.csr_matrix(X), labels)
+    size = sum(path.stat().st_size for path in (folder / "napkin").iterdir())
+    return lambda X, k: np.array(model.predict(sparse.csr_matrix(X), top_k=k)), size
+
+
+def omikuji_forest(X, labels, folder):
+    """The same for Omikuji, whose default is three trees."""
+    from omikuji import Model
+
+    def pairs(X):
+        rows = (slice(*ends) for ends in itertools.pairwise(X.indptr))
+        return (
+            list(zip(X.indices[row].tolist(), X.data[row].tolist(), strict=True)) for row in rows
+        )
+
+    with open(folder / "train.txt", "w") as file:
+        print(*X.shape, max(map(max, labels)) + 1, file=file)
+        for own, row in zip(labels, pairs(X), strict=True):
+            print(",".join(map(str, own)), *(f"{at}:{value:.5g}" for at, value in row), file=file)
+    model = Model.train_on_data(str(folder / "train.txt"), n_threads=1)
+    model.save(str(folder / "omikuji"))
+    size = sum(path.stat().st_size for path in (folder / "omikuji").iterdir())
+    return lambda X, k: np.array(
+        [[at for at, _ in model.predict(row, top_k=k)] for row in pairs(X)]
+    ), size
 
 
 def _table(listed, codes):

@@ -261,5 +261,5 @@ def test_help_loads_no_scikit_learn():
     command = [sys.executable, "-X", "importtime", "-m", "hitopk", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in io.StringIO(done.stderr)}
-    assert "typer" in loaded
+    assert "click" in loaded
     assert not loaded & {"sklearn", "scipy", "matplotlib", "pandas"}

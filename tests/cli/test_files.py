@@ -131,10 +131,10 @@ def test_piped_lines_without_the_column_are_all_scored(run, model, text, rows, w
 
 
 @pytest.mark.parametrize("cell", ["A > b; C > d", "A > b, C > d", "A > b|E > f", "['A > b', 'x']"])
-def test_a_cell_with_two_labels_is_reported(run, cell):
+def test_a_cell_with_two_labels_is_refused(run, cell):
     Path("rows.csv").write_text(f't,y\nsaw,"{cell}"\nfile,A > b\npot,C > d\npan,"C > e, f > g"\n')
     err = run("fit rows.csv --text t --label y -o out --holdout 0").err
-    assert f"two labels or more: line 2, {cell!r}. A row has one class" in err
+    assert f"two labels or more: line 2, {cell!r}. Pass --label-sep" in err
 
 
 def test_a_name_with_a_semicolon_is_one_label(run):

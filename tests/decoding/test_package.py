@@ -32,7 +32,7 @@ print(hitopk.metrics.topk_hierarchical_loss("B", decoder.topk([0.75, 0.25], 1)))
 def test_with_numpy_alone_the_command_says_what_it_lacks(numpy_alone, arguments):
     result = python("-S", "-m", "hitopk", *arguments, cwd=numpy_alone)
     assert result.returncode == 1
-    assert re.fullmatch(r"Error: .* needs the typer package.*--no-deps\.\n", result.stderr)
+    assert re.fullmatch(r"Error: .* needs the click package.*--no-deps\.\n", result.stderr)
 
 
 def test_without_even_numpy_the_command_and_the_decoder_say_so(numpy_alone, tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SAME_NAME = "chardet clevercsv joblib numpy rich scipy threadpoolctl typer xopen"
+_SAME_NAME = "chardet clevercsv joblib numpy rich scipy threadpoolctl click xopen"
 _PACKAGES = {"sklearn": "scikit-learn"} | {name: name for name in _SAME_NAME.split()}
 
 

@@ -1,52 +1,42 @@
-"""The command line. A command imports scikit-learn, SciPy or matplotlib only when it runs."""
+"""The command line. Each command's module is imported only when that command runs."""
 
 import signal
 import sys
 import warnings
-from typing import Annotated
+from importlib import import_module
 
-import typer
-from typer import Option
+import click
 
 import hitopk
 from hitopk._utils.dependencies import needing_dependencies
+from hitopk.cli._command import Command
 from hitopk.cli._console import say
-from hitopk.cli._decode import decode
-from hitopk.cli._demo import demo
-from hitopk.cli._evaluate import evaluate
-from hitopk.cli._fit import fit
-from hitopk.cli._info import info
 from hitopk.cli._options import with_flags
-from hitopk.cli._predict import predict
 
+COMMANDS = ("fit", "predict", "evaluate", "decode", "info", "demo")
 _STOPS = [
     stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 ]
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return Command(getattr(import_module(f"hitopk.cli._{cmd_name}"), cmd_name))
 
 
-def _version(wanted: bool) -> None:
-    if wanted:
-        print(f"hitopk {hitopk.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
+@click.group("hitopk", cls=_Commands, context_settings={"max_content_width": 100})
+@click.version_option(hitopk.__version__, message="hitopk %(version)s")
+def app() -> None:
     """Suggest the K classes of a taxonomy with the lowest expected hierarchical loss.
 
     A plain top-K spends its slots on siblings. Algorithm K-H picks the K that are best together,
     where a near miss costs less than a far one.
     """
-
-
-for command in (fit, predict, evaluate, decode, info, demo):
-    app.command()(command)
 
 
 def run(arguments: list[str] | None) -> None:
@@ -61,7 +51,12 @@ def run(arguments: list[str] | None) -> None:
         with warnings.catch_warnings(), needing_dependencies("this command"):
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: say("Warning", with_flags(message))
-            app(arguments, prog_name="hitopk")
+            sys.exit(app(arguments, prog_name="hitopk", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
     except OSError as error:
         say("Error", f"{error.filename}: {error.strerror}" if error.filename else error)
         sys.exit(1)

@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from rich.console import Console
-from rich.text import Text
-
 from hitopk._utils.files import is_read_only
 
 
 def say(kind: str, message: object) -> None:
     """Print a "Warning" or an "Error". A file's text in it is never read as markup."""
+    from rich.console import Console
+    from rich.text import Text
+
     label = (f"{kind}: ", {"Error": "bold red", "Warning": "yellow"}.get(kind, "dim"))
     Console(stderr=True).print(Text.assemble(label, printable(message)), soft_wrap=True)
 

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from typer import Argument, Option
 
 from hitopk._decoding.decoder import Decoder
 from hitopk._decoding.topk import ZeroRowWarning
 from hitopk.calibration._calibrator import Calibrator, describe_gain
 from hitopk.cli import _options as opt
+from hitopk.cli._command import Argument, Option
 from hitopk.cli._console import check_output, say
 from hitopk.cli._labelled import labels_in
 from hitopk.cli._picking import Picker, Picking, placing_scores
+from hitopk.cli._table_options import TableOptions
 from hitopk.cli._taxonomy_options import TaxonomyOptions
 from hitopk.io._classes import read_classes
 from hitopk.io._labels import NodeFinder
@@ -37,7 +38,6 @@ def decode(
     classes: Annotated[
         Path | None, Option(help="The class of each column, in order, unless a header names them.")
     ] = None,
-    k: opt.K = 5,
     logits: Annotated[bool, Option("--logits", help="Take each row's softmax first.")] = False,
     held_out: Annotated[
         Path | None,
@@ -51,35 +51,21 @@ def decode(
     dag: Annotated[
         bool, Option("--dag", help="Let a node have several parents, and write each row's gap.")
     ] = False,
-    output: opt.Output = None,
-    form: opt.Formats = None,
     costs: opt.Costs = None,
-    min_reward: opt.MinReward = None,
-    method: opt.Methods = opt.Method.kh,
-    within: opt.Within = None,
-    exclude: opt.Exclude = None,
-    within_column: opt.WithinColumn = None,
-    exclude_column: opt.ExcludeColumns = None,
-    confidence: opt.Confidence = None,
-    sep: opt.Sep = ">",
-    layout: opt.Layout = None,
-    layout_column: opt.LayoutColumns = None,
-    taxonomy_sheet: opt.TaxonomySheet = None,
-    taxonomy_encoding: opt.TaxonomyEncoding = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    *,
+    picking: Picking,
+    file: TaxonomyOptions,
+    tables: TableOptions,
 ) -> None:
     """Turn another model's scores into K picks a row."""
-    check_output(output, scores, taxonomy, classes, held_out, held_out_labels, streams=True)
+    check_output(picking.output, scores, taxonomy, classes, held_out, held_out_labels, streams=True)
     if not held_out and (held_out_labels or label != "label"):
         raise ValueError("true labels serve to calibrate, which needs their scores in --held-out")
-    scope = (within, exclude, within_column, exclude_column)
-    picking = Picking(k, method, min_reward, confidence, output, form, *scope)
-    file = TaxonomyOptions(sep, layout, layout_column, taxonomy_sheet, taxonomy_encoding)
     tree = file.read(taxonomy, dag=dag).taxonomy
-    reading, loss = Reading(encoding, sheet, decimal), opt.parse_costs(costs)
-    listed, names = read_classes(classes, NodeFinder(tree), encoding) if classes else (None, None)
+    reading, loss = tables.reading, opt.parse_costs(costs)
+    listed, names = (
+        read_classes(classes, NodeFinder(tree), tables.encoding) if classes else (None, None)
+    )
     with open_scores(scores, NodeFinder(tree), listed, reading) as source:
         decoder = Decoder(tree, classes=source.classes, costs=loss)
         if held_out:
@@ -88,7 +74,7 @@ def decode(
                 rows, values = _read_whole(held, source.classes)
             y = _true_labels(decoder, held, rows, held_out_labels, label, reading)
             with placing_scores(held, rows):
-                calibrator = Calibrator(decoder, k).fit(values, y)
+                calibrator = Calibrator(decoder, picking.k).fit(values, y)
             say("Calibrated", f"on {len(y):,} rows: {describe_gain(calibrator)}.")
             picker = Picker(decoder, calibrator.predict_topk, calibrator.predict_deepest)
         else:

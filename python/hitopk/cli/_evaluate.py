@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from typer import Argument, Option
 
 from hitopk._utils.folds import without_copies
 from hitopk._utils.progress import progress
 from hitopk.cli import _options as opt
+from hitopk.cli._command import Argument, Option
 from hitopk.cli._comparison import print_comparison, print_diagnosis, tell
 from hitopk.cli._console import check_output, say
 from hitopk.cli._labelled import labelled_rows, labels_in
 from hitopk.cli._saved import SavedModel
+from hitopk.cli._table_options import TableOptions
 from hitopk.io._labels import NodeFinder
 from hitopk.io._score_files import batch_size
-from hitopk.io._table import Reading, open_table
+from hitopk.io._table import open_table
 from hitopk.metrics import calibrate_confidence
 from hitopk.report._coverage import Coverage
 from hitopk.report._evaluation import PLOTTED_PICKS, Evaluation
@@ -63,9 +64,8 @@ def evaluate(
     costs: opt.Costs = None,
     min_reward: opt.MinReward = None,
     encoder: opt.Encoder = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    *,
+    tables: TableOptions,
 ) -> None:
     """Diagnose a model on labelled rows, and score K-H against its baselines.
 
@@ -79,7 +79,7 @@ def evaluate(
     if report is not None:
         template_engine()
     saved = SavedModel(model, opt.parse_costs(costs), encoder)
-    decoder, reading = saved.decoder, Reading(encoding, sheet, decimal)
+    decoder, reading = saved.decoder, tables.reading
     labels = label or saved.label_columns
     if not labels:
         raise ValueError(f"{model} was not made by `hitopk fit`, so name the labels: --label")

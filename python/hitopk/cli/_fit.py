@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from typer import Argument, Option
 
 import hitopk
 from hitopk._decoding.decoder import Decoder
@@ -16,10 +15,12 @@ from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.folds import hold_out, scramble
 from hitopk._utils.progress import progress
 from hitopk.cli import _options as opt
+from hitopk.cli._command import Argument, Option
 from hitopk.cli._comparison import print_comparison, tell
 from hitopk.cli._console import check_output
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in
+from hitopk.cli._table_options import TableOptions
 from hitopk.cli._taxonomy_options import TaxonomyOptions
 from hitopk.io._labels import NodeFinder
 from hitopk.io._names import fold
@@ -91,18 +92,13 @@ def fit(
         int | None,
         Option(min=1, metavar="N", help="How many cores to train on. By default all."),
     ] = None,
-    sep: opt.Sep = ">",
-    layout: opt.Layout = None,
-    layout_column: opt.LayoutColumns = None,
-    taxonomy_sheet: opt.TaxonomySheet = None,
-    taxonomy_encoding: opt.TaxonomyEncoding = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    *,
+    file: TaxonomyOptions,
+    tables: TableOptions,
 ) -> None:
     """Train a model on labelled rows, and compare K-H with the plain top-K."""
     check_output(output, table, taxonomy)
-    file = TaxonomyOptions(sep, layout, layout_column, taxonomy_sheet, taxonomy_encoding)
+    sep = file.sep
     if description and not taxonomy:
         raise ValueError("--description names a column of a taxonomy's file, so pass --taxonomy")
     if description and table and not text:
@@ -118,7 +114,7 @@ def fit(
     inputs = _inputs(table, labels, {"text": text, "category": category, "number": number})
     if table is not None:
         with progress(f"Reading {table.name}"):
-            X, y, tree = _read(table, Reading(encoding, sheet, decimal), inputs, labels, tree, sep)
+            X, y, tree = _read(table, tables.reading, inputs, labels, tree, sep)
     elif tree is None:
         raise ValueError("give a table of labelled rows, or a --taxonomy to learn the names of")
     else:

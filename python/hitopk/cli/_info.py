@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli import _options as opt
+from hitopk.cli._command import Argument, Option
 from hitopk.cli._console import printable
 from hitopk.cli._taxonomy_options import TaxonomyOptions, example, summary
 from hitopk.serving._model import load_to_describe
@@ -15,24 +14,19 @@ from hitopk.serving._model import load_to_describe
 def info(
     file: Annotated[Path, Argument(help="A taxonomy's file, or a saved model.")],
     dag: Annotated[bool, Option("--dag", help="Let a node have several parents.")] = False,
-    sep: opt.Sep = ">",
-    layout: opt.Layout = None,
-    layout_column: opt.LayoutColumns = None,
-    sheet: Annotated[
-        str | None, Option("--sheet", "--taxonomy-sheet", help="The sheet of a workbook.")
-    ] = None,
-    encoding: Annotated[
-        str | None, Option("--encoding", "--taxonomy-encoding", help="The encoding of a text file.")
-    ] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, Option(help="The encoding of a text file.")] = None,
+    *,
+    options: TaxonomyOptions,
 ) -> None:
     """Show how a taxonomy's file is read, or what a model takes and gives."""
-    options = TaxonomyOptions(sep, layout, layout_column, sheet, encoding)
+    options = options._replace(sheet=sheet or options.sheet, encoding=encoding or options.encoding)
     if not _is_model(file):
         found = options.read(file, dag=dag, announce=False)
         facts = {"Layout": [opt.with_flags(found.layout)], **_shape(found.taxonomy)}
         if found.descriptions:
             facts["Described"] = [f"{len(found.descriptions):,} nodes"]
-    elif dag or any(options[1:]) or sep != ">":
+    elif dag or options != TaxonomyOptions():
         raise ValueError(f"{file} is a model, and these options are for a taxonomy's file")
     else:
         facts = _model(file)

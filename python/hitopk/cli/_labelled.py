@@ -13,6 +13,16 @@ from hitopk.io._table import Table
 from hitopk.io.taxonomy._nodes import check_path, path_label, split_names
 
 
+def split_labels(rows: Sequence[Row], place: int, sep: str) -> tuple[list[Row], list[int]]:
+    """Return a row for each label in the cells at `place`, and which of `rows` each came from."""
+    pairs = [
+        (Row(line, [*cells[:place], label.strip(), *cells[place + 1 :]]), number)
+        for number, (line, cells) in enumerate(rows)
+        for label in [part for part in cells[place].split(sep) if part.strip()] or [cells[place]]
+    ]
+    return [row for row, _ in pairs], [number for _, number in pairs]
+
+
 def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[Row]:
     """Return the rows that have a label, and report the others."""
     kept = [row for row in rows if any(row.cells[i] for i in places)]
@@ -25,8 +35,8 @@ def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[
     return kept
 
 
-def _report_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: str) -> None:
-    """Warn of the cells that list labels, since each would become one class of its own."""
+def _refuse_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: str) -> None:
+    """Refuse cells that list labels, since each would become one class of its own."""
     found = []
     for place in places:
         lines = {row.cells[place]: row.line for row in reversed(rows)}
@@ -43,9 +53,9 @@ def _report_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: 
                     found.append((line, f"line {line}, {cell[:100]!r}"))
                     break
     if listed := first_few([text for _, text in sorted(found)], 1):
-        warn(
-            f"{file}: a cell seems to hold two labels or more: {listed}. A row has one class, so "
-            "the whole cell was read as one. Give each label a row of its own."
+        raise ValueError(
+            f"{file}: a cell seems to hold two labels or more: {listed}. Pass --label-sep with "
+            "what parts them, or if each cell is one label, --label-sep ''."
         )
 
 
@@ -65,10 +75,14 @@ def read_paths(file: str, rows: Sequence[Row], places: Sequence[int], sep: str) 
 
 
 def labels_as_paths(
-    file: str, rows: Sequence[Row], places: Sequence[int], sep: str
+    file: str, rows: Sequence[Row], places: Sequence[int], sep: str, *, single: bool = False
 ) -> tuple[list[Any], Taxonomy]:
-    """Return each row's label, and the taxonomy that those labels make."""
-    _report_several(file, rows, places, sep)
+    """Return each row's label, and the taxonomy that those labels make.
+
+    With `single`, the user has said that each cell is one label.
+    """
+    if not single:
+        _refuse_several(file, rows, places, sep)
     paths = unify(read_paths(file, rows, places, sep), [row.line for row in rows], file)
     labels = {path: path_label(path, sep) for path in dict.fromkeys(paths)}
     taxonomy = Taxonomy.from_paths(
@@ -78,13 +92,19 @@ def labels_as_paths(
 
 
 def labels_in(
-    finder: NodeFinder, file: str, rows: Sequence[Row], places: Sequence[int], *, grow: bool = False
+    finder: NodeFinder,
+    file: str,
+    rows: Sequence[Row],
+    places: Sequence[int],
+    *,
+    grow: bool = False,
+    single: bool = False,
 ) -> list[Any]:
     """Return each row's label in a taxonomy. With `grow`, a path that it lacks is kept."""
     known: dict[Names, Any] = {}
     labels = []
-    if grow:
-        _report_several(file, rows, places, finder.sep)
+    if grow and not single:
+        _refuse_several(file, rows, places, finder.sep)
     for row in rows:
         given = tuple(row.cells[i] for i in places)
         if given not in known:

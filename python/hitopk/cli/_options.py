@@ -5,9 +5,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from hitopk._utils.errors import Message, Remedy
+from hitopk.cli._command import Argument, Option
 
 _FLAGS = {
     "columns": "--layout-column",
@@ -29,11 +28,6 @@ class Format(StrEnum):
     jsonl = "jsonl"
     xlsx = "xlsx"
     parquet = "parquet"
-
-
-class Mark(StrEnum):
-    point = "."
-    comma = ","
 
 
 def parse_costs(text: str | None) -> list[float] | None:
@@ -59,8 +53,6 @@ def with_flags(message: object) -> str:
     return " ".join(words)
 
 
-_FILES, _TAXONOMY, _SCOPE = "Reading files", "Reading the taxonomy", "Limiting the classes"
-
 Model = Annotated[Path, Argument(help="A file that `hitopk fit` or `model.save` wrote.")]
 Columns = list[str] | None
 K = Annotated[int, Option("-k", min=1, metavar="K", help="The number of picks.")]
@@ -84,35 +76,6 @@ Confidence = Annotated[
     float | None,
     Option(help="Add the deepest node that has at least this probability, as the column `sure`."),
 ]
-Within = Annotated[
-    list[str] | None,
-    Option(
-        metavar="NODE",
-        help="Pick only at or under this. Repeat it for each.",
-        rich_help_panel=_SCOPE,
-    ),
-]
-Exclude = Annotated[
-    list[str] | None,
-    Option(metavar="CLASS", help="Never pick this. Repeat it for each.", rich_help_panel=_SCOPE),
-]
-WithinColumn = Annotated[
-    str | None,
-    Option(
-        metavar="COLUMN",
-        help="Each row's own --within, with | or ; between nodes. An empty cell allows all.",
-        rich_help_panel=_SCOPE,
-    ),
-]
-ExcludeColumns = Annotated[
-    list[str] | None,
-    Option(
-        "--exclude-column",
-        metavar="COLUMN",
-        help="Each row's own --exclude, likewise. Repeat it for each.",
-        rich_help_panel=_SCOPE,
-    ),
-]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="Where to write, in place of standard output.")
 ]
@@ -124,38 +87,5 @@ Encoder = Annotated[
     Option(
         metavar="NAME",
         help="The name or folder of the model's encoder. By default, the local cache's.",
-    ),
-]
-Encoding = Annotated[
-    str | None,
-    Option(help="For text that is not UTF-8, UTF-16 or Windows-1252.", rich_help_panel=_FILES),
-]
-Sheet = Annotated[str | None, Option(help="The sheet of a workbook.", rich_help_panel=_FILES)]
-Decimal = Annotated[
-    Mark | None,
-    Option(help="The decimal mark, where the numbers leave it open.", rich_help_panel=_FILES),
-]
-Sep = Annotated[str, Option(help="What separates the names in a path.", rich_help_panel=_TAXONOMY)]
-Layout = Annotated[
-    str | None,
-    Option(
-        help="paths, parents, children, levels, codes, edges, indented or json. "
-        "By default it is worked out.",
-        rich_help_panel=_TAXONOMY,
-    ),
-]
-TaxonomySheet = Annotated[
-    str | None, Option(help="As --sheet, for the taxonomy.", rich_help_panel=_TAXONOMY)
-]
-TaxonomyEncoding = Annotated[
-    str | None, Option(help="As --encoding, for the taxonomy.", rich_help_panel=_TAXONOMY)
-]
-LayoutColumns = Annotated[
-    list[str] | None,
-    Option(
-        "--layout-column",
-        metavar="COLUMN",
-        help="A column that the layout reads. Repeat it for each.",
-        rich_help_panel=_TAXONOMY,
     ),
 ]

@@ -30,6 +30,7 @@ class PickTable:
         sure: bool = False,
         flag: bool = False,
         why: bool = False,
+        decided: bool = False,
     ) -> None:
         self._nested, self._labels, self._given, self._flag = nested, decoder.classes, names, flag
         self._names = _display_names(decoder, names or {})
@@ -47,6 +48,9 @@ class PickTable:
                 {"sure_name": str} if self._names else {}
             )
             added |= {"sure_probability": float, "sure_depth": int}
+        if decided:
+            added |= {"status": str, "decision": int if decoder._graph.is_numbered else str}
+            added |= {"decision_name": str} if self._names else {}
         added |= {"no_features": int} if flag else {}
         taken, prefix = set(map(fold, columns)), ""
         while any(prefix + name in taken for name in added):
@@ -57,13 +61,21 @@ class PickTable:
         self.columns |= {prefix + name: kind for name, kind in added.items()}
 
     def rows(
-        self, rows: Sequence[Row], top: TopK, sure: Deepest | None, reasons: list[Any] | None
+        self,
+        rows: Sequence[Row],
+        top: TopK,
+        sure: Deepest | None,
+        reasons: list[Any] | None,
+        decisions: Any,
     ) -> list[list[Any]]:
         """Return each row's cells, then its picks, then what is one per row."""
         arrays = (top.indices, top.probabilities, top.rewards)
         slots = zip(*(x.tolist() for x in arrays), strict=True)
         last = [list(map(_round, getattr(top, name).tolist())) for name in self._totals]
         last += self._sure(sure) if sure else []
+        if decisions:
+            columns = decisions.to_dict()
+            last += [columns[key] for key in ("status", "label", "name")[: 3 if self._names else 2]]
         last += [top.no_features.astype(int).tolist()] if self._flag else []
         return [
             [*row.cells, *self._picks(zip(*slot, strict=True), why), *rest]

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +16,8 @@ from hitopk._decoding.deepest import Deepest
 from hitopk._decoding.topk import TopK
 from hitopk._utils.errors import Cell, HitopkError, Line, with_prefix
 from hitopk._utils.progress import progress
+from hitopk.cli import _options as opt
+from hitopk.cli._command import Option
 from hitopk.cli._pick_table import PickTable
 from hitopk.io._labels import NodeFinder
 from hitopk.io._output import open_output, output_format
@@ -24,6 +25,8 @@ from hitopk.io._records import Row
 from hitopk.io._score_files import ScoreFile
 from hitopk.io._source import warn
 from hitopk.io._table import Table, find_column
+
+_SCOPE = "Limiting the classes"
 
 
 class Picker(NamedTuple):
@@ -33,24 +36,48 @@ class Picker(NamedTuple):
     topk: Callable[..., TopK]
     deepest: Callable[..., Deepest]
     explain: Callable[..., Any] | None = None
+    decide: Callable[..., Any] | None = None
+    """Given only where the decisions are wanted."""
 
 
 @dataclass
 class Picking:
     """The options that say which picks to make, what to add to them, and where to write them."""
 
-    k: int
-    method: str
-    min_reward: float | None
-    confidence: float | None
-    output: Path | None
-    form: str | None
-    within: list[str] | None
-    exclude: list[str] | None
-    within_column: str | None
-    exclude_columns: list[str] | None
-    flag: bool = False
-    explain: bool = False
+    k: opt.K = 5
+    output: opt.Output = None
+    form: opt.Formats = None
+    min_reward: opt.MinReward = None
+    method: opt.Methods = opt.Method.kh
+    confidence: opt.Confidence = None
+    within: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NODE", help="Pick only at or under this. Repeat it for each.", section=_SCOPE
+        ),
+    ] = None
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS", help="Never pick this. Repeat it for each.", section=_SCOPE),
+    ] = None
+    within_column: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="Each row's own --within, with | or ; between nodes. An empty cell allows all.",
+            section=_SCOPE,
+        ),
+    ] = None
+    exclude_columns: Annotated[
+        list[str] | None,
+        Option(
+            "--exclude-column",
+            metavar="COLUMN",
+            help="Each row's own --exclude, likewise. Repeat it for each.",
+            section=_SCOPE,
+        ),
+    ] = None
+    flag, explain = False, False  # Only `predict` has these options.
 
     def __post_init__(self) -> None:
         if self.confidence is not None and not 0 < self.confidence <= 1:
@@ -72,9 +99,10 @@ class Picking:
         shown = False if self.output is None and sys.stdout.isatty() else None
         scopes = RowScopes(picker.decoder, source.file, source.columns, self)
         extras |= {"sure": self.confidence is not None, "flag": self.flag, "why": self.explain}
+        extras |= {"decided": picker.decide is not None}
         nested = self._form == "jsonl"
         table = PickTable(source.columns, picker.decoder, self.k, nested=nested, **extras)
-        warned = self.flag
+        warned = self.flag or picker.decide is not None
         with (
             open_output(self.output, self._form, table.columns) as write,
             progress("Picking", shown=shown) as count,
@@ -86,8 +114,9 @@ class Picking:
                     group, taken = [rows[at] for at in places], _take(inputs, places, len(rows))
                     top, sure, reasons = self._pick(picker, source, group, taken, scope)
                     blind[places] = top.no_features
+                    decisions = picker.decide and picker.decide(taken, **scope)
                     for at, cells in zip(
-                        places, table.rows(group, top, sure, reasons), strict=True
+                        places, table.rows(group, top, sure, reasons, decisions), strict=True
                     ):
                         lines[at] = cells
                 if blind.any() and not warned:

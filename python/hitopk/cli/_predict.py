@@ -4,15 +4,15 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from hitopk.cli import _options as opt
+from hitopk.cli._command import Argument, Option
 from hitopk.cli._console import check_output
 from hitopk.cli._picking import Picking
 from hitopk.cli._saved import SavedModel
+from hitopk.cli._table_options import TableOptions
 from hitopk.io._score_files import batch_size
 from hitopk.io._source import STDIN
-from hitopk.io._table import Reading, open_table
+from hitopk.io._table import open_table
 
 
 def predict(
@@ -20,17 +20,9 @@ def predict(
     table: Annotated[
         Path, Argument(help="The rows. By default standard input: a table, or one text a line.")
     ] = Path("-"),
-    k: opt.K = 5,
-    output: opt.Output = None,
-    form: opt.Formats = None,
+    *,
+    picking: Picking,
     costs: opt.Costs = None,
-    min_reward: opt.MinReward = None,
-    method: opt.Methods = opt.Method.kh,
-    within: opt.Within = None,
-    exclude: opt.Exclude = None,
-    within_column: opt.WithinColumn = None,
-    exclude_column: opt.ExcludeColumns = None,
-    confidence: opt.Confidence = None,
     flag: Annotated[
         bool, Option("--flag", help="Add a column for whether the model knew nothing in the row.")
     ] = False,
@@ -38,18 +30,15 @@ def predict(
         bool, Option("--explain", help="Add each pick's levels, with their words and rewards.")
     ] = False,
     encoder: opt.Encoder = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    tables: TableOptions,
 ) -> None:
     """Write each row of a table again, with its K picks."""
-    check_output(output, model, table, streams=True)
-    if explain and method != opt.Method.kh:
+    check_output(picking.output, model, table, streams=True)
+    if explain and picking.method != opt.Method.kh:
         raise ValueError("--explain is of K-H's picks: drop --method")
-    scope = (within, exclude, within_column, exclude_column)
-    picking = Picking(k, method, min_reward, confidence, output, form, *scope, flag, explain)
+    picking.flag, picking.explain = flag, explain
     saved = SavedModel(model, opt.parse_costs(costs), encoder)
-    reading = Reading(encoding, sheet, decimal)
+    reading = tables.reading
     one_text = list(saved.kinds.values()) == ["text"]
     with open_table(table, list(map(str, saved.kinds)), reading, bare_lines=one_text) as source:
         typed = one_text and str(table) == STDIN and sys.stdin.isatty()

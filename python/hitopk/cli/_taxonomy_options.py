@@ -4,23 +4,47 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.errors import Remedy
+from hitopk.cli._command import Option
 from hitopk.cli._console import say
 from hitopk.cli._options import with_flags
 from hitopk.io.taxonomy._file import TaxonomyFile, read_taxonomy_file
+
+_SECTION = "Reading the taxonomy"
 
 
 class TaxonomyOptions(NamedTuple):
     """The options that say how to read a taxonomy's file."""
 
-    sep: str
-    layout: str | None
-    columns: list[str] | None
-    sheet: str | None
-    encoding: str | None
+    sep: Annotated[str, Option(help="What separates the names in a path.", section=_SECTION)] = ">"
+    layout: Annotated[
+        str | None,
+        Option(
+            help="paths, parents, children, levels, codes, edges, indented or json. "
+            "By default it is worked out.",
+            section=_SECTION,
+        ),
+    ] = None
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            "--layout-column",
+            metavar="COLUMN",
+            help="A column that the layout reads. Repeat it for each.",
+            section=_SECTION,
+        ),
+    ] = None
+    sheet: Annotated[
+        str | None,
+        Option("--taxonomy-sheet", help="As --sheet, for the taxonomy.", section=_SECTION),
+    ] = None
+    encoding: Annotated[
+        str | None,
+        Option("--taxonomy-encoding", help="As --encoding, for the taxonomy.", section=_SECTION),
+    ] = None
 
     def read(
         self,

@@ -9,9 +9,7 @@
 
 use super::flatten::{Children, FlatTree, WeightedTree};
 use crate::picks::Pick;
-use crate::simd::{
-    self, Chunk, Lanes, Lookahead, Real, Simd, SimdBase, Transpose, Vector, WIDTH, apart,
-};
+use crate::simd::{self, Chunk, Lanes, Real, Simd, SimdBase, Transpose, Vector, WIDTH, apart};
 
 /// How far ahead of its reads the pass asks for a row, in bytes.
 const PREFETCH_DISTANCE: usize = 448;
@@ -157,7 +155,6 @@ pub fn propagate_block<T: Real, S: Simd>(
     tile: &[T],
     rows: Option<&[&[T]; WIDTH]>,
     cells: &mut [T],
-    ahead: Lookahead,
 ) -> T {
     let zero = simd::splat(simd, T::ZERO);
     let low = apart!(simd => {
@@ -183,7 +180,7 @@ pub fn propagate_block<T: Real, S: Simd>(
         pass.low
     });
     apart!(simd => {
-        let mut pass = Pass { ahead, ..Pass::new(tree, zero, tile, cells) };
+        let mut pass = Pass::new(tree, zero, tile, cells);
         pass.other_groups();
         pass.low.smaller(low).reduce_min()
     })
@@ -199,21 +196,13 @@ struct Pass<'a, T, L> {
     cells: &'a mut [T],
     /// The lowest leaf so far, or 0.
     low: L,
-    /// The next block, of which each leaf fetches a little.
-    ahead: Lookahead,
 }
 
 impl<'a, T: Real, L: Lanes<T>> Pass<'a, T, L> {
     #[inline(always)]
     fn new(tree: WeightedTree<'a, T>, zero: L, values: &'a [T], cells: &'a mut [T]) -> Self {
         let values = &values[..tree.columns().len() * L::LANES];
-        Self {
-            tree,
-            values,
-            cells: &mut cells[..cells_len(&tree, L::LANES)],
-            low: zero,
-            ahead: Lookahead::NONE,
-        }
+        Self { tree, values, cells: &mut cells[..cells_len(&tree, L::LANES)], low: zero }
     }
 
     /// Fills the cells of all groups but the runs.
@@ -265,10 +254,7 @@ impl<'a, T: Real, L: Lanes<T>> Pass<'a, T, L> {
     }
 
     #[inline(always)]
-    fn leaf(&mut self, column: u32) -> L {
-        if L::LANES > 1 {
-            self.ahead.step();
-        }
+    fn leaf(&self, column: u32) -> L {
         // SAFETY: the tree's columns are below their count, for which `values` has room.
         unsafe { self.low.read(self.values.as_ptr().add(column as usize * L::LANES)) }
     }
