@@ -61,7 +61,8 @@ def load_cost(path):
 def bench_loading(report, abstracts):
     path, size = abstracts[0], abstracts[0].stat().st_size
     report(
-        f"Loading {size / 1e6:.0f} MB peaks at {in_fresh_process(load_cost, path) / size:.2f}× that."
+        f"Loading {size / 1e6:.0f} MB peaks at "
+        f"{in_fresh_process(load_cost, path) / size:.2f}× that."
     )
 
 

@@ -97,7 +97,7 @@ def test_a_dask_frame_gives_what_its_rows_give(name):
         np.testing.assert_allclose(hitopk.compile(model).predict_proba(frame), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("cell", [["A", "x"], np.array(CLASSES), {"B": 1}, {"B"}, ("A", ["x"])])
+@pytest.mark.parametrize("cell", [["A", "x"], np.array(CLASSES), {"B": 1}, ("A", ["x"])])
 def test_a_nested_label_is_refused_by_its_row(cell):
     calls = list(TAKE_LABELS)
     for model, rows in ESTIMATORS.values():

@@ -174,7 +174,7 @@ def test_few_rows_and_rows_that_say_little_give_probabilities(rows, odd):
         calibrator = Calibrator(DECODER).fit(scores[:rows], CLASSES[Y[:rows]])
 
     for batch in (scores[:9], softmax(NEW[:9], axis=1)):
-        assert_allclose(calibrator.predict_proba(batch).sum(axis=1), 1)
+        assert_allclose(calibrator.predict_proba(batch).sum(axis=1), 1, rtol=3e-7)  # In float32.
         assert np.isfinite(calibrator.predict_topk(batch, 5).expected_loss).all()
 
 

@@ -47,7 +47,9 @@ def test_with_numpy_alone_every_name_works_or_says_what_it_lacks(numpy_alone):
     script = """
 import hitopk
 uses = [f"hitopk.{name}" for name in dir(hitopk)]
-for use in [*uses, "hitopk.compile(0)", "hitopk.metrics.calibrate_confidence(0, 0, decoder=0)"]:
+decoder = hitopk.Decoder(hitopk.Taxonomy.from_paths(["a", "b"]), classes=["a", "b"])
+proof = "hitopk.metrics.calibrate_confidence(['a'],[[1,0]],decoder=decoder)"
+for use in [*uses, "hitopk.compile(0)", proof]:
     try:
         eval(use)
     except ModuleNotFoundError as error:

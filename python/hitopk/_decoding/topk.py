@@ -183,6 +183,12 @@ class TopK:
             return None
         return decoder.costs or ()
 
+    def _take(self, rows: NDArray[np.intp]) -> "TopK":
+        """Return these rows' picks, with no more than scoring them needs."""
+        top = TopK((np.atleast_2d(self.indices)[rows],), self._table, self._source)
+        top._labels = np.atleast_2d(self.labels)[rows]
+        return top
+
     def _losses(self) -> Any:
         if callable(self._fields[3]):  # It needs work that the picks did not.
             self._fields = (*self._fields[:3], self._fields[3](), *self._fields[4:])

@@ -46,7 +46,7 @@ def distill(encoder: Encoder, inputs: Inputs, cells: list[Any], *, verbose: bool
     # Over the distinct texts in order, so that neither copies nor a shuffle can move the table.
     rows = {text: row for row, text in enumerate(inputs.texts(cells)) if text}
     texts = sorted(rows)
-    counts = table.count(inputs, cells)[[rows[text] for text in texts]]
+    counts = table.count_pieces(inputs, cells)[[rows[text] for text in texts]]
     counts = counts.multiply(vectors.any(axis=1)).tocsr()
     targets = unit(encoder.encode(texts, verbose=verbose))
     targets = unit(targets - targets.mean(axis=0) / 2)

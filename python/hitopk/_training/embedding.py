@@ -71,7 +71,7 @@ def embed(
     if isinstance(encoder, Encoder) and distilled:
         encoder = distill(encoder, inputs, cells, verbose=verbose)
     if isinstance(encoder, PieceTable):
-        vectors = unit(encoder.count(inputs, cells) @ encoder.vectors)
+        vectors = unit(encoder.count_pieces(inputs, cells) @ encoder.vectors)
         mean = _mean(vectors, texts)
         return Embedding(encoder.name, centre(vectors, mean), encoder.stage(mean))
     probes = sorted(set(names)) or _OTHER_PROBES

@@ -26,14 +26,14 @@ class Examples:
         self._vectors, self._codes = unit(vectors[order[is_new]]), codes[order[is_new]]
         self._classes = classes
 
-    def tensors(self, weights: NDArray[np.float64]) -> Tensors:
+    def tensors(self, row_weights: NDArray[np.float64]) -> Tensors:
         """Return each class's mean and then its examples, where the rows have these weights.
 
         A class with many rows gets the centres of a spherical k-means in their place.
         """
-        weights = f32(np.bincount(self._groups, weights)) * self._vectors.any(axis=1)
-        rows = np.flatnonzero(weights)
-        codes, weights = self._codes[rows], weights[rows]
+        totals = f32(np.bincount(self._groups, row_weights)) * self._vectors.any(axis=1)
+        rows = np.flatnonzero(totals)
+        codes, weights = self._codes[rows], totals[rows]
         bounds = np.searchsorted(codes, np.arange(self._classes + 1))
         clusters = np.arange(len(rows)) - bounds[codes]
         for start, end in pairwise(bounds.tolist()):

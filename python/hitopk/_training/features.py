@@ -42,6 +42,8 @@ class TableFeatures:
         The inputs and their features, as a model's file has them.
     term_count : int
         How many features are terms. They come first.
+    least_rows : ndarray
+        How many rows had to have each term, or category, for it to be kept.
     text_parts : int
         How many runs of terms there are. In a row, each has a length of at most 1.
     """
@@ -74,6 +76,7 @@ class TableFeatures:
         self.term_count = sum(
             len(hashes) for part, (hashes, _) in zip(parts, counted, strict=True) if "tf" in part
         )
+        self.least_rows = np.repeat([least for least, _ in limits], [len(x) for x, _ in counted])
         if bins := [(at, *ends) for at in places["number"] for ends in _bins(cells[at::width])]:
             at, low, high, fill, mean = np.transpose(bins)
             fields = {"low": low, "high": high, "fill": fill}

@@ -79,7 +79,7 @@ class Choices(NamedTuple):
         def objective(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             move = basis @ point
             loss, gradient = self.loss(prior + move)
-            return loss + pull * (move @ move) / 2, (gradient + pull * move) @ basis
+            return float(loss + pull * (move @ move) / 2), (gradient + pull * move) @ basis
 
         options = {"maxiter": 50, "gtol": 0.01}
         found = minimize(objective, 0 * prior, jac=True, method="L-BFGS-B", options=options)
@@ -93,15 +93,16 @@ def fit_rerank(
     vectors: Vectors,
     is_example: NDArray[np.bool_],
     sketch: tuple[int, float] | None,
-) -> Stage | None:
-    """Return the rerank of a model, or None if it gains nothing on the held-out rows.
+) -> tuple[Stage, Any]:
+    """Return the rerank of a model, and the best cosine of each held-out row.
 
+    Where it gains nothing on those rows, the stage is empty and the cosines are 1.
     `vectors` are the rows' embeddings or, with `sketch` as a file has it, their sketches.
     """
     examples = Examples(vectors, fit.codes, fit.trainer.hashes, len(decoder.classes))
     keys, counts = {"rerank": {"floor": _FLOOR, "sketch": sketch}}, fit.examples * is_example
     trust = 0 if sketch else fit.name_share  # Hashed terms add little to a model of names.
-    weights, gain = trust * _FOR_NAMES, 0.0
+    weights, gain, cosines = trust * _FOR_NAMES, 0.0, np.zeros(0)
 
     def stage(counts: NDArray[np.float64]) -> Stage:
         return Stage(keys, examples.tensors(counts) | {"rerank.weights": f64(weights)})
@@ -113,10 +114,11 @@ def fit_rerank(
         ]
         fields = zip(Choices._fields, zip(*parts, strict=True), strict=True)
         choices = Choices(*(np.concatenate(x, axis=int(name == "features")) for name, x in fields))
-        weights = choices.fit(weights)
+        weights, cosines = choices.fit(weights), choices.rest_features[:, -1]
         gain = choices.loss(0 * weights)[0] - choices.loss(weights)[0]
     # Where most rows are names, it is the few held-out ones that must prove the prior wrong.
-    return stage(counts) if gain > _CHANCE_GAIN * (1 - 2 * trust) else None
+    is_kept = gain > _CHANCE_GAIN * (1 - 2 * trust)
+    return (stage(counts), cosines) if is_kept else (Stage({}, {}), 1.0)
 
 
 def choices_of(

@@ -37,7 +37,7 @@ class PieceTable(NamedTuple):
         keys = {"pieces": {"max_length": min(self.max_length, _MOST_PIECES)}}
         return Stage(keys, tensors | small_vectors("pieces.vectors", self.vectors))
 
-    def count(self, inputs: Inputs, cells: list[Any]) -> sparse.csr_array:
+    def count_pieces(self, inputs: Inputs, cells: list[Any]) -> sparse.csr_array:
         """Return how often each row has each piece, as the model will cut it."""
         stage = self._replace(vectors=self.vectors[:, :1]).stage(np.zeros(1, np.float32))
         contents = inputs_stage(inputs).join(Stage({"parts": []}, {}), stage).pack()

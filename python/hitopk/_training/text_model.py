@@ -16,6 +16,7 @@ from hitopk._training.names import NameRows
 from hitopk._training.nodes import plan
 from hitopk._training.problem import FeatureRows
 from hitopk._training.rerank import fit_rerank
+from hitopk._training.rules import index_stage, unknown_stage
 from hitopk._training.scaling import Scaling
 from hitopk._training.static import PieceTable
 from hitopk._training.targets import encode
@@ -45,9 +46,18 @@ class TextModel(NamedTuple):
     encoder_weight: float
 
 
+def text_table(inputs: Inputs, texts: list[str]) -> NDArray[np.object_]:
+    """Return a row for each text, which has it as its first text input and nothing else."""
+    table = np.full((len(texts), len(inputs.kinds)), None)
+    if texts:
+        table[:, inputs.kinds.index("text")] = texts
+    return table
+
+
 def train_text_model(
     inputs: Inputs,
     rows: Labelled,
+    index: Labelled,
     names: NameRows,
     make_decoder: Callable[[NDArray[Any]], Decoder],
     record: dict[str, Any],
@@ -57,10 +67,10 @@ def train_text_model(
     n_jobs: int | None,
     verbose: bool,
 ) -> TextModel:
-    """Fit on the labelled rows and the names. `record` says how, and goes into the file."""
-    labelled, extra = len(rows.y), np.full((len(names.texts), len(inputs.kinds)), None)
-    if names.texts:
-        extra[:, inputs.kinds.index("text")] = names.texts
+    """Fit on the labelled rows, the index and the names. `record` goes into the file."""
+    rows = Labelled(*map(np.concatenate, zip(rows, index, strict=True)))
+    record = dict(record)
+    labelled, extra = len(rows.y), text_table(inputs, names.texts)
     cells = np.vstack([rows.table, extra]).ravel().tolist()
     classes, codes = encode(np.concatenate([rows.y.astype(names.labels.dtype), names.labels]))
     decoder, features = make_decoder(classes), TableFeatures(inputs, cells)
@@ -78,14 +88,18 @@ def train_text_model(
     tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
     tasks = split_wide(tasks, X, folds.examples, len(decoder._graph))
 
-    embedding = encoder and embed(
-        encoder, inputs, cells, names.texts, distilled=distilled, verbose=verbose
-    )
-    vectors, scaling = embedding and embedding.vectors, Scaling(X, folds.weights)
+    embedding = None
+    if encoder is not None:
+        embedding = embed(encoder, inputs, cells, names.texts, distilled=distilled, verbose=verbose)
+    vectors, scaling = embedding.vectors if embedding else None, Scaling(X, folds.weights)
     fit = DefaultFit(tasks, scaling, codes, folds, vectors=vectors, n_jobs=n_jobs, verbose=verbose)
     trained = fit.run(decoder, terms=features.term_count)
     C, weight = trained.setting
     record |= {"encoder": embedding and embedding.name, "distill": bool(distilled)}
+    if isinstance(encoder, Encoder):
+        record["encoder_origin"] = {"source": encoder.source, "prompt": encoder.prompt}
+    elif encoder:
+        record["encoder_origin"] = {"source": "static"}
     record |= {"C": C, "pruned_below": trained.threshold}
     if embedding and not weight:
         warnings.warn(
@@ -103,13 +117,20 @@ def train_text_model(
     stages += [embedding.stage] if embedding else []
     if features.term_count and fit.tasks:
         sketch = None
-        if not embedding:
+        if embedding is None or vectors is None:
             vectors = _core.sketch(FeatureRows.of(X), features.term_count)
             sketch = (features.term_count, (vectors.shape[1] * features.text_parts) ** 0.5)
         # An inner node's description is an example of no class.
         is_example = depths >= len(decoder._graph)
-        rerank = fit_rerank(fit, trained.held_out, decoder, vectors, is_example, sketch)
-        stages += [rerank] if rerank else []
+        rerank, cosines = fit_rerank(fit, trained.held_out, decoder, vectors, is_example, sketch)
+        terms = slice(features.term_count)
+        stages += [
+            rerank,
+            unknown_stage(X[:, terms], features.least_rows[terms], trained.held_out, cosines),
+        ]
+    if index.y.size:
+        entries = index.table[:, inputs.kinds.index("text")].tolist()
+        stages.append(index_stage(entries, index.y.tolist(), decoder))
     stages.append(Stage({"fit": record}, {"fit.seen": make_filter(keys.rows)}))
     contents = decoder_stage(decoder, classes.dtype).join(*stages).pack()
     return TextModel(

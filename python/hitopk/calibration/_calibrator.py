@@ -26,7 +26,7 @@ from hitopk.metrics import Comparison, MethodScore
 from hitopk.metrics._compare import score_method
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.metrics._loss import row_weights
-from hitopk.metrics._numbered import as_truths
+from hitopk.metrics._truths import as_truths
 
 # More rows would move the twenty or so coefficients too little to be worth their time.
 _MOST_ROWS = 5000

@@ -86,7 +86,8 @@ def _parameter(name: str, given: inspect.Parameter, kind: Any, mark: Option) -> 
     elif issubclass(kind, Enum):
         kind = click.Choice([member.value for member in kind])
     elif mark.min is not None:
-        kind = (click.IntRange if kind is int else click.FloatRange)(mark.min, mark.max)
+        bounded: Any = click.IntRange if kind is int else click.FloatRange
+        kind = bounded(mark.min, mark.max)
     settings: dict[str, Any] = {"type": kind, "required": given.default is given.empty}
     if given.default not in (given.empty, None):
         settings["default"] = getattr(given.default, "value", given.default)

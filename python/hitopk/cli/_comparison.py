@@ -19,18 +19,21 @@ def tell(text: str) -> None:
 
 def print_diagnosis(heading: str, evaluation: Evaluation) -> None:
     """Print the headlines and the tables under them."""
-    headlines, confused, unreachable, coverage = diagnose(evaluation)
+    headlines, decisions, confused, unreachable, coverage = diagnose(evaluation)
     tell(f"{heading}\n")
     for value, title, remark in headlines:
         tell(f"  {title:<14}{value:>6}  {remark}")
     tell("")
-    _print_listing(confused)
+    if decisions.rows:
+        print_listing(decisions)
+    print_listing(confused)
     if unreachable.rows:
-        _print_listing(unreachable)
-    _print_listing(coverage)
+        print_listing(unreachable)
+    print_listing(coverage)
 
 
-def _print_listing(listing: Listing) -> None:
+def print_listing(listing: Listing) -> None:
+    """Print a table under its title."""
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(f"{listing.title}. {listing.caption}")
     table = Table(box=box.SIMPLE_HEAD)

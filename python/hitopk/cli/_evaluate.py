@@ -10,15 +10,13 @@ import numpy as np
 from hitopk._utils.folds import without_copies
 from hitopk._utils.progress import progress
 from hitopk.cli import _options as opt
+from hitopk.cli._columns import LabelOptions
 from hitopk.cli._command import Argument, Option
 from hitopk.cli._comparison import print_comparison, print_diagnosis, tell
 from hitopk.cli._console import check_output, say
-from hitopk.cli._labelled import labelled_rows, labels_in
 from hitopk.cli._saved import SavedModel
 from hitopk.cli._table_options import TableOptions
-from hitopk.io._labels import NodeFinder
 from hitopk.io._score_files import batch_size
-from hitopk.io._table import open_table
 from hitopk.metrics import calibrate_confidence
 from hitopk.report._coverage import Coverage
 from hitopk.report._evaluation import PLOTTED_PICKS, Evaluation
@@ -44,27 +42,15 @@ def evaluate(
     quote_rows: Annotated[
         bool, Option("--quote-rows", help="Quote a sample of the rows' texts in the report.")
     ] = False,
-    new_rows: Annotated[
-        bool,
-        Option(
-            "--new-rows",
-            help="Vouch that the rows are new, even where they repeat training texts.",
-        ),
-    ] = False,
+    new_rows: opt.NewRows = False,
     as_json: Annotated[
         bool, Option("--json", help="Print all the figures as one JSON object.")
     ] = False,
-    label: Annotated[
-        opt.Columns,
-        Option(
-            metavar="COLUMN",
-            help="As in `fit`. By default, the columns that the model was fitted on.",
-        ),
-    ] = None,
     costs: opt.Costs = None,
     min_reward: opt.MinReward = None,
     encoder: opt.Encoder = None,
     *,
+    labels: LabelOptions,
     tables: TableOptions,
 ) -> None:
     """Diagnose a model on labelled rows, and score K-H against its baselines.
@@ -79,42 +65,23 @@ def evaluate(
     if report is not None:
         template_engine()
     saved = SavedModel(model, opt.parse_costs(costs), encoder)
-    decoder, reading = saved.decoder, tables.reading
-    labels = label or saved.label_columns
-    if not labels:
-        raise ValueError(f"{model} was not made by `hitopk fit`, so name the labels: --label")
-    with open_table(table, [*map(str, saved.kinds), *labels], reading) as source:
-        features = saved.reader(source, reading)
-        places = [source.find(name) for name in labels]
-        rows = labelled_rows(source, list(source.rows), places)
-    finder = NodeFinder(decoder.taxonomy, saved.sep)
-    truths = labels_in(finder, source.file, rows, places, grow=decoder._graph.labels_are_paths)
-    if all(truth not in decoder.taxonomy for truth in truths):
-        raise ValueError(
-            f"{source.file}: no label is in the model's taxonomy, whose classes are like "
-            f"{decoder.classes[0]!r}. Check --label."
-        )
-
+    decoder = saved.decoder
+    (source, features, rows, *_), truths = saved.labelled(table, labels, tables.reading)
     keys = saved.keys(features, rows, truths)
-    overlap = saved.model._overlap(keys.rows)
-    caution = None
-    if overlap and overlap.flatters and not new_rows:
-        caution = (
-            f"These figures flatter the model: it was trained on about {overlap.share:.0%} of the "
-            "table's distinct rows. Evaluate it on rows that it never saw. If these are new rows "
-            "that repeat old texts, pass --new-rows."
-        )
+    overlap, caution = saved.model._overlap(keys.rows), None if new_rows else saved.caution(keys)
+    caution = caution and f"These figures flatter the model: {caution}"
     texts = [f"{source.unit.title()} {row.line}" for row in rows]
     if quote_rows:
         read = features.places.values()
         texts = [" · ".join(filter(None, (row.cells[at] for at in read))) for row in rows]
 
     with progress(f"Scoring {len(rows):,} rows"):
-        topk, batches = saved.picker().topk, _batches(rows, len(decoder.classes))
-        picks = [
-            topk(saved.inputs(features, batch), max(PLOTTED_PICKS, k), min_reward=min_reward)
-            for batch in batches
-        ]
+        batches, picks, decisions = _batches(rows, len(decoder.classes)), [], []
+        for inputs in (saved.inputs(features, batch) for batch in batches):
+            picks.append(
+                saved.model.predict_topk(inputs, max(PLOTTED_PICKS, k), min_reward=min_reward)
+            )
+            decisions.append(saved.model.decide(inputs))
         evaluation = Evaluation(
             truths,
             (saved.proba(features, batch) for batch in batches),
@@ -124,6 +91,7 @@ def evaluate(
             texts=texts,
             groups=keys.groups,
             picks=picks,
+            decisions=decisions,
         )
         threshold = None
         if precision is not None and caution:
@@ -220,7 +188,7 @@ def _find_threshold(
     except ValueError as error:
         return Threshold(precision, len(used), str(error))
 
-    coverage, nodes = Coverage(decoder, [confidence]), evaluation._evaluator.nodes
+    coverage = Coverage(decoder, [confidence])
     for rows in _batches(np.arange(len(truths)), width):
-        coverage.add(proba_of(rows), nodes[rows], no_features[rows])
+        coverage.add(proba_of(rows), [truths[row] for row in rows], no_features[rows])
     return Threshold(precision, len(used), **coverage.points()[0])

@@ -89,3 +89,6 @@ Encoder = Annotated[
         help="The name or folder of the model's encoder. By default, the local cache's.",
     ),
 ]
+NewRows = Annotated[
+    bool, Option(help="Vouch that the rows are new, even where they repeat training texts.")
+]

@@ -23,6 +23,9 @@ def predict(
     *,
     picking: Picking,
     costs: opt.Costs = None,
+    decide: Annotated[
+        bool, Option(help="Add each row's status (index, auto, review or unknown) and its code.")
+    ] = False,
     flag: Annotated[
         bool, Option("--flag", help="Add a column for whether the model knew nothing in the row.")
     ] = False,
@@ -45,4 +48,4 @@ def predict(
         size = 1 if typed else batch_size(len(saved.decoder.classes))
         features = saved.reader(source, reading)
         batches = ((rows, saved.inputs(features, rows)) for rows in source.batches(size))
-        picking.write(batches, saved.picker(), source)
+        picking.write(batches, saved.picker(decides=decide), source)

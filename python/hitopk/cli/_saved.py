@@ -6,11 +6,13 @@ from typing import Any
 
 from hitopk._decoding.decoder import Decoder
 from hitopk._utils.checks import without_surrogates
+from hitopk.cli._columns import LabelledTable, LabelOptions, labels_of, read_labelled
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._picking import Picker
 from hitopk.io._records import Row
 from hitopk.io._source import warn
 from hitopk.io._table import Reading, Table
+from hitopk.metrics._truths import as_pairs
 from hitopk.serving import load
 from hitopk.serving._format import f64
 from hitopk.serving._inputs import plain_cell
@@ -22,7 +24,7 @@ class SavedModel:
 
     def __init__(self, path: Path, costs: list[float] | None, encoder: str | None) -> None:
         self.model = model = load(path, encoder)
-        self.label_columns, self.sep = model._fit.get("labels", []), model._fit.get("sep")
+        self._path = path
         self._is_text = model.inputs == {0: "text"}
         self.kinds = {"text": "text"} if self._is_text else model.inputs
         if not self._is_text and model._inputs.names is None:
@@ -51,10 +53,43 @@ class SavedModel:
         cells = [plain_cell(cell) for record in features.records(rows) for cell in record.values()]
         return table_keys(self.model._inputs, cells, labels)
 
-    def picker(self) -> Picker:
+    def picker(self, *, decides: bool = False) -> Picker:
         """Return what answers for `inputs`."""
         model = self.model
-        return Picker(self.decoder, model.predict_topk, model.predict_deepest, model.explain)
+        decide = model.decide if decides else None
+        return Picker(
+            self.decoder, model.predict_topk, model.predict_deepest, model.explain, decide
+        )
+
+    def labelled(
+        self, path: Path, given: LabelOptions, reading: Reading
+    ) -> tuple[LabelledTable, list[Any]]:
+        """Return a table's labelled rows, and their labels in the model's taxonomy."""
+        options, taxonomy = given.or_those_of(self.model._fit), self.decoder.taxonomy
+        if not options.label:
+            raise ValueError(
+                f"{self._path} was not made by `hitopk fit`, so name the labels: --label"
+            )
+        table, sep = read_labelled(path, self.kinds, options, reading), self.model._fit.get("sep")
+        (truths,), _ = labels_of(
+            [table], options, taxonomy, sep, grow=taxonomy._graph.labels_are_paths
+        )
+        if all(label not in taxonomy for label in as_pairs(truths).labels):
+            raise ValueError(
+                f"{table.table.file}: no label is in the model's taxonomy, whose classes are like "
+                f"{self.decoder.classes[0]!r}. Check --label."
+            )
+        return table, truths
+
+    def caution(self, keys: TableKeys) -> str | None:
+        """Say so if the model was trained on much of a table."""
+        overlap = self.model._overlap(keys.rows)
+        if not (overlap and overlap.flatters):
+            return None
+        return (
+            f"it was trained on about {overlap.share:.0%} of the table's distinct rows. Use rows "
+            "that it never saw. If these are new rows that repeat old texts, pass --new-rows."
+        )
 
     def inputs(self, features: FeatureReader, rows: Sequence[Row]) -> list[Any]:
         """Return some rows as the model takes them."""

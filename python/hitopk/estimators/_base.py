@@ -17,7 +17,7 @@ from hitopk._decoding.scope import Nodes, reusable
 from hitopk._decoding.topk import LabelTable, TopK
 from hitopk._training.rows import blocks, count_rows
 from hitopk.metrics._classes import make_decoder
-from hitopk.metrics._numbered import as_truths
+from hitopk.metrics._truths import as_truths
 from hitopk.serving._model import CompiledModel
 
 

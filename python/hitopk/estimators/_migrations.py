@@ -45,7 +45,11 @@ class Embedding(BaseEstimator):
 
 def migrate_text_classifier(state: dict[str, Any]) -> dict[str, Any]:
     """Return a stored state as it is today. Every weight stays as it was."""
-    state = {"inputs": None, "encoder_prompt": None, "distill": False} | state
+    state = (
+        dict.fromkeys(["inputs", "encoder_prompt", "precision", "min_depth"])
+        | {"distill": False}
+        | state
+    )
     if (pipeline := state.pop("pipeline_", None)) is None:
         return state
     (_, features), (_, classifier) = pipeline.steps

@@ -2,24 +2,29 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hitopk._decoding.scope import Nodes
 from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
 from hitopk._taxonomy.weights import NodeWeights
 from hitopk._training.embedding import load_encoder
-from hitopk._training.features import TableFeatures
+from hitopk._training.labelled import read_labelled
+from hitopk._training.like import parameters_of
 from hitopk._training.names import Descriptions, NameRows, by_node, name_rows
+from hitopk._training.proof import train_and_prove
 from hitopk._training.table import as_table, check_inputs
-from hitopk._training.targets import check_targets
-from hitopk._training.text_model import Labelled, train_text_model
-from hitopk._utils.checks import abridge
+from hitopk._training.text_model import train_text_model
+from hitopk._utils.checks import abridge, as_count
 from hitopk.estimators._base import TopKClassifier
 from hitopk.estimators._migrations import migrate_text_classifier
 from hitopk.metrics._classes import check_loss, plain_labels
-from hitopk.metrics._loss import row_weights
+from hitopk.metrics._confidence import check_precision
+from hitopk.metrics._decisions import DecisionRate
+from hitopk.serving._decisions import Decisions
 from hitopk.serving._encoder import GivenEncoder
 from hitopk.serving._inputs import Cells
 from hitopk.serving._model import CompiledModel
@@ -59,6 +64,13 @@ class TextClassifier(TopKClassifier):
     distill : bool, default=False
         Whether to distil `encoder` into a table of word-piece vectors, which goes into the
         model's file. The encoder is then needed only to fit, and predicting takes microseconds.
+    precision : float, optional
+        The share of `decide`'s automatic rows that must be right, such as 0.95. A fifth of the
+        rows is then held out to prove it, with 95% confidence. Without this, or if those rows
+        cannot prove it, no row is automatic.
+    min_depth : int, optional
+        Lets a node at this depth or below be an automatic code. By default only a class with
+        none under it will do.
     n_jobs : int, optional
         How many nodes to fit at once, through joblib. -1 uses every core.
     verbose : bool, default=False
@@ -74,6 +86,8 @@ class TextClassifier(TopKClassifier):
     encoder_weight_ : float
         The embedding's weight relative to the TF-IDF features, chosen on validation rows.
         At 0 the encoder did not help, or there was none, and the model needs none.
+    proof_ : list of DecisionRate
+        The share of held-out rows and their precision, for each status and depth.
 
     Examples
     --------
@@ -99,6 +113,8 @@ class TextClassifier(TopKClassifier):
         encoder: GivenEncoder | None = None,
         encoder_prompt: str | None = None,
         distill: bool = False,
+        precision: float | None = None,
+        min_depth: int | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -111,10 +127,28 @@ class TextClassifier(TopKClassifier):
         self.encoder = encoder
         self.encoder_prompt = encoder_prompt
         self.distill = distill
+        self.precision = precision
+        self.min_depth = min_depth
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: Any = None) -> Self:
+    @classmethod
+    def like(cls, model: CompiledModel, **changes: Any) -> Self:
+        """Return an unfitted classifier with a saved model's inputs, taxonomy and options.
+
+        A taxonomy that came from the labels will come from the new ones. A file holds no text of
+        its index, so pass that to `fit` again.
+
+        Parameters
+        ----------
+        model : CompiledModel
+            From `hitopk.load`.
+        **changes
+            Parameters to set otherwise, such as a new `taxonomy`.
+        """
+        return cls(**parameters_of(model, changes))
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: Any = None, *, index: Any = None) -> Self:
         """Learn from labelled rows, and from the classes' names and descriptions.
 
         Parameters
@@ -122,23 +156,21 @@ class TextClassifier(TopKClassifier):
         X : n texts or, with `inputs`, a data frame or a list of n dicts
             In a table, None and NaN both mark a missing value.
         y : array-like of shape (n,)
-            Labels of `taxonomy`, or path strings.
+            Labels of `taxonomy`, or path strings. A row with several has a `set` of them.
         sample_weight : array-like of shape (n,), optional
             A row of weight zero counts as absent. A name weighs as much as an average example.
+        index : mapping from text to a label or a set of them, optional
+            Texts whose classes are settled. A row whose first text is one of these, case and
+            spacing aside, gets its class as the first pick. They are training text too.
         """
         self._forget()
         check_loss(self.taxonomy, self.costs, self.weights)
         inputs, column = check_inputs(self.inputs), getattr(y, "name", None)
-        cells, y = as_table(X, inputs), check_targets(y, self.taxonomy, sep=self.sep)
-        table = np.array(cells, object).reshape(-1, len(inputs.kinds))
-        if len(table) != len(y):
-            raise ValueError(f"X has {len(table)} rows, and y has {len(y)}")
-        if not len(y) and (self.taxonomy is None or "text" not in inputs.kinds):
-            raise ValueError("X has no rows. To learn from names alone, pass a taxonomy.")
-        weights = row_weights(sample_weight, len(y)) if len(y) else np.zeros(0)
-        if not weights.all():
-            TableFeatures(inputs, []).transform(cells)  # So that an error names the given row.
-            table, y, weights = table[weights > 0], y[weights > 0], weights[weights > 0]
+        self._check_rules()
+        rows, sources, entries = read_labelled(
+            inputs, X, y, sample_weight, index, self.taxonomy, self.sep
+        )
+        y = np.concatenate([rows.y, entries.y])
         taxonomy, descriptions = self._taxonomy_of(y)
         names = NameRows([], y[:0], np.zeros(0, np.intp))
         if "text" in inputs.kinds:
@@ -146,29 +178,68 @@ class TextClassifier(TopKClassifier):
         elif self.encoder is not None or descriptions:
             raise ValueError("an encoder and descriptions need a text, and inputs names none")
         described = by_node(taxonomy._graph, descriptions)
-        record = {
+        record: dict[str, Any] = {
             "labels": [column] if isinstance(column, str) else [],
             "sep": self.sep,
             "taxonomy": "labels" if self.taxonomy is None else "given",
             "loss": self._loss_option(),
             "descriptions": sorted(described.items()),
+            "precision": self.precision and float(self.precision),
+            "min_depth": self.min_depth and int(self.min_depth),
         }
         encoder = None
         if self.encoder is not None or self.distill or self.encoder_prompt is not None:
             encoder = load_encoder(self.encoder, self.encoder_prompt, distilled=self.distill)
-        self._model, classes, decoder, self.encoder_weight_ = train_text_model(
+        train = partial(
+            train_text_model,
             inputs,
-            Labelled(table, y, weights),
-            names,
-            self._make_decoder,
-            record,
+            index=entries,
+            names=names,
+            make_decoder=self._make_decoder,
+            record=record,
             encoder=encoder,
             distilled=self.distill,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )
+        if self.precision is None:
+            trained = train(rows)
+        else:
+            trained = train_and_prove(
+                train, inputs, rows, sources, entries, self.precision, record["min_depth"]
+            )
+        self._model, classes, decoder, self.encoder_weight_ = trained
         self._set_classes(classes, decoder)
         return self
+
+    def decide(
+        self, X: Any, *, within: Nodes | None = None, exclude: Nodes | None = None
+    ) -> Decisions:
+        """Say which rows are coded by the index, which automatically, and which need a person.
+
+        Parameters
+        ----------
+        X : n rows, as in `fit`
+        within, exclude : collections of nodes and of classes, optional
+            A row whose code these rule out goes to review. They make no row automatic.
+        """
+        rows = self._rows(X)
+        return self._model.decide(rows, within=within, exclude=exclude)
+
+    @property
+    def proof_(self) -> list[DecisionRate]:
+        """The held-out rows' share and precision, by status and depth. Empty with no proof."""
+        return [DecisionRate(*rate) for rate in self._model._fit.get("proof", ())]
+
+    def _check_rules(self) -> None:
+        if self.precision is not None:
+            check_precision(self.precision)
+        if self.min_depth is not None:
+            as_count(self.min_depth, "min_depth")
+            if self.precision is None:
+                raise ValueError(
+                    "min_depth says which nodes may be automatic, so it needs precision"
+                )
 
     @property
     def n_features_in_(self) -> int:

@@ -14,7 +14,7 @@ from hitopk._taxonomy.weights import NodeWeights
 from hitopk.metrics._classes import make_decoder
 from hitopk.metrics._evaluator import Evaluator, Outcomes
 from hitopk.metrics._loss import row_weights
-from hitopk.metrics._numbered import as_truths
+from hitopk.metrics._truths import as_truths
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def compare_methods(
     h_only   1.25 ± 1.2      1.25      0 ± 0       87.5%      0.0%
     k_only   1.25 ± 1.2      1.25      0 ± 0       87.5%      0.0%
     """
-    truths = as_truths(y_true)
+    truths = as_truths(y_true, sets=True)
     decoder = make_decoder(
         classes, taxonomy=taxonomy, costs=costs, weights=weights, sep=sep, y_true=truths, warn=True
     )

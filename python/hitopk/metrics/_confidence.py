@@ -1,19 +1,21 @@
 """A confidence for `deepest` with a guarantee, by Learn then Test (Angelopoulos et al., 2021)."""
 
+import math
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hitopk._decoding.decoder import Decoder
-from hitopk._decoding.deepest import Deepest
 from hitopk._decoding.scope import Nodes, reusable
 from hitopk._decoding.scores import Csr
 from hitopk._utils.checks import as_number
 from hitopk._utils.dependencies import needing_dependencies
+from hitopk._utils.errors import HitopkError
 from hitopk.metrics._evaluator import Evaluator
-from hitopk.metrics._numbered import as_truths
+from hitopk.metrics._truths import as_truths
 
 _RISK = 0.05
 # Confidences are tried by their log odds, in tenths. High ones answer too few rows to prove
@@ -72,12 +74,8 @@ def calibrate_confidence(
     >>> decoder.deepest(proba[0], confidence).labels
     'Fruit'
     """
-    with needing_dependencies("calibrate_confidence"):
-        from scipy.special import betaincinv, expit
-
-    if not 0 < as_number(precision, "precision") < 1:
-        raise ValueError(f"precision is {precision}, and it must be above 0 and below 1")
-    labels = as_truths(y, "y")
+    check_precision(precision)
+    labels = as_truths(y, "y", sets=True)
     evaluator = Evaluator(labels, decoder, name="y")
     evaluator.require_known(labels, decoder)
     truths = evaluator.nodes
@@ -91,32 +89,59 @@ def calibrate_confidence(
         raise ValueError(f"y has {len(truths)} rows, and no_features has the shape {known.shape}")
     within, exclude = reusable(within), reusable(exclude)
 
-    @cache
-    def proved(step: int) -> float:
-        """Return the Clopper-Pearson bound under the precision at a step."""
-        sure = decoder.deepest(
-            rows, expit(step / 10), logits=logits, within=within, exclude=exclude
-        )
-        answered, right = (mask[known].sum() for mask in score_sure_nodes(truths, sure, decoder))
+    def count(confidence: float) -> tuple[int, int]:
+        sure = decoder.deepest(rows, confidence, logits=logits, within=within, exclude=exclude)
+        nodes = np.where(known, sure._fields[0], 0)
+        return int(np.count_nonzero(nodes)), int(evaluator.is_right(nodes).sum())
+
+    return prove_confidence(count, precision, len(truths))
+
+
+def check_precision(precision: Any) -> None:
+    """Refuse a precision that no rows could prove."""
+    if not 0 < as_number(precision, "precision") < 1:
+        raise ValueError(f"precision is {precision}, and it must be above 0 and below 1")
+
+
+def fewest_rows(precision: float) -> int:
+    """Return how many rows prove `precision` if every one is answered, and rightly."""
+    return math.ceil(math.log(_RISK / len(_STARTS)) / math.log(precision))
+
+
+def prove_confidence(
+    count: Callable[[float], tuple[int, int]], precision: float, rows: int
+) -> float:
+    """Return the lowest confidence that is proved to reach `precision` on so many `rows`.
+
+    `count` gives how many of them a confidence answers, and how many rightly.
+    """
+    with needing_dependencies("proving a precision"):
+        from scipy.special import betaincinv, expit
+
+    counted = cache(lambda step: count(float(expit(step / 10))))
+
+    def proved(step: int, times: float = 1) -> float:
+        """Return the Clopper-Pearson bound under a step's precision, on `times` the rows."""
+        answered, right = np.multiply(counted(step), times)
         return betaincinv(right, answered - right + 1, _RISK / len(_STARTS)) if right else 0
 
     passed = [step for step in _STARTS if proved(step) >= precision]
     if not passed:
         best = np.floor(max(map(proved, _STARTS)) * 1000) / 1000
-        raise ValueError(
-            f"no confidence reaches a precision of {precision:g}: these {len(truths)} rows prove "
-            f"at most {best:g}. Lower the precision, or hold out more rows."
+        sizes = (
+            x for x in 1.1 ** np.arange(100) if max(proved(s, x) for s in _STARTS) >= precision
+        )
+        advice = "Lower the precision: the model is not that sure of any share of them."
+        if (times := next(sizes, None)) is not None:
+            advice = (
+                f"Lower the precision, or hold out more rows: about {math.ceil(rows * times):,}."
+            )
+        raise HitopkError(
+            f"no confidence reaches a precision of {precision:g}: these {rows} rows prove "
+            f"at most {best:g}. {advice}",
+            kind="unproved",
         )
     step = passed[-1]
     while step > _LAST and proved(step - 1) >= precision:
         step -= 1
     return float(expit(step / 10))
-
-
-def score_sure_nodes(
-    truths: NDArray[np.int64], sure: Deepest, decoder: Decoder
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Return which rows are answered, and which are right. `truths` is `Evaluator.nodes`."""
-    nodes, _, depths = sure._fields
-    _, matched = decoder._weights.score(truths, nodes[:, None])
-    return depths > 0, (depths > 0) & (matched >= depths)

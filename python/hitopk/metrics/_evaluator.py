@@ -11,6 +11,7 @@ from hitopk._taxonomy.graph import Path
 from hitopk._taxonomy.numbering import split_path
 from hitopk._utils.checks import as_number
 from hitopk.metrics._classes import plain_labels
+from hitopk.metrics._truths import Pairs, as_pairs, has_sets
 
 
 class Outcomes(NamedTuple):
@@ -31,11 +32,14 @@ class Evaluator:
     - otherwise what the heaviest path below that node does. A leaf has none, so
       under a leaf it counts as the leaf's sibling.
 
+    A row may have a frozenset of labels. Its loss is the mean of theirs, and they share it in
+    the match rates.
+
     The taxonomy never grows, so no label changes the picks or another row's loss.
 
     Attributes
     ----------
-    nodes : each row's node, or the last one on its path that the taxonomy has
+    nodes : the node of each row's first label, or the last one on its path that the taxonomy has
     unseen : the path of each row whose label the taxonomy lacks
     depth : the length of the longest path, known or not
     """
@@ -45,6 +49,11 @@ class Evaluator:
     ) -> None:
         graph, self._class_nodes = check_decoder(decoder)._graph, decoder._class_nodes
         self._weighting, self._weights = decoder._weighting, decoder._weights
+        self._several: tuple[Pairs, Evaluator] | None = None
+        if has_sets(y_true):
+            pairs = as_pairs(y_true, name)
+            self._several = pairs, Evaluator(pairs.labels, decoder, weights, name)
+            y_true = [pairs.labels[at] for at in np.unique(pairs.rows, return_index=True)[1]]
         self.graph, self.nodes = graph, graph.find_all(y_true)
         rows: dict[Any, list[int]] = {}
         for row in np.flatnonzero(self.nodes < 0).tolist():
@@ -71,6 +80,7 @@ class Evaluator:
             self.nodes[places] = node = graph.follow(path)
             self._least[places], self._extra[places] = self._weigh(node, graph.steps(path), named)
         self.depth = max([graph.core.depth, *map(len, self.unseen.values())])
+        self.depth = self._several[1].depth if self._several else self.depth
         self._deepest = np.full(len(y_true), self.depth)
         self._deepest[list(self.unseen)] = [graph.depths[self.nodes[row]] for row in self.unseen]
 
@@ -81,11 +91,24 @@ class Evaluator:
         picks = np.ascontiguousarray(self.picked_nodes(np.atleast_2d(columns)))
         if len(picks) != len(self.nodes):
             raise ValueError(f"y_true has {len(self.nodes)} rows, and {name} has {len(picks)}")
+        if self._several:
+            pairs, each = self._several
+            weights = pairs.shares * (1 if shares is None else shares[pairs.rows])
+            losses, rates = each.score(np.atleast_2d(columns)[pairs.rows], weights)
+            return Outcomes(pairs.mean(losses), rates)
         losses, depths = self._weights.score(self.nodes, picks)
         picked = (picks == self.nodes[:, None]).any(axis=1)
         counts = np.bincount(np.where(picked, self._deepest, depths), shares, self.depth + 1)
         rates = counts / (counts.sum() or 1)
         return Outcomes(np.where(picked, self._least, losses + self._extra), rates)
+
+    def is_right(self, nodes: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Return whether each row has a true class at or under its node, which is not the root."""
+        if self._several:
+            pairs, each = self._several
+            return pairs.mean(each.is_right(nodes[pairs.rows])) > 0
+        _, matched = self._weights.score(self.nodes, np.ascontiguousarray(nodes[:, None]))
+        return (nodes > 0) & (matched >= np.take(self.graph.depths, nodes))
 
     def require_known(self, y: Sequence[Any], decoder: Decoder) -> None:
         """Refuse held-out labels `y` of which none is even partly in the taxonomy."""

@@ -3,13 +3,14 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hitopk._decoding.topk import TopK
 from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
 from hitopk._taxonomy.weights import core_weights, resolve_weights
-from hitopk.metrics._loss import row_weights
-from hitopk.metrics._numbered import number_rows
+from hitopk.metrics._loss import one_label_a_row, row_weights
+from hitopk.metrics._numbered import by_label, number_rows
+from hitopk.metrics._truths import has_sets
 
 
 class PrecisionRecall(NamedTuple):
@@ -31,7 +32,7 @@ def hierarchical_precision_recall_f1(
 ) -> PrecisionRecall:
     """Return the hierarchical precision, recall and F1, as a named tuple.
 
-    A row's true set is its class with all its ancestors but the root. Its predicted set is
+    A row's true set is its classes with all their ancestors but the root. Its predicted set is
     the same for all of its picks together. A ratio of 0 over 0 counts as 0.
 
     Parameters
@@ -49,18 +50,24 @@ def hierarchical_precision_recall_f1(
     """
     if average not in ("micro", "samples"):
         raise ValueError(f"average must be 'micro' or 'samples', not {average!r}")
-    truths, picks, taxonomy = number_rows(y_true, y_pred, taxonomy, sep)
-    graph, weights = taxonomy._graph, row_weights(sample_weight, len(truths))
+    pairs, y_pred = by_label(y_true, y_pred) if has_sets(y_true) else (None, y_pred)
+    truths, picks, taxonomy = number_rows(pairs.labels if pairs else y_true, y_pred, taxonomy, sep)
+    firsts = np.unique(pairs.rows, return_index=True)[1] if pairs else np.arange(len(truths))
+    graph, weights = taxonomy._graph, row_weights(sample_weight, len(firsts))
     covers: dict[int, set[int]] = {node: {node} - {0} for node in graph.top_down}
     for node in graph.top_down:
         for child in graph.children[node]:
             covers[child] |= covers[node]
 
-    def sizes(truth: int, row: list[int]) -> tuple[int, int, int]:
-        predicted = set[int]().union(*(covers[node] for node in row if node >= 0))
-        return len(predicted & covers[truth]), len(predicted), len(covers[truth])
+    def sizes(*rows: NDArray[np.int64]) -> tuple[int, int, int]:
+        true, predicted = (
+            set[int]().union(*(covers[v] for v in x.tolist() if v >= 0)) for x in rows
+        )
+        return len(predicted & true), len(predicted), len(true)
 
-    shared, predicted, true = np.transpose(list(map(sizes, truths.tolist(), picks.tolist())))
+    shared, predicted, true = np.transpose(
+        list(map(sizes, np.split(truths, firsts[1:]), picks[firsts]))
+    )
     wholes = np.array([predicted, true, (predicted + true) / 2])
     if average == "micro":
         shared, wholes, weights = shared @ weights, (wholes @ weights)[:, None], np.ones(1)
@@ -87,6 +94,7 @@ def mean_lca_height(
     >>> mean_lca_height(["A > x", "A > x", "A > x"], ["A > x", "A > y", "B > z"])
     1.0
     """
+    y_true, y_pred, sample_weight = one_label_a_row(y_true, y_pred, sample_weight)
     truths, picks, taxonomy = number_rows(y_true, y_pred, taxonomy, sep)
     require_tree(taxonomy, "mean_lca_height")
     core = core_weights(taxonomy, resolve_weights(taxonomy, None, "height"))

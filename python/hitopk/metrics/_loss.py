@@ -13,7 +13,8 @@ from hitopk._utils.checks import as_list
 from hitopk._utils.frames import refuse_lazy
 from hitopk.metrics._classes import warn_of_flat_labels
 from hitopk.metrics._evaluator import Evaluator
-from hitopk.metrics._numbered import as_truths, loss_for, number_rows
+from hitopk.metrics._numbered import by_label, loss_for, number_rows
+from hitopk.metrics._truths import as_truths, has_sets
 
 
 def topk_hierarchical_loss(
@@ -32,7 +33,8 @@ def topk_hierarchical_loss(
     Parameters
     ----------
     y_true : array-like of shape (n,)
-        The true labels. Any node of the taxonomy will do, picked or not.
+        The true labels. Any node of the taxonomy will do, picked or not. A row with several
+        has a `set` of them, and the mean of their losses.
     y_pred : array-like of shape (n, k) or (n,), or TopK
         The picked labels. None or NaN is an unused slot. A `TopK` brings its
         decoder's taxonomy and loss, which apply unless others are given.
@@ -60,6 +62,10 @@ def topk_hierarchical_loss(
     >>> topk_hierarchical_loss(["Fruit > Pear", "Nut > Pecan"], picks, costs=[10, 2], per_row=True)
     array([ 2., 10.])
     """
+    pairs = None
+    if has_sets(y_true):
+        pairs, y_pred = by_label(y_true, y_pred)
+        y_true = pairs.labels
     by_default = all(option is None for option in (taxonomy, costs, weights)) and sep == ">"
     if by_default and isinstance(y_pred, TopK) and (decoder := y_pred._decoder):
         evaluator = Evaluator(as_truths(y_true), decoder)
@@ -71,6 +77,7 @@ def topk_hierarchical_loss(
         truths, picks, taxonomy = number_rows(y_true, y_pred, taxonomy, sep, listed, weights)
         core = loss_for(y_pred, taxonomy, costs if listed is None else listed, weights)
         losses, _ = core.score(truths, picks)
+    losses = pairs.mean(losses) if pairs else losses
     if not per_row:
         return float(np.average(losses, weights=row_weights(sample_weight, len(losses))))
     if sample_weight is not None:
@@ -102,10 +109,20 @@ def match_rates(
     >>> match_rates(["A > x", "A > y", "A > y", "B > z"], ["A > y"] * 4)
     array([0.25, 0.25, 0.5 ])
     """
+    y_true, y_pred, sample_weight = one_label_a_row(y_true, y_pred, sample_weight)
     truths, picks, taxonomy = number_rows(y_true, y_pred, taxonomy, sep)
     _, depths = loss_for(None, taxonomy, None, None).score(truths, picks)
     weights = row_weights(sample_weight, len(depths))
     return np.bincount(depths, weights, minlength=taxonomy.depth + 1) / weights.sum()
+
+
+def one_label_a_row(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    """Return the arguments with a row for each true label, which share their row's weight."""
+    if not has_sets(y_true):
+        return y_true, y_pred, sample_weight
+    pairs, picks = by_label(y_true, y_pred)
+    weights = row_weights(sample_weight, pairs.rows[-1] + 1)
+    return pairs.labels, picks, weights[pairs.rows] * pairs.shares
 
 
 def row_weights(

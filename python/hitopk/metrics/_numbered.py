@@ -14,21 +14,20 @@ from hitopk._taxonomy.taxonomy import Taxonomy, check_taxonomy
 from hitopk._taxonomy.weights import NodeWeights, core_weights, resolve_weights
 from hitopk._utils.checks import as_cells, is_missing, refuse_nested
 from hitopk.metrics._classes import warn_of_flat_labels
+from hitopk.metrics._truths import Pairs, as_pairs, as_truths
 
 # Picks do not begin with a parent and its child, in every row, for so many children.
 _BEYOND_CHANCE = 10
 
 
-def as_truths(y_true: ArrayLike, name: str = "y_true") -> list[Any]:
-    """Return one label for each row."""
-    truths = as_cells(y_true, name)
-    if truths.shape[1:] not in ((), (1,)):
-        raise ValueError(
-            f"{name} has shape {truths.shape}, and it must hold one label per row. For one "
-            f"column per level, pass hitopk.join_levels({name})."
-        )
-    refuse_nested(truths, name)
-    return truths.ravel().tolist()
+def by_label(y_true: Any, y_pred: Any) -> tuple[Pairs, Any]:
+    """Return the labels of rows that may have several, and the row's picks again for each."""
+    pairs = as_pairs(y_true)
+    picks = y_pred if isinstance(y_pred, TopK) else _as_table(y_pred)
+    count = len(np.atleast_2d(picks.indices)) if isinstance(picks, TopK) else len(picks)
+    if count != pairs.rows[-1] + 1:
+        raise ValueError(f"y_true has {pairs.rows[-1] + 1} rows, and y_pred has {count}")
+    return pairs, picks._take(pairs.rows) if isinstance(picks, TopK) else picks[pairs.rows]
 
 
 def number_rows(

@@ -13,7 +13,7 @@ from hitopk._utils.pipelines import has_topk, transform, unwrap
 from hitopk.metrics._classes import check_loss, make_decoder
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.metrics._loss import row_weights
-from hitopk.metrics._numbered import as_truths
+from hitopk.metrics._truths import as_truths
 
 
 def topk_scorer(
@@ -78,7 +78,7 @@ class TopKScorer:
     method: Method
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
-        truths, (*steps, (_, final)) = as_truths(y_true), unwrap(estimator, has_topk)
+        truths, (*steps, (_, final)) = as_truths(y_true, sets=True), unwrap(estimator, has_topk)
         params = final.get_params(deep=False) if hasattr(final, "decoder_") else {}
         costs, weights = self.costs, self.weights
         if costs is None and weights is None:
@@ -92,8 +92,8 @@ class TopKScorer:
             y_true=truths,
             warn=True,
         )
-        if getattr(final, "calibrator_", None) and decoder == final.decoder_:
-            # Its picks do not follow from its probabilities alone.
+        if hasattr(final, "decoder_") and decoder == final.decoder_:
+            # Under a calibrator or an index, its picks do not follow from its probabilities.
             top = final.predict_topk(transform(steps, X), self.k, method=self.method)
         else:
             top = decoder.topk(estimator.predict_proba(X), self.k, method=self.method)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._decoding.decoder import Decoder
-from hitopk.metrics._confidence import score_sure_nodes
+from hitopk.metrics._evaluator import Evaluator
 
 CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 0.999)
 
@@ -19,12 +19,13 @@ class Coverage:
         self._decoder, self._confidences, self._rows = decoder, confidences, 0
         self._totals = np.zeros((len(confidences), 3), np.int64)
 
-    def add(self, proba: Any, truths: NDArray[np.int64], no_features: NDArray[np.bool_]) -> None:
+    def add(self, proba: Any, truths: list[Any], no_features: NDArray[np.bool_]) -> None:
         """Count a batch. As in `predict_deepest`, a row with no known feature is not answered."""
         self._rows += len(truths)
+        evaluator = Evaluator(truths, self._decoder)
         for totals, confidence in zip(self._totals, self._confidences, strict=True):
-            sure = self._decoder.deepest(proba, confidence)
-            scores = (*score_sure_nodes(truths, sure, self._decoder), sure.depths)
+            nodes, _, depths = self._decoder.deepest(proba, confidence)._fields
+            scores = (depths > 0, evaluator.is_right(nodes), depths)
             totals += [values[~no_features].sum() for values in scores]
 
     def points(self) -> list[dict[str, Any]]:

@@ -1,9 +1,10 @@
 """What is right and wrong with the model, in words, for the terminal and for the page."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hitopk._taxonomy.graph import JOINER, Path
+from hitopk.metrics._decisions import DecisionRate, coded_share
 from hitopk.report import _figures
 from hitopk.report._evaluation import Evaluation
 
@@ -32,6 +33,7 @@ class Diagnosis(NamedTuple):
     """The headlines and the tables. A table with no rows has only its caption to show."""
 
     headlines: list[Headline]
+    decisions: Listing
     confused: Listing
     unreachable: Listing
     coverage: Listing
@@ -44,7 +46,7 @@ def diagnose(evaluation: Evaluation) -> Diagnosis:
     kh, plain, rows = methods["kh"], methods["k_only"], len(evaluation._reachable)
     hits = {k: ("top_k_hits", f"the true class is among the {k} picks")}
     hits[1] = ("top_1_hits", "the first pick is the true class")
-    headlines = [
+    headlines = _coded(evaluation.decision_rates) + [
         Headline(f"{kh[key]:.1%}", f"Top-{n} hits", f"{what} (plain top-{n}: {plain[key]:.1%})")
         for n, (key, what) in sorted(hits.items())
     ]
@@ -57,7 +59,50 @@ def diagnose(evaluation: Evaluation) -> Diagnosis:
     missing = [(JOINER.join(map(str, x["path"])), f"{x['rows']:,}") for x in lost["commonest"]]
     caption = "The model has no such class, so no pick can be right. Train it on rows of these."
     unreachable = Listing("Classes out of reach", caption, ("True class", "Rows"), missing, 1)
-    return Diagnosis(headlines, _confused(evaluation), unreachable, _coverage(evaluation))
+    return Diagnosis(
+        headlines,
+        list_decisions(evaluation.decision_rates),
+        _confused(evaluation),
+        unreachable,
+        _coverage(evaluation),
+    )
+
+
+def _coded(rates: list[DecisionRate]) -> list[Headline]:
+    share, precision = coded_share(rates)
+    if precision is None:
+        return []
+    return [
+        Headline(f"{share:.1%}", "Automatic", "of the rows get a code from the index or the model"),
+        Headline(f"{precision:.1%}", "Precision", "of those codes are right"),
+    ]
+
+
+def list_decisions(rates: list[DecisionRate]) -> Listing:
+    """Tabulate the share of rows, and their precision, for each status and depth."""
+    rows = [
+        (
+            status,
+            f"{depth or '-'}",
+            f"{count:,}",
+            f"{share:.1%}",
+            "-" if right is None else f"{right:.1%}",
+        )
+        for status, depth, count, share, right in rates
+    ]
+    caption = "A code is right if a true class is at or under it."
+    if not any(rate.status == "auto" for rate in rates):
+        caption = "No row is automatic. That needs a model that was fitted with a precision."
+    return Listing("Decisions", caption, ("Status", "Depth", "Rows", "Share", "Precision"), rows, 0)
+
+
+def with_code(name: str, label: Any) -> str:
+    """Put a class's code beside its name, unless its label is that name or ends in it."""
+    return (
+        name
+        if label is None or str(label).rstrip().endswith(name.rpartition(JOINER)[2])
+        else f"{name} [{label}]"
+    )
 
 
 def _confused(evaluation: Evaluation) -> Listing:
@@ -65,7 +110,10 @@ def _confused(evaluation: Evaluation) -> Listing:
     paths = list(map(decoder._graph.path, decoder._class_nodes.tolist()))
     rows = [
         (
-            *(_shortest_name(pair[side]["path"], paths) for side in ("true", "picked")),
+            *(
+                with_code(_shortest_name(pair[side]["path"], paths), pair[side]["label"])
+                for side in ("true", "picked")
+            ),
             f"{pair['rows']:,} of {pair['of']:,}",
         )
         for pair in _figures.confused(evaluation)

@@ -13,8 +13,10 @@ from hitopk._taxonomy.graph import Path
 from hitopk._utils.checks import as_count, as_list
 from hitopk._utils.folds import text_keys
 from hitopk.metrics._compare import ScoredPicks, with_baselines
+from hitopk.metrics._decisions import DecisionRate, decision_rates
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.report._coverage import Coverage
+from hitopk.serving._decisions import Decisions
 
 TITLES: dict[Any, str] = {"kh": "K-H", "h_only": "H-only", "k_only": "Plain top-K"}
 RATIOS = (1.0, 0.8, 0.6, 0.4, 0.2)
@@ -54,7 +56,7 @@ class Evaluation:
     ----------
     y_true : sequence of labels, of length n
         Where the labels are paths, one that the taxonomy lacks is scored by the
-        part of its path that the taxonomy has.
+        part of its path that the taxonomy has. A row with several has a `set` of them.
     proba : array-like of shape (n, C), or an iterator of such batches
         Probabilities for rows that the model was not fitted on. They are not
         kept, so batches need the memory of one batch.
@@ -79,12 +81,16 @@ class Evaluation:
         K-H in place of ``decoder.topk(proba)``, from which a `Calibrator`'s picks can differ.
         Give at least `k` a row: the loss is plotted against K for as many as there are. The
         baselines, and the picks under other costs, always come from `proba`.
+    decisions : Decisions, or an iterable of its batches, optional
+        The model's ``decide`` for the rows. The report then leads with how many are automatic.
 
     Attributes
     ----------
     k : int
     losses : dict of ndarray of shape (n,)
         Each row's loss under "kh", "h_only" and "k_only".
+    decision_rates : list of DecisionRate
+        The share of rows and their precision, for each status and depth of `decisions`.
 
     Examples
     --------
@@ -108,16 +114,17 @@ class Evaluation:
         groups: ArrayLike | None = None,
         no_features: ArrayLike | None = None,
         picks: TopK | Iterable[TopK] | None = None,
+        decisions: Decisions | Iterable[Decisions] | None = None,
     ) -> None:
         self._decoder, self._min_reward = check_decoder(decoder), min_reward
         self.k = min(as_count(k, "k"), len(decoder.classes))
-        truths = as_list(y_true, "y_true")
+        truths = [frozenset(x) if isinstance(x, set) else x for x in as_list(y_true, "y_true")]
         shown = None if texts is None else list(map(str, as_list(texts, "texts")))
         if not truths:
             raise ValueError("y_true is empty, so there is nothing to evaluate")
         if shown is not None and len(shown) != len(truths):
             raise ValueError(f"y_true has {len(truths)} rows, and texts has {len(shown)}")
-        self._groups = _group_keys(shown if groups is None else groups, truths)
+        self._groups = group_keys(shown if groups is None else groups, truths)
         tops = None if picks is None else _check_picks(picks, len(truths), self.k, decoder)
         if tops and no_features is None:
             no_features = np.concatenate([top.no_features for top in tops])
@@ -132,6 +139,7 @@ class Evaluation:
         self._evaluator = evaluator = Evaluator(truths, decoder)
         self._reachable = np.isin(evaluator.nodes, decoder._class_nodes)
         self._reachable[list(evaluator.unseen)] = False
+        self.decision_rates = [] if decisions is None else rates_of(evaluator, decisions)
         self._coverage = Coverage(decoder) if decoder.taxonomy.is_tree else None
         self._decode(truths, proba if isinstance(proba, Iterator) else [proba], tops)
         self._scored = ScoredPicks(evaluator, self._picks[..., : self.k])
@@ -165,7 +173,7 @@ class Evaluation:
             cut = (np.where(kh[:, :k] >= 0, other.topk(batch, k).indices, -1) for other in others)
             swept.append([with_baselines(*pair, batch) for pair in zip(cut, others, strict=True)])
             if self._coverage:
-                self._coverage.add(batch, evaluator.nodes[rows], self._no_features[rows])
+                self._coverage.add(batch, truths[rows], self._no_features[rows])
         if rows.stop != len(truths):
             raise ValueError(f"y_true has {len(truths)} rows, and proba has {rows.stop}")
 
@@ -204,7 +212,18 @@ class Evaluation:
         return bootstrap(np.array([list(losses.values()) for losses in by_k]).T, self._groups)
 
 
-def _group_keys(groups: Any, truths: list[Any]) -> NDArray[Any]:
+def rates_of(
+    evaluator: Evaluator, decisions: Decisions | Iterable[Decisions]
+) -> list[DecisionRate]:
+    """Count a model's decisions, which may come in batches."""
+    parts = [decisions] if isinstance(decisions, Decisions) else list(decisions)
+    nodes = np.concatenate([part._nodes for part in parts])
+    if len(nodes) != len(evaluator.nodes):
+        raise ValueError(f"y_true has {len(evaluator.nodes)} rows, and decisions has {len(nodes)}")
+    return decision_rates(evaluator, np.hstack([part.status for part in parts]), nodes)
+
+
+def group_keys(groups: Any, truths: list[Any]) -> NDArray[Any]:
     """Return a number for each row, which its copies share."""
     rows = np.arange(len(truths))
     if groups is None:

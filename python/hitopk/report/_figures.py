@@ -22,6 +22,7 @@ def figures(evaluation: Evaluation) -> Record:
         "costs": evaluation._decoder.costs,
         "min_reward": evaluation._min_reward,
         "no_features": int(evaluation._no_features.sum()),
+        "decisions": [rate._asdict() for rate in evaluation.decision_rates],
         "methods": methods(evaluation),
         "saving": saving(evaluation),
         "expected_loss": expected_loss(evaluation),
@@ -84,6 +85,8 @@ def confused(evaluation: Evaluation) -> list[Record]:
     firsts = evaluation._evaluator.picked_nodes(evaluation._scored.picks["kh"][:, 0])
     counted = evaluation._reachable & ~evaluation._no_features
     wrong = counted & (firsts >= 0) & (firsts != truths)
+    if evaluation._evaluator._several:
+        wrong &= ~evaluation._evaluator.is_right(np.maximum(firsts, 0))
     pairs, counts = np.unique([truths[wrong], firsts[wrong]], axis=1, return_counts=True)
     sizes = Counter(truths[counted].tolist())
     worst = np.argsort(-counts, kind="stable")[:_LISTED]

@@ -15,7 +15,7 @@ from hitopk._taxonomy.graph import JOINER, Path
 from hitopk._utils.checks import import_extra
 from hitopk._utils.files import atomic_write
 from hitopk.report import _plots
-from hitopk.report._diagnosis import diagnose
+from hitopk.report._diagnosis import diagnose, with_code
 from hitopk.report._evaluation import Evaluation
 from hitopk.report._style import matplotlib, shorten
 from hitopk.report._summary import summarize
@@ -95,16 +95,19 @@ def _differences(evaluation: Evaluation) -> dict[str, Any]:
     saving = evaluation.losses["k_only"] - evaluation.losses["kh"]
     rng = np.random.default_rng(0)
 
-    def named(path: Path) -> dict[str, str]:
+    def named(path: Path, node: int = 0) -> dict[str, str]:
         *above, name = names = list(map(str, path))
+        name = with_code(name, evaluator.graph.labels[node] if node else None)
         return {"name": name, "branch": above[0] if above else "", "path": JOINER.join(names)}
 
     def example(row: int) -> dict[str, Any]:
         return {
             "text": shorten(evaluation._texts[row], 300) if evaluation._texts else f"Row {row + 1}",
-            "truth": named(evaluation._true_path(row)),
-            "kh": [named(path(node)) for node in kh[row] if node not in plain[row]],
-            "plain": [named(path(node)) for node in plain[row] if node not in kh[row]],
+            "truth": named(
+                evaluation._true_path(row), 0 if row in evaluator.unseen else evaluator.nodes[row]
+            ),
+            "kh": [named(path(node), node) for node in kh[row] if node not in plain[row]],
+            "plain": [named(path(node), node) for node in plain[row] if node not in kh[row]],
             "losses": [f"{evaluation.losses[method][row]:.3g}" for method in ("kh", "k_only")],
         }
 

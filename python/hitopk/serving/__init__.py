@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hitopk._utils.dependencies import needing_dependencies as _needing_dependencies
+from hitopk.serving._decisions import Decisions
 from hitopk.serving._explanation import Explanation
 from hitopk.serving._model import CompiledModel, load
 
-__all__ = ["CompiledModel", "Explanation", "compile", "load"]
+__all__ = ["CompiledModel", "Decisions", "Explanation", "compile", "load"]
 
 
 def compile(

@@ -165,6 +165,9 @@ class Encoder:
         rows = [known.get(text, blank) for text in texts]
         return np.array(rows, np.float32).reshape(len(texts), self._size)
 
+    def __sklearn_clone__(self) -> "Encoder":
+        return self  # A clone would load the model again, and forget its vectors.
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"memory": None} | ({"_model": None} if self._path else {})
 

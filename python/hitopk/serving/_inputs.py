@@ -43,7 +43,7 @@ class Inputs(NamedTuple):
     def convert(self, X: Any) -> Batch:
         """Return `X` for the core, which checks the values."""
         batch = self.read(X)
-        if self.encoder is None or not isinstance(batch, Cells):
+        if self.encoder is None or not isinstance(batch, Cells) or batch.vectors is not None:
             return batch
         return batch._replace(vectors=self.encoder.encode(self.texts(batch.values)))
 

@@ -25,6 +25,7 @@ from hitopk._utils.errors import with_prefix
 from hitopk._utils.files import atomic_write
 from hitopk._utils.folds import Keys
 from hitopk._utils.frozen import from_state
+from hitopk.serving._decisions import STATUSES, Decisions
 from hitopk.serving._encoder import Fingerprint, GivenEncoder
 from hitopk.serving._explanation import Explanation, explanation_from
 from hitopk.serving._format import pack, unpack
@@ -171,6 +172,37 @@ class CompiledModel(Picker):
         request = self._deepest_request(within, exclude, threads)
         fields = self._run(self._core.deepest, X, request, as_confidence(confidence))
         return Deepest(fields, self._decoder._graph)
+
+    def decide(
+        self,
+        X: Any,
+        *,
+        within: Nodes | None = None,
+        exclude: Nodes | None = None,
+        threads: int | None = None,
+    ) -> Decisions:
+        """Say which rows are coded by the index, which automatically, and which need a person.
+
+        A row is automatic only if the model was fitted with a `precision` that could be proved.
+
+        Parameters
+        ----------
+        X : one row, or n rows
+            As in `predict_topk`.
+        within, exclude : collections of nodes and of classes, optional
+            A row whose code these rule out goes to review. They make no row automatic, since
+            the precision was proved without them.
+        threads : int, optional
+            The most threads for a large batch.
+        """
+        request, _ = self._request(1, "kh", None, within, exclude, threads)
+        if self._score_kind:  # A calibrator has no rules.
+            shape = self.predict_topk(X, 1, within=within, exclude=exclude).indices.shape[:-1]
+            nodes = np.zeros(shape or 1, np.int64)
+            fields, single = (nodes + STATUSES.index("review"), nodes, nodes * np.nan), not shape
+        else:
+            fields, single = self._run(self._core.decide, X, request)
+        return Decisions(fields, single, self._decoder._graph)
 
     def explain(
         self,

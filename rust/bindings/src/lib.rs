@@ -34,6 +34,9 @@ mod _core {
     #[pymodule_export]
     const MOST_TEXT_BYTES: usize = hitopk_core::serving::MOST_TEXT_BYTES;
 
+    #[pymodule_export]
+    const MOST_ENTRY_BYTES: usize = hitopk_core::serving::MOST_ENTRY_BYTES;
+
     #[pymodule_init]
     fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         crate::errors::install_hooks();

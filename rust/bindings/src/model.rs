@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hitopk_core::Scores;
 use hitopk_core::serving::{self, EncoderSource, Error, Kind, Loss};
-use numpy::PyReadonlyArray2;
+use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyMemoryError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -167,6 +167,20 @@ impl Model {
                 self.model.deepest(rows, confidence, scope, threads, out).map_err(to_python)
             })
         })
+    }
+
+    /// `(statuses, nodes, probabilities)`, and whether there was a single row.
+    fn decide(&self, input: &Bound<'_, PyAny>, request: &Request) -> PyResult<Py<PyAny>> {
+        let (py, hitopk_core::Request { scope, threads, .. }) = (input.py(), request.get());
+        let (all, single) = with_rows!(self, input, |rows, count| {
+            let mut all = vec![serving::Decision::REVIEW; count.unwrap_or(1)];
+            detached(py, || self.model.decide(rows, scope, threads, &mut all).map_err(to_python))?;
+            Ok::<_, PyErr>((all, count.is_none()))
+        })?;
+        let statuses = PyArray1::from_iter(py, all.iter().map(|own| own.status as u8));
+        let nodes = PyArray1::from_iter(py, all.iter().map(|own| i64::from(own.node)));
+        let probabilities = PyArray1::from_iter(py, all.iter().map(|own| own.probability));
+        ((statuses, nodes, probabilities), single).into_py_any(py)
     }
 
     /// `(position, levels)`, with the fields of each level and of its evidence in tuples.

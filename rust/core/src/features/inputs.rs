@@ -129,6 +129,13 @@ impl Inputs {
         self.encoder.as_ref().map_or(0, Encoder::size)
     }
 
+    /// The first text input of row number `row`, unless it is missing.
+    pub(crate) fn first_text<'a, T>(&self, rows: Rows<'a, T>, row: usize) -> Option<&'a str> {
+        let Rows::Values(values) = rows else { return None };
+        let input = self.kinds.iter().position(|&kind| kind == Kind::Text)?;
+        if let Value::Text(text) = values[row * self.row_len() + input] { Some(text) } else { None }
+    }
+
     /// The texts among a row's `cells`.
     #[inline]
     pub(super) fn texts<'a>(&self, cells: &[Value<'a>]) -> impl Iterator<Item = &'a str> {

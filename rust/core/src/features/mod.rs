@@ -45,6 +45,8 @@ pub struct Row<'a> {
     pub features: &'a [Feature],
     /// The centred embedding. Empty where the model has none, or the text is blank.
     pub embedding: &'a [f32],
+    /// Whether any of its texts is not blank.
+    pub has_text: bool,
 }
 
 /// What a file's header says of the inputs and their features.
@@ -159,10 +161,12 @@ impl Features {
         let (width, positions) = (self.inputs.row_len(), self.inputs.positions());
         out.clear();
         embedding.clear();
+        let mut has_text = false;
         match rows {
             Rows::Values(values) => {
                 let (cells, vector) = values[row * width..][..width].split_at(self.inputs.len());
                 self.gather(row, |input| cells[input], text, out)?;
+                has_text = self.inputs.texts(cells).any(|text| !text.trim_start().is_empty());
                 if let Some(table) = &self.pieces {
                     table.cut(self.inputs.texts(cells), pieces);
                     table.embed(&pieces.pieces, embedding);
@@ -193,7 +197,7 @@ impl Features {
                 }
             }
         }
-        Ok(Row { features: out, embedding })
+        Ok(Row { features: out, embedding, has_text })
     }
 
     /// Appends every part's features. `cell` gives the row's value for an input.

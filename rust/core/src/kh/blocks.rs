@@ -224,8 +224,7 @@ impl<T: Real> Dense<T> {
         let (sums, low) = if finish {
             self.knockout.play(simd, tree, tile, ahead)
         } else {
-            let low =
-                propagate_block(simd, tree, tile.as_flattened(), in_place.as_ref(), cells);
+            let low = propagate_block(simd, tree, tile.as_flattened(), in_place.as_ref(), cells);
             (cells.as_chunks().0[2 * tree.root() as usize], low)
         };
         let mut scored = by_lane(|lane| Propagated {

@@ -65,6 +65,13 @@ pub struct Reranked {
     rest_features: [f64; REST_FEATURES],
 }
 
+impl Reranked {
+    /// The cosine of the row to the nearest of its candidates' examples.
+    pub fn best_cosine(&self) -> f64 {
+        self.rest_features[2]
+    }
+}
+
 impl Rerank {
     pub fn read(file: &File<'_>, spec: RerankSpec, row: &Features, classes: usize) -> Result<Self> {
         let examples = file.vectors("rerank.examples")?;

@@ -87,6 +87,9 @@ impl Model {
         let request = Request { scope, ..Request::new(ranking.k) };
         self.decode_row(row, &scoped, request, &mut path.dense, ranking.as_mut())
             .map_err(|_| Error::Overflow { row: 0 })?;
+        if !self.index.is_empty() {
+            self.obey_index(rows, request, &mut ranking.as_mut())?;
+        }
         let position = ranking.columns.iter().position(|&other| other == i64::from(column));
         let position = position.ok_or(Error::OutOfScope)?;
         let splits = path.splits(row)?;

@@ -17,11 +17,15 @@
 //! ```
 
 mod calibrated;
+mod decide;
 mod explain;
+mod index;
 mod model;
 mod taxonomy;
 
+pub use decide::{Decision, Status};
 pub use explain::{Evidence, Explanation, Level};
+pub use index::MOST_ENTRY_BYTES;
 pub use model::Model;
 pub use taxonomy::{LabelledTaxonomy, Loss};
 

@@ -12,6 +12,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::calibrated::{Calibrated, CalibratorSpec, with_scores};
+use super::decide::{AutoRule, Rules, UnknownRule};
+use super::index::Index;
 use super::taxonomy::LabelledTaxonomy;
 use crate::features::{
     EncoderSpec, FeatureBuffers, FeatureSpec, Features, Inputs, Kind, PartSpec, PiecesSpec, Row,
@@ -28,7 +30,7 @@ use crate::simd::Chunk;
 use crate::{Calibration, Decoder, Deepest, Float, Method, PicksMut, Request, Scope, Scores};
 
 /// Rough costs of a row, to choose the number of threads.
-const ROW_NANOS: usize = 2_000;
+pub(super) const ROW_NANOS: usize = 2_000;
 const CLASS_NANOS: usize = 8;
 const BYTE_NANOS: usize = 40;
 /// Each lazy pick rereads its siblings, so past this many the decoder is faster.
@@ -54,6 +56,8 @@ struct Spec {
     encoder: Option<EncoderSpec>,
     pieces: Option<PiecesSpec>,
     rerank: Option<RerankSpec>,
+    unknown: Option<UnknownRule>,
+    auto: Option<AutoRule>,
     #[serde(default)]
     clean: bool,
     calibrator: Option<CalibratorSpec>,
@@ -82,8 +86,10 @@ pub struct Model {
     pub(super) features: Features,
     linear: LinearModels,
     /// `None` for a flat model, whose one linear model has an output for each class.
-    tree: Option<ModelTree>,
-    rerank: Option<Rerank>,
+    pub(super) tree: Option<ModelTree>,
+    pub(super) rerank: Option<Rerank>,
+    pub(super) index: Index,
+    pub(super) rules: Rules,
     calibrated: Option<Calibrated>,
     decoder: Decoder,
 }
@@ -97,9 +103,9 @@ struct ThreadBuffers {
 }
 
 #[derive(Default)]
-struct Lazy {
+pub(super) struct Lazy {
     search: LazySearch,
-    reranked: Reranked,
+    pub reranked: Reranked,
     sums: Sums,
 }
 
@@ -141,6 +147,8 @@ impl Model {
             encoder,
             pieces,
             rerank,
+            unknown,
+            auto,
             clean,
             calibrator,
             ..
@@ -180,7 +188,10 @@ impl Model {
                 None
             }
         };
-        ensure!(rerank.is_none() || tree.is_some(), "only a per-parent model can have a rerank");
+        let index = Index::read(&file, classes.len())?;
+        let is_plain = rerank.is_none() && unknown.is_none() && auto.is_none() && index.is_empty();
+        ensure!(is_plain || tree.is_some(), "only a per-parent model can have a rerank or rules");
+        let rules = Rules::new(unknown, auto, &decoder)?;
         let rerank =
             rerank.map(|spec| Rerank::read(&file, spec, &features, classes.len())).transpose()?;
         Ok(Self {
@@ -194,6 +205,8 @@ impl Model {
             linear,
             tree,
             rerank,
+            index,
+            rules,
             calibrated,
             decoder,
         })
@@ -246,7 +259,8 @@ impl Model {
 
     /// Whether the picks are sure to be the best under [`Self::proba`], so that every gap is 0.
     pub fn is_optimal(&self, method: Method) -> bool {
-        self.decoder.is_optimal(method) && self.calibration().is_none_or(|c| c.temperature == 1.0)
+        let is_sharpened = self.calibration().is_some_and(|own| own.temperature != 1.0);
+        self.decoder.is_optimal(method) && !is_sharpened && self.index.is_empty()
     }
 
     /// The calibrator, if the rows go straight to it.
@@ -293,6 +307,20 @@ impl Model {
         request: Request<'_>,
         mut out: PicksMut<'_>,
     ) -> Result<Vec<usize>> {
+        let mut featureless = self.search_all(rows, request, out.reborrow())?;
+        if !self.index.is_empty() {
+            self.obey_index(rows, request, &mut out)?;
+            featureless.retain(|&row| self.index.find(self.inputs(), rows, row).is_empty());
+        }
+        Ok(featureless)
+    }
+
+    fn search_all<T: Float>(
+        &self,
+        rows: Rows<'_, T>,
+        request: Request<'_>,
+        mut out: PicksMut<'_>,
+    ) -> Result<Vec<usize>> {
         let request = request.at_most(out.k);
         let lazy = request.method == Method::Kh && request.k <= MOST_LAZY_PICKS;
         let Some(tree) = self.tree.as_ref().filter(|_| lazy) else {
@@ -317,9 +345,10 @@ impl Model {
         &self,
         rows: Rows<'_, T>,
         request: Request<'_>,
-        out: PicksMut<'_>,
+        mut out: PicksMut<'_>,
     ) -> Result<()> {
-        self.decode_all(rows, request, out).map(drop)
+        self.decode_all(rows, request, out.reborrow())?;
+        if self.index.is_empty() { Ok(()) } else { self.obey_index(rows, request, &mut out) }
     }
 
     fn decode_all<T: Float>(
@@ -460,7 +489,7 @@ impl Model {
 
     /// Starts one row's search, which is reranked and then conditioned on a scope.
     #[inline]
-    fn search<'a>(
+    pub(super) fn search<'a>(
         &'a self,
         tree: &ModelTree,
         row: Row<'a>,
@@ -514,7 +543,7 @@ impl Model {
 
     /// Calls `write` with a part of `out`, a row's place in that part, and its features.
     /// Returns the rows in which the model knows no feature.
-    fn for_each<T: Float, O: Split>(
+    pub(super) fn for_each<T: Float, O: Split>(
         &self,
         rows: Rows<'_, T>,
         row_nanos: usize,

@@ -1,0 +1,143 @@
+"""The options that name a table's labels and inputs, and reading labelled rows by them."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk.cli._command import Option
+from hitopk.cli._features import FeatureReader
+from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in, split_labels
+from hitopk.io._labels import NodeFinder
+from hitopk.io._names import fold
+from hitopk.io._records import Row
+from hitopk.io._table import Reading, Table, open_table
+
+_SECTION = "Columns"
+
+
+class LabelOptions(NamedTuple):
+    """Where a table has its labels."""
+
+    label: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="A column of paths or ids, or repeat it for each level. By default, the model's.",
+            section=_SECTION,
+        ),
+    ] = None
+    label_sep: Annotated[
+        str | None,
+        Option(
+            metavar="TEXT",
+            help="What parts several labels in a cell, such as '|'.",
+            section=_SECTION,
+        ),
+    ] = None
+
+    def or_those_of(self, record: dict[str, Any]) -> "LabelOptions":
+        """Fill in what was not given from how a model was fitted."""
+        sep = record.get("label_sep") if self.label_sep is None else self.label_sep
+        return LabelOptions(self.label or record.get("labels"), sep)
+
+
+class InputOptions(NamedTuple):
+    """The columns to learn from."""
+
+    text: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column of text. Repeat it for more.", section=_SECTION),
+    ] = None
+    category: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column of categories.", section=_SECTION)
+    ] = None
+    number: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column of numbers.", section=_SECTION)
+    ] = None
+
+    def kinds(self, labels: Sequence[str]) -> dict[str, str]:
+        """Return each input's kind."""
+        inputs = [(name, kind) for kind, names in self._asdict().items() for name in names or ()]
+        for name, count in Counter(map(fold, [*labels, *(name for name, _ in inputs)])).items():
+            if count > 1:
+                raise ValueError(
+                    f"the column {name!r} is named twice, and it can have only one role"
+                )
+        return dict(inputs)
+
+
+class LabelledTable(NamedTuple):
+    """A table's rows that have a label, and for each label a row with its cells alone."""
+
+    table: Table
+    features: FeatureReader
+    rows: list[Row]
+    labels: list[Row]
+    sources: list[int]
+    """Which of `rows` each of `labels` belongs to."""
+
+    def gather(self, labels: Sequence[Any]) -> list[Any]:
+        """Turn one value for each of `labels` into each row's own, or a frozenset of several."""
+        found: list[set[Any]] = [set() for _ in self.rows]
+        for source, label in zip(self.sources, labels, strict=True):
+            found[source].add(label)
+        return [frozenset(each) if len(each) > 1 else each.pop() for each in found]
+
+
+def read_labelled(
+    path: Path, kinds: dict[Any, str], options: LabelOptions, reading: Reading
+) -> LabelledTable:
+    """Read the rows that have a label, and report the others."""
+    if not options.label:
+        raise ValueError("name the column of labels, with --label")
+    if options.label_sep and len(options.label) > 1:
+        raise ValueError(
+            "--label-sep needs whole labels in one column, not a column for each level"
+        )
+    with open_table(path, [*map(str, kinds), *options.label], reading) as table:
+        features = FeatureReader(table, kinds, reading.decimal)
+        places = [table.find(name) for name in options.label]
+        rows = labelled_rows(table, list(table.rows), places)
+    labels = [Row(line, [cells[place] for place in places]) for line, cells in rows]
+    sources = list(range(len(rows)))
+    if options.label_sep:
+        labels, sources = split_labels(labels, 0, options.label_sep)
+    return LabelledTable(table, features, rows, labels, sources)
+
+
+def labels_of(
+    tables: Sequence[LabelledTable],
+    options: LabelOptions,
+    taxonomy: Taxonomy | None,
+    sep: Any,
+    *,
+    grow: bool = False,
+) -> tuple[list[list[Any]], Taxonomy]:
+    """Return each table's labels, and the taxonomy: the given one, or else the labels' own."""
+    places, single = range(len(options.label or ())), options.label_sep is not None
+    if taxonomy is not None:
+        found = [
+            labels_in(
+                NodeFinder(taxonomy, sep),
+                each.table.file,
+                each.labels,
+                places,
+                grow=grow,
+                single=single,
+            )
+            for each in tables
+        ]
+    else:
+        if len(tables) > 1:  # Alone, each table's faults get its own name.
+            with warnings.catch_warnings(action="ignore"):
+                for each in tables:
+                    labels_as_paths(each.table.file, each.labels, places, sep, single=single)
+        file = " and ".join(each.table.file for each in tables)
+        rows = [row for each in tables for row in each.labels]
+        labels, taxonomy = labels_as_paths(file, rows, places, sep, single=single)
+        rest = iter(labels)
+        found = [[next(rest) for _ in each.labels] for each in tables]
+    return [each.gather(own) for each, own in zip(tables, found, strict=True)], taxonomy

@@ -1,0 +1,211 @@
+"""What `fit` and `audit` have in common: from options and tables to a classifier and its rows."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import hitopk
+from hitopk._core import MOST_ENTRY_BYTES
+from hitopk._decoding.decoder import Decoder
+from hitopk._taxonomy.taxonomy import Taxonomy
+from hitopk._utils.progress import progress
+from hitopk.cli import _options as opt
+from hitopk.cli._columns import InputOptions, LabelledTable, LabelOptions, labels_of, read_labelled
+from hitopk.cli._command import Option
+from hitopk.cli._table_options import TableOptions
+from hitopk.cli._taxonomy_options import TaxonomyOptions
+from hitopk.io._names import fold
+from hitopk.io._source import warn
+from hitopk.metrics._truths import as_pairs
+from hitopk.serving._encoder import Encoder
+from hitopk.serving._model import load_to_describe
+
+
+class Training(NamedTuple):
+    """An unfitted classifier, and what it is to learn from."""
+
+    classifier: Any
+    tables: list[LabelledTable]
+    X: list[dict[str, Any]]
+    y: list[Any]
+    entries: dict[str, set[Any]]
+    record: dict[str, Any]
+    """What the command adds to the file's account of how it was fitted."""
+
+
+class TrainingOptions(NamedTuple):
+    """The options that say what model to train."""
+
+    labels: LabelOptions
+    inputs: InputOptions
+    file: TaxonomyOptions
+    tables: TableOptions
+    like: Annotated[
+        Path | None,
+        Option(
+            metavar="MODEL",
+            help="Reuse this model's columns, taxonomy and options, but for those given.",
+        ),
+    ] = None
+    taxonomy: Annotated[Path | None, Option(help="The file that the labels are ids of.")] = None
+    description: Annotated[
+        opt.Columns,
+        Option(
+            metavar="COLUMN",
+            help="A column of definitions or synonyms in the taxonomy. Repeat it for more.",
+        ),
+    ] = None
+    encoder: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="A sentence-transformers or model2vec model, by name or folder."
+        ),
+    ] = None
+    encoder_prompt: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="What goes before each text, such as 'query: ' for e5."),
+    ] = None
+    distill: Annotated[
+        bool, Option(help="Put a small, fast copy of the encoder in the model's file.")
+    ] = False
+    costs: opt.Costs = None
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="How many cores to train on. By default all.")
+    ] = None
+
+    def prepare(self, paths: Sequence[Path], index: Path | None = None, **rules: Any) -> Training:
+        """Read the tables, and set up a classifier for them. `rules` are more of its parameters."""
+        classifier, labels = self._classifier(rules)
+        kinds, tree, sep = classifier.inputs, classifier.taxonomy, classifier.sep
+        has_text = "text" in (kinds or {}).values()
+        if not paths and not index:
+            if self.labels.label or self.inputs.category or self.inputs.number:
+                raise ValueError(
+                    "--label, --category and --number need a table, whose columns they name"
+                )
+            if tree is None:
+                raise ValueError(
+                    "give a table of labelled rows, or a --taxonomy to learn the names of"
+                )
+            classifier.set_params(inputs=kinds or {"text": "text"})
+        elif not labels.label:
+            raise ValueError("name the column of labels, with --label")
+        elif not kinds:
+            raise ValueError("name a column to learn from, with --text, --category or --number")
+        elif not has_text:
+            for flag, given in {
+                "--description": self.description,
+                "--encoder": self.encoder,
+                "--index": index,
+            }.items():
+                if given:
+                    raise ValueError(f"{flag} needs --text")
+
+        reading, tables = self.tables.reading, []
+        for path in paths:
+            with progress(f"Reading {path.name}"):
+                tables.append(read_labelled(path, kinds, labels, reading))
+        first = next((name for name, kind in (kinds or {}).items() if kind == "text"), "")
+        entries = (
+            [read_labelled(index, {first: "text"}, labels, reading._replace(sheet=None))]
+            if index
+            else []
+        )
+        record: dict[str, Any] = {"labels": labels.label or []}
+        if labels.label_sep is not None:
+            record["label_sep"] = labels.label_sep
+        record["taxonomy"] = "labels" if tree is None else "given"
+        found, tree = labels_of([*tables, *entries], labels, tree, sep)
+        X = [record for each in tables for record in each.features.records(each.rows)]
+        y = [label for each in found[: len(tables)] for label in each]
+        for name in kinds if tables else ():
+            if not has_values(X, [name]):
+                raise ValueError(
+                    f"{tables[0].table.file}: the column {name!r} is empty in every labelled row"
+                )
+        settled = _entries(entries[0], first, found[-1]) if entries else {}
+        classes = as_pairs([*y, *settled.values()]).labels + list(
+            tree.classes if has_text or not paths else ()
+        )
+        _check_classes(paths[0] if paths else None, tree, classes, classifier)
+        return Training(classifier.set_params(taxonomy=tree), tables, X, y, settled, record)
+
+    def _classifier(self, rules: dict[str, Any]) -> tuple[Any, LabelOptions]:
+        """Return a classifier with the given options, and else those of --like."""
+        if self.description and not self.taxonomy:
+            raise ValueError(
+                "--description names a column of a taxonomy's file, so pass --taxonomy"
+            )
+        if not self.file.sep:
+            raise ValueError("--sep cannot be empty")
+        old = self.like and load_to_describe(self.like)
+        labels = self.labels.or_those_of(old._fit if old else {})
+        tree, descriptions = self.file.read_optional(self.taxonomy, descriptions=self.description)
+        given: dict[str, Any] = rules | {
+            "taxonomy": tree,
+            "descriptions": descriptions or None,
+            "inputs": self.inputs.kinds(labels.label or ()) or None,
+            "costs": opt.parse_costs(self.costs),
+            "sep": None if self.file.sep == ">" else self.file.sep,
+            "encoder": self.encoder,
+            "encoder_prompt": self.encoder_prompt,
+            "distill": self.distill or None,
+            "n_jobs": self.jobs or -1,
+        }
+        given = {name: value for name, value in given.items() if value is not None}
+        classifier = (
+            hitopk.TextClassifier.like(old, **given) if old else hitopk.TextClassifier(**given)
+        )
+        if old and classifier.inputs is None:  # A model of plain texts reads the column "text".
+            classifier.set_params(inputs={"text": "text"})
+        if classifier.encoder is not None:
+            from hitopk._training.embedding import load_encoder
+
+            loaded = load_encoder(
+                classifier.encoder, classifier.encoder_prompt, distilled=classifier.distill
+            )
+            if isinstance(loaded, Encoder):
+                loaded.memory = {}  # It keeps the vectors for every fit.
+            classifier.set_params(encoder=loaded, verbose=sys.stderr.isatty())
+        elif classifier.distill or classifier.encoder_prompt is not None:
+            raise ValueError("--distill and --encoder-prompt need --encoder")
+        return classifier, labels
+
+
+def has_values(records: Any, names: Any) -> bool:
+    """Whether some row has a value in one of these columns."""
+    return any(row[name] != "" and row[name] == row[name] for row in records for name in names)
+
+
+def _entries(index: LabelledTable, column: str, labels: list[Any]) -> dict[str, set[Any]]:
+    """Return each entry's labels. A text may have a row for each of several."""
+    entries: dict[str, set[Any]] = {}
+    for row, record, label in zip(
+        index.rows, index.features.records(index.rows), labels, strict=True
+    ):
+        if (
+            not fold(text := record[column])
+            or len(text.encode(errors="replace")) > MOST_ENTRY_BYTES
+        ):
+            raise ValueError(
+                f"{index.table.file}, line {row.line}: an entry must be a text of 1 to 4,096 bytes"
+            )
+        entries.setdefault(text, set()).update(label if isinstance(label, frozenset) else [label])
+    return entries
+
+
+def _check_classes(
+    table: Path | None, taxonomy: Taxonomy, labels: list[Any], classifier: Any
+) -> None:
+    """Refuse, before any training, a single class or costs that do not suit the taxonomy."""
+    classes, source = list(dict.fromkeys(labels)), table or "the taxonomy"
+    if len(classes) < 2:
+        what = "every row" if table else "its one class"
+        raise ValueError(f"{source}: {what} is {classes[0]!r}, so there is nothing to learn")
+    Decoder(taxonomy, classes=classes, costs=classifier.costs)
+    if taxonomy.depth == 1:
+        warn(
+            f"{source}: no label holds {classifier.sep!r}, so there is one level, and K-H is the "
+            "plain top-K. Pass --sep or --taxonomy, or a --label for each level."
+        )
