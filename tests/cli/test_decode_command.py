@@ -75,9 +75,12 @@ def test_unreadable_scores_are_not_skipped_as_titles(run, text, message):
     assert message in err
 
 
-def test_headings_that_are_ignored_are_reported(run):
-    result = run(LISTED.format("-"), "Pear,Apple,Pecan\n0.5,0.375,0.125\n")
-    assert "['Pear', 'Apple', 'Pecan'] are no labels of the taxonomy" in result.err
+def test_a_header_of_names_is_matched_or_refused_and_never_read_by_position(run):
+    command = LISTED.format("-")
+    assert picks(run(command, "Pear,=1+1,apple\n0.375,0.125,0.5\n")) == PICKS[:1]
+    assert "none is the class '021'" in run(command, "Pear,Apple,Pecan\n0.5,0.375,0.125\n").err
+    assert "'p_Pear' seems to name a class" in run(command, "p_Pear,p_x,p_y\n1,0,0\n").err
+    assert "are no labels of the taxonomy" in run(command, "V1,V2,V3\n1,0,0\n").err
 
 
 def test_column_numbers_are_not_taken_for_small_ids(run):

@@ -57,7 +57,7 @@ def test_fit_ends_with_a_comparison_and_a_typo_finds_its_class(run):
 
 def test_levels_give_the_same_picks_as_paths(run):
     outputs = []
-    for labels in ("--label path", "--label group --label item"):
+    for labels in ("--label path", "--label group --label item --na class"):
         assert run(f"{FIT} {labels}").status == 0
         outputs.append(run("predict model train.csv").rows)
     assert outputs[0] == outputs[1]
@@ -117,7 +117,7 @@ def test_lookalike_labels_and_rows_with_none_are_reported(run):
 
 @pytest.mark.parametrize("floor", [None, 0.5])
 def test_evaluate_scores_what_predict_picks_even_for_an_unseen_class(run, floor):
-    run(f"{FIT} --label group --label item")
+    run(f"{FIT} --label group --label item --na class")
     test = [("ripe apple", "Fruit", "Fig"), ("nut", "Nut", "NA"), ("a", "Toy", "Ball")]
     write("test.csv", [["Title", "Group", "Item"], *test])
     options = "-k 2" + f" --min-reward {floor}" * bool(floor)
@@ -179,7 +179,7 @@ def test_rows_with_one_text_are_held_out_together():
     [
         (f"{FIT} --label paht", "no column 'paht'. Did you mean 'path'?"),
         (f"{FIT} --label title", "named twice"),
-        (f"{FIT} --label item --label group", "line 50: level 1 is empty"),
+        (f"{FIT} --label item --label group --na class", "line 50: level 1 is empty"),
         (f"{FIT} --label path --number state", "line 2, column 'state': 'new' is not a number"),
         (f"{FIT} --label path --costs 1,2", "costs"),
         (f"{FIT} --label path --layout codes", "pass --taxonomy"),

@@ -159,3 +159,12 @@ def test_rows_that_share_a_few_texts_are_not_copies():
     y = PATHS[(prices > 0.5) + 2 * (np.arange(1500) % 2)]
     model = TextClassifier(inputs={"memo": "text", "price": "number"}).fit(rows[:1000], y[:1000])
     assert model.predict_topk(rows[1000:], 1).expected_loss.mean() < 0.03
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rows_that_predict_nothing_of_each_other_still_get_their_own_labels(seed):
+    rng = np.random.default_rng(seed)
+    y = [f"g{code % 3} > c{code}" for code in range(rng.integers(2, 14))] * rng.integers(1, 3)
+    texts = ["thing " + "".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in y]
+    model = TextClassifier().fit(texts, y)
+    assert model.classes_[model.predict_proba(texts).argmax(axis=1)].tolist() == y

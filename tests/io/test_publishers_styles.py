@@ -647,9 +647,11 @@ def test_the_shared_samples(data, name):
     assert (len(taxonomy.edges), len(taxonomy.leaves()), label, names) == INPUTS[name]
 
 
-def test_two_ids_with_one_path_are_reported(file):
+def test_two_ids_with_one_path_are_two_classes(file):
     with pytest.warns(UserWarning, match=r"'1' and '4' \(line 5\)"):
-        read_taxonomy(file("id,category\n1,a > b\n2,a > c\n3,d > e\n4,a > b\n"))
+        taxonomy = read_taxonomy(file("id,category\n1,a > b\n2,a > c\n3,d > e\n4,a > b\n"))
+    assert taxonomy.path("1") == taxonomy.path("4") == ("a", "b")
+    assert taxonomy.classes == ("1", "2", "3", "4")
 
 
 def test_a_padded_code_whose_parent_is_missing_is_reported(file):

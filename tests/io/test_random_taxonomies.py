@@ -14,6 +14,8 @@ from typing import NamedTuple
 import pytest
 
 from hitopk import read_taxonomy
+from hitopk._utils.errors import Remedy
+from hitopk.io.taxonomy._file import read_taxonomy_file
 
 SEEDS = int(os.environ.get("HITOPK_TEST_SEEDS", "40"))
 HEADINGS = {
@@ -166,9 +168,13 @@ def leaves(file, **options):
 def outcome(file, text, truth):
     file.write_text(text)
     try:
+        with warnings.catch_warnings(action="ignore"):
+            found = read_taxonomy_file(file, ())
+            if isinstance(found.layout, Remedy):  # A guess is nothing but its options.
+                assert read_taxonomy(file, **found.layout.options)._state == found.taxonomy._state
         return "read" if leaves(file) == truth else "wrong"
     except ValueError as error:
-        for layout, columns in re.findall(r"layout='(\w+)', columns=(\[.*\])", str(error)):
+        for layout, columns in re.findall(r"layout='(\w+)', columns=(\[.*?\])", str(error)):
             assert leaves(file, layout=layout, columns=ast.literal_eval(columns))
         return "refused"
 

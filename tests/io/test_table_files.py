@@ -96,12 +96,23 @@ def test_windows_1252_is_noticed_however_late_it_shows(read):
         assert read(content)[-1] == ["Café €", "2"]
 
 
-def test_a_pasted_windows_1252_line_leaves_the_others_as_they_are(read):
-    start = "title,code\nCafé Ёж,1\n".encode()
-    with pytest.warns(UserWarning, match="line 3: not UTF-8"):
-        assert read(start + b"Th\xe9,2\n") == [["Café Ёж", "1"], ["Thé", "2"]]
-    with pytest.raises(ValueError, match="line 3: not UTF-8 or Windows-1252"):
-        read(start + "Café ".encode() + b"th\xe9,2\n")
+def test_a_byte_that_does_not_fit_is_an_error_with_its_line(read):
+    with pytest.raises(ValueError, match=r"line 3: not utf-8 text.*encoding="):
+        read("title,code\nCafé Ёж,1\n".encode() + b"Th\xe9,2\n")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *(("cp1252", x) for x in ("naïve", "£5 voucher", "6 × 4", "men’s shoes", "Größe")),
+        *[("cp1250", "Zażółć gęślą jaźń"), ("cp1251", "Свежие яблоки"), ("cp1253", "Φρέσκα μήλα")],
+        *[("gb18030", "新鲜的苹果"), ("cp932", "新鮮なりんご"), ("cp949", "신선한 사과")],
+    ],
+)
+def test_an_encoding_is_detected_among_plain_rows(read, encoding, text):
+    content = "title,code\n" + "plain words,1\n" * 3000 + f"{text},2\n"
+    with pytest.warns(UserWarning, match="line 3002: not UTF-8"):
+        assert read(content.encode(encoding))[-1] == [text, "2"]
 
 
 def test_another_encoding_can_be_named(read):
@@ -120,9 +131,9 @@ def test_a_line_break_in_quotes_stays_in_its_cell(read):
     assert read('title,code\n"a\nb",1\nc,2\n') == [["a\nb", "1"], ["c", "2"]]
 
 
-def test_two_sheets_that_fit_are_reported_and_can_be_chosen(read):
+def test_two_sheets_that_fit_are_refused_and_can_be_chosen(read):
     content = workbook(old=[HEADER, ["a", "1"]], new=[HEADER, ["b", "2"]])
-    with pytest.warns(UserWarning, match="read the sheet 'old', not"):
+    with pytest.raises(ValueError, match=r"have the same columns. Choose one with sheet="):
         read(content)
     assert read(content, sheet="New") == [["b", "2"]]
 
@@ -136,7 +147,6 @@ def test_two_sheets_that_fit_are_reported_and_can_be_chosen(read):
         ("title,code\na,1\nPan, large,2\n", "line 3: 3 cells under a header of 2"),
         ('title,code\na,1\n"Big,2\nc,3\n', "line 3: a quote opens here"),
         ('title,code\n"Big,2\nc,3\n"d, e",4\n', "line 2: a quote opens here"),
-        ("title,code\na,1\n" + "x" * 200_000 + ",2\n", "line 3: a cell is over the limit"),
         (gzip.compress(b"x" * (2**24 + 1), 1), "line 1: longer than the limit"),
         ('{"title": "a", "code": 1}\n[1]\n', "line 2: each record must be a JSON object"),
         ('{"title": {"0": "a", "1": "b"}, "code": {"0": 1, "1": 2}}', "holds every row"),
@@ -145,7 +155,7 @@ def test_two_sheets_that_fit_are_reported_and_can_be_chosen(read):
         (FORMS["xlsx"][:-50], "damaged or cut short"),
         (FORMS["parquet"][:-50], "not readable Parquet"),
     ],
-    ids=range(14),
+    ids=range(13),
 )
 def test_a_faulty_table_is_refused_with_its_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
@@ -209,7 +219,7 @@ def test_a_later_batch_cannot_change_the_decimal_mark():
 def test_a_blank_heading_does_not_make_a_later_row_the_header(read):
     assert read(",type,text\n0,image,a\n1,text,b\n2,link,c\n", ["text"]) == [["a"], ["b"], ["c"]]
     assert read("text,type,\na,image,1\nb,text,2\n", ["text"]) == [["a"], ["b"]]
-    with pytest.warns(UserWarning, match="line 3 was read as the header"):
+    with pytest.raises(ValueError, match=r"line 3: .* could be the header.*header=3"):
         read("id,type,body\n0,image,a\n1,text,b\n2,link,c\n", ["text"])
 
 
@@ -218,8 +228,11 @@ def test_quotes_in_a_tsv_merge_no_rows(read):
     content = "id\ttext\n" + "".join(f"{i}\t{text}\n" for i, text in enumerate(texts))
     assert read(content, ["text"]) == [[text] for text in texts]
     assert read('id\ttext\n1\t"a\nb ""c"""\n2\td\n', ["text"]) == [['a\nb "c"'], ["d"]]
-    with pytest.warns(UserWarning, match="line 2: quotes make one row of 2 lines"):
-        read('id,text\n1,"Gala\n2,pear 5"\n', ["text"])
+    doubtful = 'id,text\n1,"Gala\n2,pear 5"\n'
+    with pytest.raises(ValueError, match=r"line 2: quotes make one row of 2 lines.*delimiter=','"):
+        read(doubtful, ["text"])
+    assert read(doubtful, ["text"], delimiter=",") == [["Gala\n2,pear 5"]]
+    assert read('text,id\n"Red, ripe\npear",1\n', ["text"]) == [["Red, ripe\npear"]]
 
 
 def edited(content, change):
@@ -287,3 +300,68 @@ def test_an_option_for_another_kind_of_file_is_not_ignored(read):
         read(CSV, sheet="data")
     with pytest.warns(UserWarning, match="states its own encoding"):
         assert read(FORMS["xlsx"], encoding="cp1251") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("value", "pattern", "shown"),
+    [
+        (1.1, "0.00", "1.10"),
+        (1, "0.0", "1.0"),
+        (1.1, "00.00", "01.10"),
+        (0.5, "0.00", "0.50"),
+        (2.675, "0.00", "2.68"),
+        (1.5, "0.0##", "1.5"),
+        (110, "0000", "0110"),
+        (12345, "00", "12345"),
+        (111011, r"00\-0000", "11-1011"),
+        (7, '"A"000', "A007"),
+        (1234.5, "#,##0.00", "1234.5"),
+        (0.25, "0%", "0.25"),
+        (1.1, "General", "1.1"),
+        ("#N/A", "General", ""),
+    ],
+)
+def test_a_workbooks_cell_is_what_it_shows(read, tmp_path, value, pattern, shown):
+    book = openpyxl.Workbook()
+    for row in (HEADER, ["a", value]):
+        book.active.append(row)
+    book.active["B2"].number_format = pattern
+    book.save(tmp_path / "book")
+    assert read((tmp_path / "book").read_bytes()) == [["a", shown]]
+
+
+def test_cells_that_are_merged_downwards_repeat(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Stock"], HEADER, ["a", "x"], ["b"], ["c"], ["d"]):
+        book.active.append(row)
+    for cells in ("A1:B1", "B3:B5"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "book")
+    assert read((tmp_path / "book").read_bytes()) == [["a", "x"], ["b", "x"], ["c", "x"], ["d", ""]]
+
+
+def test_a_bare_na_is_missing_only_among_quoted_strings(read):
+    assert read('"title","code"\n"NA",NA\n"a,NA,b","NA"\n') == [["NA", ""], ["a,NA,b", "NA"]]
+    assert read('title,code\n"a, b",NA\n') == [["a, b", "NA"]]
+
+
+def test_a_table_with_no_header_goes_by_its_columns_numbers(read):
+    numbered = ["column 2", "column 1"]
+    assert read("saw,x\nawl,y\n", numbered) == [["x", "saw"], ["y", "awl"]]
+    with pytest.raises(ValueError, match="could be the header"):
+        read("text,label\nawl,y\n", numbered)
+    assert read("text,label\nawl,y\n", numbered, header=1) == [["y", "awl"]]
+    assert len(read("text,label\nawl,y\n", numbered, header=0)) == 2
+    with pytest.raises(ValueError, match="With no header, the first is 'column 1'"):
+        read("saw,x\nawl,y\n")
+
+
+def test_fasttext_lines_have_a_text_and_a_label(read):
+    lines = "__label__a/b hand saw\n\n__label__c __label__d box kite\n"
+    assert read(lines, ["text", "label"]) == [["hand saw", "a/b"], ["box kite", '["c", "d"]']]
+
+
+def test_any_delimiter_can_be_named(read):
+    assert read("title~code\na, b;c~1\n", delimiter="~") == [["a, b;c", "1"]]
+    with pytest.raises(ValueError, match="one character"):
+        read(CSV, delimiter="~~")

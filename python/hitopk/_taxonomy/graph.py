@@ -16,6 +16,10 @@ Path: TypeAlias = tuple[Label, ...]
 JOINER = " > "
 
 
+class NewPath(tuple[Label, ...]):
+    """The path of a true class that is known to be outside the taxonomy, and is no typo."""
+
+
 class Graph:
     """Numbered nodes, where 0 is the root. A *key* is what a user calls a node.
 

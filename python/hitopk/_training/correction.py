@@ -31,6 +31,7 @@ UNCORRECTED = np.array([1.0, 0, 0, 0, 0])
 FOR_NAMES = np.array([1.0, 0.1, 0.2, -0.25, 0])
 # The pull towards the prior factors, worth a few rows.
 _PULL = 5.0
+_LEAST_OWN = 0.25
 _SHARES = (0.0, 0.5, 1.0)
 
 
@@ -121,7 +122,7 @@ def _fit_depth(
         targets.append(terms.targets[rows])
         weights.append(row_weights[rows])
     starts = np.cumsum(np.concatenate([[0], *sizes]))[:-1]
-    return fit_logit(
+    factors = fit_logit(
         np.hstack(features).T,
         starts,
         starts + np.concatenate(targets),
@@ -129,3 +130,7 @@ def _fit_depth(
         strength=_PULL,
         toward=prior,
     )
+    # Holding a row out weakens its class, so where rows say nothing they seem to say the opposite.
+    # A feature that one child alone has had, in terms 1 and 2 alike, must still count for it.
+    factors[:2] = np.maximum(factors[:2], [_LEAST_OWN, -factors[2]])
+    return factors

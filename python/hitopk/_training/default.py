@@ -56,6 +56,12 @@ class HeldOutShares(NamedTuple):
     shares: dict[int, NDArray[np.float32]]
     """For each parent, its outputs' probabilities, of shape (outputs, rows)."""
 
+    def first(self, count: int) -> "HeldOutShares":
+        """Return the same for at most `count` of the rows."""
+        rows, codes, weights = self.rows[:count], self.codes[:count], self.weights[:count]
+        shares = {node: each[:, :count] for node, each in self.shares.items()}
+        return HeldOutShares(self.held, rows, codes, weights, shares)
+
 
 class Trained(NamedTuple):
     """A model for each task, and the hyperparameters that were chosen."""

@@ -28,6 +28,7 @@ _FOR_NAMES = np.array([-0.47, 0, 0, 0, 0, 0, 0.69, -0.16, 0, 0, 0.76, 0, 0, -0.3
 _PULL, _FEW_ROWS = 0.5, 300
 # About what the weights gain by chance alone, in nats over all the held-out rows.
 _CHANCE_GAIN = 5.0
+_CHECKED_ROWS = 200
 
 
 class Choices(NamedTuple):
@@ -116,6 +117,16 @@ def fit_rerank(
         choices = Choices(*(np.concatenate(x, axis=int(name == "features")) for name, x in fields))
         weights, cosines = choices.fit(weights), choices.rest_features[:, -1]
         gain = choices.loss(0 * weights)[0] - choices.loss(weights)[0]
+        # Holding a row out takes an example from its class, so where rows say nothing, being far
+        # from the examples seems a good sign. Refuse weights under which a row that is an
+        # example has twice the loss.
+        few = held_out[0].first(_CHECKED_ROWS)
+        inside, outside = (
+            choices_of(few, stage(each), fit.nodes, decoder, vectors[few.rows])
+            for each in (counts, counts * ~few.held)
+        )
+        if inside._replace(weights=outside.weights).loss(weights)[0] > 2 * outside.loss(weights)[0]:
+            gain = -np.inf
     # Where most rows are names, it is the few held-out ones that must prove the prior wrong.
     is_kept = gain > _CHANCE_GAIN * (1 - 2 * trust)
     return (stage(counts), cosines) if is_kept else (Stage({}, {}), 1.0)

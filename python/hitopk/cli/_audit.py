@@ -7,8 +7,7 @@ from hitopk.cli import _options as opt
 from hitopk.cli._command import Argument
 from hitopk.cli._console import check_output
 from hitopk.cli._training import TrainingOptions
-from hitopk.io._names import fold
-from hitopk.io._output import open_output, output_format
+from hitopk.io._output import distinct, open_output, output_format
 from hitopk.report import audit_labels
 
 _ADDED = {
@@ -38,12 +37,8 @@ def audit(
     classifier, (labelled,), X, y, *_ = options.prepare([table])
     suspects, taxonomy = audit_labels(X, y, classifier), classifier.taxonomy
 
-    columns: dict[str, type] = {}
-    for place, name in enumerate(labelled.table.columns, 1):
-        columns[f"{name} ({place})" if name in columns else name] = str
-    prefix = ""
-    while {prefix + name for name in _ADDED} & set(map(fold, columns)):
-        prefix += "hitopk_"
+    names = distinct(labelled.table.columns, _ADDED)
+    kinds = [str] * len(labelled.table.columns) + list(_ADDED.values())
     lines = [
         [
             *labelled.rows[row].cells,
@@ -55,7 +50,5 @@ def audit(
         ]
         for row, score, label, p in zip(*(field.tolist() for field in suspects), strict=True)
     ]
-    with open_output(
-        output, kind, columns | {prefix + name: x for name, x in _ADDED.items()}
-    ) as write:
+    with open_output(output, kind, dict(zip(names, kinds, strict=True))) as write:
         write(lines)

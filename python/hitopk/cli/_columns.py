@@ -3,19 +3,33 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli._command import Option
 from hitopk.cli._features import FeatureReader
-from hitopk.cli._labelled import labelled_rows, labels_as_paths, labels_in, split_labels
+from hitopk.cli._labelled import (
+    labelled_rows,
+    labels_as_codes,
+    labels_as_paths,
+    labels_in,
+    split_labels,
+    without_missing,
+)
 from hitopk.io._labels import NodeFinder
 from hitopk.io._names import fold
 from hitopk.io._records import Row
 from hitopk.io._table import Reading, Table, open_table
 
 _SECTION = "Columns"
+
+
+class Missing(StrEnum):
+    missing = "missing"
+    label = "class"
 
 
 class LabelOptions(NamedTuple):
@@ -37,11 +51,18 @@ class LabelOptions(NamedTuple):
             section=_SECTION,
         ),
     ] = None
+    na: Annotated[
+        Missing | None,
+        Option(
+            help="What a label NA, NaN, NULL or N/A is. By default the taxonomy decides.",
+            section=_SECTION,
+        ),
+    ] = None
 
     def or_those_of(self, record: dict[str, Any]) -> "LabelOptions":
         """Fill in what was not given from how a model was fitted."""
         sep = record.get("label_sep") if self.label_sep is None else self.label_sep
-        return LabelOptions(self.label or record.get("labels"), sep)
+        return LabelOptions(self.label or record.get("labels"), sep, self.na or record.get("na"))
 
 
 class InputOptions(NamedTuple):
@@ -88,7 +109,11 @@ class LabelledTable(NamedTuple):
 
 
 def read_labelled(
-    path: Path, kinds: dict[Any, str], options: LabelOptions, reading: Reading
+    path: Path,
+    kinds: dict[Any, str],
+    options: LabelOptions,
+    reading: Reading,
+    finder: NodeFinder | None,
 ) -> LabelledTable:
     """Read the rows that have a label, and report the others."""
     if not options.label:
@@ -100,7 +125,8 @@ def read_labelled(
     with open_table(path, [*map(str, kinds), *options.label], reading) as table:
         features = FeatureReader(table, kinds, reading.decimal)
         places = [table.find(name) for name in options.label]
-        rows = labelled_rows(table, list(table.rows), places)
+        rows = without_missing(table.file, list(table.rows), places, finder, options.na)
+        rows = labelled_rows(table, rows, places)
     labels = [Row(line, [cells[place] for place in places]) for line, cells in rows]
     sources = list(range(len(rows)))
     if options.label_sep:
@@ -111,33 +137,31 @@ def read_labelled(
 def labels_of(
     tables: Sequence[LabelledTable],
     options: LabelOptions,
-    taxonomy: Taxonomy | None,
+    finder: NodeFinder | None,
     sep: Any,
+    levels: Sequence[int] | None,
     *,
     grow: bool = False,
 ) -> tuple[list[list[Any]], Taxonomy]:
-    """Return each table's labels, and the taxonomy: the given one, or else the labels' own."""
+    """Return each table's labels, and the taxonomy: the finder's, or else the labels' own."""
     places, single = range(len(options.label or ())), options.label_sep is not None
-    if taxonomy is not None:
-        found = [
-            labels_in(
-                NodeFinder(taxonomy, sep),
-                each.table.file,
-                each.labels,
-                places,
-                grow=grow,
-                single=single,
-            )
-            for each in tables
-        ]
+    if levels and len(places) > 1:
+        raise ValueError("--code-levels needs one column of codes, not a column for each level")
+
+    def read(file: str, rows: list[Row]) -> tuple[list[Any], Taxonomy]:
+        if levels:
+            return labels_as_codes(file, rows, levels)
+        return labels_as_paths(file, rows, places, sep, single=single)
+
+    if finder is not None:
+        find = partial(labels_in, finder, places=places, grow=grow, single=single, levels=levels)
+        found, taxonomy = [find(each.table.file, each.labels) for each in tables], finder.taxonomy
     else:
-        if len(tables) > 1:  # Alone, each table's faults get its own name.
-            with warnings.catch_warnings(action="ignore"):
-                for each in tables:
-                    labels_as_paths(each.table.file, each.labels, places, sep, single=single)
+        with warnings.catch_warnings(action="ignore"):  # Alone, a table's faults get its own name.
+            for each in tables if len(tables) > 1 else ():
+                read(each.table.file, each.labels)
         file = " and ".join(each.table.file for each in tables)
-        rows = [row for each in tables for row in each.labels]
-        labels, taxonomy = labels_as_paths(file, rows, places, sep, single=single)
+        labels, taxonomy = read(file, [row for each in tables for row in each.labels])
         rest = iter(labels)
         found = [[next(rest) for _ in each.labels] for each in tables]
     return [each.gather(own) for each, own in zip(tables, found, strict=True)], taxonomy

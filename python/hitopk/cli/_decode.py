@@ -10,6 +10,7 @@ import numpy as np
 
 from hitopk._decoding.decoder import Decoder
 from hitopk._decoding.topk import ZeroRowWarning
+from hitopk._utils.errors import Line
 from hitopk.calibration._calibrator import Calibrator, describe_gain
 from hitopk.cli import _options as opt
 from hitopk.cli._command import Argument, Option
@@ -61,19 +62,19 @@ def decode(
     check_output(picking.output, scores, taxonomy, classes, held_out, held_out_labels, streams=True)
     if not held_out and (held_out_labels or label != "label"):
         raise ValueError("true labels serve to calibrate, which needs their scores in --held-out")
-    tree = file.read(taxonomy, dag=dag).taxonomy
+    found = file.read(taxonomy, dag=dag)
+    tree, finder = found.taxonomy, partial(NodeFinder, found.taxonomy, None, found.notations)
     reading, loss = tables.reading, opt.parse_costs(costs)
-    listed, names = (
-        read_classes(classes, NodeFinder(tree), tables.encoding) if classes else (None, None)
-    )
-    with open_scores(scores, NodeFinder(tree), listed, reading) as source:
+    listed = read_classes(classes, finder(), tables.encoding) if classes else None
+    names = {label: name for label, name in (listed or {}).items() if name}
+    with open_scores(scores, finder(), listed, reading) as source:
         decoder = Decoder(tree, classes=source.classes, costs=loss)
         if held_out:
             reading = reading._replace(sheet=None)  # --sheet is for the scores to decode.
-            with open_scores(held_out, NodeFinder(tree), listed, reading) as held:
+            with open_scores(held_out, finder(), listed, reading) as held:
                 rows, values = _read_whole(held, source.classes)
-            y = _true_labels(decoder, held, rows, held_out_labels, label, reading)
-            with placing_scores(held, rows):
+            y = _true_labels(finder(), held, rows, held_out_labels, label, reading)
+            with placing_scores(held.table, rows):
                 calibrator = Calibrator(decoder, picking.k).fit(values, y)
             say("Calibrated", f"on {len(y):,} rows: {describe_gain(calibrator)}.")
             picker = Picker(decoder, calibrator.predict_topk, calibrator.predict_deepest)
@@ -84,7 +85,7 @@ def decode(
         with warnings.catch_warnings():
             # Such a row is reported by its line, as one that does not sum to 1.
             warnings.simplefilter("ignore", ZeroRowWarning)
-            picking.write(batches, picker, source, names=names, gap=dag)
+            picking.write(batches, picker, source.table, names=names, gap=dag)
 
 
 def _checking_sums(scores: ScoreFile) -> Iterator[tuple[list[Row], Any]]:
@@ -94,7 +95,8 @@ def _checking_sums(scores: ScoreFile) -> Iterator[tuple[list[Row], Any]]:
         totals = np.ravel(values.sum(axis=1, dtype=np.float64))
         if (off := abs(totals - 1) > _SLACK).any():
             warn(
-                f"{scores.file}, {scores.unit} {rows[off.argmax()].line}: the scores sum to "
+                f"{Line(scores.table.file, rows[off.argmax()].line, scores.table.unit)}: "
+                "the scores sum to "
                 f"{totals[off.argmax()]:.4g}, not 1, and were decoded as they are. If they are raw "
                 "scores, pass --logits or --held-out. Later rows like it are not reported."
             )
@@ -106,11 +108,11 @@ def _read_whole(scores: ScoreFile, classes: list[Any]) -> tuple[list[Row], Any]:
     """Return the held-out rows, and one matrix with its columns in the order of `classes`."""
     batches = list(scores.batches)
     if not batches:
-        raise ValueError(f"{scores.file} has no rows to calibrate on")
+        raise ValueError(f"{scores.table.file} has no rows to calibrate on")
     if odd := set(scores.classes) ^ set(classes):
         raise ValueError(
-            f"{scores.file} and the scores to decode must have the same classes, and only one of "
-            f"them has {min(odd, key=str)!r}"
+            f"{scores.table.file} and the scores to decode must have the same classes, and only "
+            f"one of them has {min(odd, key=str)!r}"
         )
     rows = [row for batch, _ in batches for row in batch]
     blocks = [values for _, values in batches]
@@ -123,7 +125,7 @@ def _read_whole(scores: ScoreFile, classes: list[Any]) -> tuple[list[Row], Any]:
 
 
 def _true_labels(
-    decoder: Decoder,
+    finder: NodeFinder,
     scores: ScoreFile,
     rows: list[Row],
     path: Path | None,
@@ -131,16 +133,16 @@ def _true_labels(
     reading: Reading,
 ) -> list[Any]:
     """Return the held-out rows' labels, from the file at `path` or else from beside the scores."""
-    file, count = scores.file, len(rows)
+    file, count = scores.table.file, len(rows)
     if path is not None:
         with open_table(path, [column], reading, bare_lines=True) as table:
             file, place, rows = table.file, table.find(column), list(table.rows)
         if len(rows) != count:
             raise ValueError(
-                f"{file} has {len(rows):,} labels, and {scores.file} has {count:,} rows. Each "
-                "row needs its label, in the same order."
+                f"{file} has {len(rows):,} labels, and {scores.table.file} has {count:,} rows. "
+                "Each row needs its label, in the same order."
             )
-    elif column.casefold() in (names := [name.casefold() for name in scores.columns]):
+    elif column.casefold() in (names := [name.casefold() for name in scores.table.columns]):
         place = names.index(column.casefold())
     else:
         raise ValueError(
@@ -150,13 +152,12 @@ def _true_labels(
     for line, cells in rows:
         if not cells[place]:
             raise ValueError(f"{file}, line {line}: a held-out row needs a label")
-    finder, grow = NodeFinder(decoder.taxonomy), decoder._graph.labels_are_paths
-    labels = labels_in(finder, file, rows, [place], grow=grow)
+    labels = labels_in(finder, file, rows, [place], grow=finder.taxonomy._graph.labels_are_paths)
     new = []
     for row, label in zip(rows, labels, strict=True):
-        if label not in decoder.taxonomy:
+        if label not in finder.taxonomy:
             new.append(f"{row.cells[place]!r} (line {row.line})")
-            if label[:1] not in decoder.taxonomy:
+            if label[:1] not in finder.taxonomy:
                 finder.label(row.cells[place], file, row.line)  # It says what is wrong.
     if new:
         warn(f"{file}: labels that the taxonomy lacks count as new classes: {first_few(new)}.")

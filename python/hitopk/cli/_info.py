@@ -1,7 +1,7 @@
 """`hitopk info`: what a taxonomy's file or a model holds."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli import _options as opt
@@ -16,11 +16,23 @@ def info(
     dag: Annotated[bool, Option("--dag", help="Let a node have several parents.")] = False,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
     encoding: Annotated[str | None, Option(help="The encoding of a text file.")] = None,
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR", help="What separates the cells.")
+    ] = None,
+    header: Annotated[
+        int | None, Option(min=0, metavar="LINE", help="The line of the header, or 0 for none.")
+    ] = None,
     *,
     options: TaxonomyOptions,
 ) -> None:
     """Show how a taxonomy's file is read, or what a model takes and gives."""
-    options = options._replace(sheet=sheet or options.sheet, encoding=encoding or options.encoding)
+    given: dict[str, Any] = {
+        "sheet": sheet,
+        "encoding": encoding,
+        "delimiter": delimiter,
+        "header": header,
+    }
+    options = options._replace(**{name: x for name, x in given.items() if x is not None})
     if not _is_model(file):
         found = options.read(file, dag=dag, announce=False)
         facts = {"Layout": [opt.with_flags(found.layout)], **_shape(found.taxonomy)}

@@ -1,16 +1,22 @@
 """Reads the true classes of a table's rows."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from hitopk._taxonomy.graph import NewPath
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.io._labels import NodeFinder
-from hitopk.io._names import Names, first_few, fold, unify
-from hitopk.io._records import Row
+from hitopk.io._names import Names, first_few, fold, tidy, unify
+from hitopk.io._records import Row, listed
 from hitopk.io._source import warn
 from hitopk.io._table import Table
+from hitopk.io.taxonomy._codes import code_path
 from hitopk.io.taxonomy._nodes import check_path, path_label, split_names
+
+_MISSING = re.compile("NA|(?i:nan|null|#?n/a)")
+_HINTED = 20
 
 
 def split_labels(rows: Sequence[Row], place: int, sep: str) -> tuple[list[Row], list[int]]:
@@ -18,9 +24,31 @@ def split_labels(rows: Sequence[Row], place: int, sep: str) -> tuple[list[Row], 
     pairs = [
         (Row(line, [*cells[:place], label.strip(), *cells[place + 1 :]]), number)
         for number, (line, cells) in enumerate(rows)
-        for label in [part for part in cells[place].split(sep) if part.strip()] or [cells[place]]
+        for label in [x for item in listed(cells[place]) for x in item.split(sep) if x.strip()]
+        or [cells[place]]
     ]
     return [row for row, _ in pairs], [number for _, number in pairs]
+
+
+def without_missing(
+    file: str, rows: list[Row], places: Sequence[int], finder: NodeFinder | None, na: str | None
+) -> list[Row]:
+    """Empty the labels such as NA that stand for no value. The taxonomy, or else `na`, decides."""
+    if na == "class":
+        return rows
+    cleared = []
+    for line, cells in rows:
+        if found := [i for i in places if _MISSING.fullmatch(cells[i])]:
+            if finder is None and na is None:
+                raise ValueError(
+                    f"{file}, line {line}: the label {cells[found[0]]!r} may be a class, or mean "
+                    "that there is none. Pass --na missing or --na class, or a --taxonomy."
+                )
+            label = tuple(filter(None, (cells[i] for i in places)))
+            if na or not (finder and finder.find(label if label[1:] else label[0])):
+                cells = ["" if i in found else cell for i, cell in enumerate(cells)]
+        cleared.append(Row(line, cells))
+    return cleared
 
 
 def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[Row]:
@@ -49,12 +77,18 @@ def _refuse_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: 
                 # A name may hold any mark, so other rows must know one side or the other.
                 known = right[0] in tops or (left in paths and mark[0] in ";|\n")
                 restarts = known and len(left) > 1 < len(right)
-                if restarts or {left, right} <= paths or re.fullmatch(r"""\[["'].*\]""", cell):
+                is_bar = mark[0] == "|" and all(map(str.strip, sides))
+                if (
+                    is_bar
+                    or restarts
+                    or {left, right} <= paths
+                    or re.fullmatch(r"""\[["'].*\]""", cell)
+                ):
                     found.append((line, f"line {line}, {cell[:100]!r}"))
                     break
-    if listed := first_few([text for _, text in sorted(found)], 1):
+    if example := first_few([text for _, text in sorted(found)], 1):
         raise ValueError(
-            f"{file}: a cell seems to hold two labels or more: {listed}. Pass --label-sep with "
+            f"{file}: a cell seems to hold two labels or more: {example}. Pass --label-sep with "
             "what parts them, or if each cell is one label, --label-sep ''."
         )
 
@@ -91,6 +125,17 @@ def labels_as_paths(
     return [labels[path] for path in paths], taxonomy
 
 
+def labels_as_codes(
+    file: str, rows: Sequence[Row], levels: Sequence[int]
+) -> tuple[list[Any], Taxonomy]:
+    """Return each row's code, and the taxonomy that the codes' first characters make."""
+    codes = [re.sub(r"^(\d+)\.0$", r"\1", tidy(cells[0])) for _, cells in rows]
+    lines = dict(zip(reversed(codes), reversed(rows), strict=True))
+    paths = sorted(code_path(x, levels, f"{file}, line {row.line}") for x, row in lines.items())
+    edges = (edge for path in paths for edge in zip((None, *path), path, strict=False))
+    return codes, Taxonomy.from_edges(edges)
+
+
 def labels_in(
     finder: NodeFinder,
     file: str,
@@ -99,21 +144,42 @@ def labels_in(
     *,
     grow: bool = False,
     single: bool = False,
+    levels: Sequence[int] | None = None,
 ) -> list[Any]:
-    """Return each row's label in a taxonomy. With `grow`, a path that it lacks is kept."""
+    """Return each row's label in a taxonomy. With `grow`, a path that it lacks is kept.
+
+    Where the taxonomy was made from codes, `levels` give a new code its path.
+    """
     known: dict[Names, Any] = {}
-    labels = []
+    lacking: dict[Names, str] = {}
     if grow and not single:
         _refuse_several(file, rows, places, finder.sep)
-    for row in rows:
-        given = tuple(row.cells[i] for i in places)
-        if given not in known:
-            whole = len(given) == 1 and finder.find(given[0])
-            path = () if whole else read_paths(file, [row], places, finder.sep)[0]
-            if grow and path and finder.find(path) is None:
-                known[given] = finder.complete(path)
-            else:
-                known[given] = finder.label(given[0] if len(given) == 1 else path, file, row.line)
-        labels.append(known[given])
+    cells = [tuple(row.cells[i] for i in places) for row in rows]
+    for row, given in zip(rows, cells, strict=True):
+        if given in known or given in lacking:
+            continue
+        whole = len(given) == 1 and finder.find(given[0])
+        path = () if whole else read_paths(file, [row], places, finder.sep)[0]
+        if whole or finder.find(path):
+            known[given] = finder.label(given[0] if len(given) == 1 else path, file, row.line)
+        elif grow and levels:
+            known[given] = NewPath(code_path(given[0], levels, f"{file}, line {row.line}"))
+        elif grow:
+            known[given] = finder.complete(path)
+        else:
+            text = given[0] if len(given) == 1 else path_label(path, finder.sep)
+            hint = finder.hint(text, "Pass --label-sep.") if len(lacking) < _HINTED else ""
+            lacking[given] = f"line {row.line}: {text!r} is not in the taxonomy.{hint}"
+    if lacking:
+        counts = Counter(cells)
+        faults = [
+            f"{text} ({counts[x]:,} row{'s' if counts[x] > 1 else ''})"
+            for x, text in lacking.items()
+        ]
+        if len(faults) == 1:
+            raise ValueError(f"{file}, {faults[0]}")
+        raise ValueError(
+            "\n  ".join([f"{file} has {len(faults):,} unknown labels, first on", *faults])
+        )
     finder.report(file)
-    return labels
+    return [known[given] for given in cells]

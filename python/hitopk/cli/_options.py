@@ -47,9 +47,11 @@ def with_flags(message: object) -> str:
     words = []
     for name, given in message.options.items():
         for value in given if isinstance(given, list) else [given]:
-            words.append(_FLAGS.get(name, f"--{name}"))
-            if isinstance(value, str):
-                words.append(shlex.quote(value))
+            words.append(_FLAGS.get(name, f"--{name.replace('_', '-')}"))
+            if isinstance(value, tuple):
+                words.append(",".join(map(str, value)))
+            elif type(value) in (str, int):
+                words.append(shlex.quote(str(value)))
     return " ".join(words)
 
 

@@ -1,7 +1,7 @@
 """The columns that `predict` and `decode` write."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,18 +9,15 @@ import numpy as np
 from hitopk._decoding.decoder import Decoder
 from hitopk._decoding.deepest import Deepest
 from hitopk._decoding.topk import TopK
-from hitopk.io._names import fold
-from hitopk.io._records import Row
 
 _SHOWN_WORDS = 3
 
 
 class PickTable:
-    """Lays out one output row for each input row. An unused slot is empty."""
+    """Lays out the cells that are added to each row. An unused slot is empty."""
 
     def __init__(
         self,
-        columns: Sequence[str],
         decoder: Decoder,
         k: int,
         *,
@@ -52,23 +49,16 @@ class PickTable:
             added |= {"status": str, "decision": int if decoder._graph.is_numbered else str}
             added |= {"decision_name": str} if self._names else {}
         added |= {"no_features": int} if flag else {}
-        taken, prefix = set(map(fold, columns)), ""
-        while any(prefix + name in taken for name in added):
-            prefix += "hitopk_"
-        self.columns: dict[str, type] = {}
-        for place, name in enumerate(columns, 1):  # As keys of JSON, repeats would overwrite.
-            self.columns[f"{name} ({place})" if name in self.columns else name] = str
-        self.columns |= {prefix + name: kind for name, kind in added.items()}
+        self.columns = added
 
     def rows(
         self,
-        rows: Sequence[Row],
         top: TopK,
         sure: Deepest | None,
         reasons: list[Any] | None,
         decisions: Any,
     ) -> list[list[Any]]:
-        """Return each row's cells, then its picks, then what is one per row."""
+        """Return each row's picks, and then what is one per row."""
         arrays = (top.indices, top.probabilities, top.rewards)
         slots = zip(*(x.tolist() for x in arrays), strict=True)
         last = [list(map(_round, getattr(top, name).tolist())) for name in self._totals]
@@ -78,9 +68,9 @@ class PickTable:
             last += [columns[key] for key in ("status", "label", "name")[: 3 if self._names else 2]]
         last += [top.no_features.astype(int).tolist()] if self._flag else []
         return [
-            [*row.cells, *self._picks(zip(*slot, strict=True), why), *rest]
-            for row, slot, why, *rest in zip(
-                rows, slots, reasons or [[]] * len(rows), *last, strict=True
+            [*self._picks(zip(*slot, strict=True), why), *rest]
+            for slot, why, *rest in zip(
+                slots, reasons or [[]] * len(top.indices), *last, strict=True
             )
         ]
 

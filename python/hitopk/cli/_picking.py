@@ -20,9 +20,8 @@ from hitopk.cli import _options as opt
 from hitopk.cli._command import Option
 from hitopk.cli._pick_table import PickTable
 from hitopk.io._labels import NodeFinder
-from hitopk.io._output import open_output, output_format
+from hitopk.io._output import open_extended, output_format
 from hitopk.io._records import Row
-from hitopk.io._score_files import ScoreFile
 from hitopk.io._source import warn
 from hitopk.io._table import Table, find_column
 
@@ -91,7 +90,7 @@ class Picking:
         self,
         batches: Iterable[tuple[Sequence[Row], Any]],
         picker: Picker,
-        source: Table | ScoreFile,
+        source: Table,
         **extras: Any,
     ) -> None:
         """Write each batch of rows and inputs, with its picks. `extras` are `PickTable`'s."""
@@ -101,10 +100,10 @@ class Picking:
         extras |= {"sure": self.confidence is not None, "flag": self.flag, "why": self.explain}
         extras |= {"decided": picker.decide is not None}
         nested = self._form == "jsonl"
-        table = PickTable(source.columns, picker.decoder, self.k, nested=nested, **extras)
+        table = PickTable(picker.decoder, self.k, nested=nested, **extras)
         warned = self.flag or picker.decide is not None
         with (
-            open_output(self.output, self._form, table.columns) as write,
+            open_extended(self.output, self._form, source, table.columns) as write,
             progress("Picking", shown=shown) as count,
         ):
             for rows, inputs in batches:
@@ -116,7 +115,7 @@ class Picking:
                     blind[places] = top.no_features
                     decisions = picker.decide and picker.decide(taken, **scope)
                     for at, cells in zip(
-                        places, table.rows(group, top, sure, reasons, decisions), strict=True
+                        places, table.rows(top, sure, reasons, decisions), strict=True
                     ):
                         lines[at] = cells
                 if blind.any() and not warned:
@@ -125,12 +124,12 @@ class Picking:
                         f"{source.file}, line {line}: the model knows nothing in "
                         "this row, so its picks are a blind guess. --flag marks every row like it."
                     )
-                write(lines)
+                write(rows, lines)
                 count(len(rows))
         scopes.report()
 
     def _pick(
-        self, picker: Picker, source: Table | ScoreFile, rows: list[Row], inputs: Any, scope: Any
+        self, picker: Picker, source: Table, rows: list[Row], inputs: Any, scope: Any
     ) -> tuple[TopK, Any, Any]:
         """Return the picks and, where they are wanted, the sure nodes and the explanations."""
         with placing_scores(source, rows):
@@ -150,7 +149,7 @@ class Picking:
 
 
 @contextmanager
-def placing_scores(source: Table | ScoreFile, rows: Sequence[Row]) -> Iterator[None]:
+def placing_scores(source: Table, rows: Sequence[Row]) -> Iterator[None]:
     """Give an error about a score in a batch of `rows` that score's place in its file."""
     try:
         yield

@@ -9,6 +9,7 @@ from hitopk._utils.checks import without_surrogates
 from hitopk.cli._columns import LabelledTable, LabelOptions, labels_of, read_labelled
 from hitopk.cli._features import FeatureReader
 from hitopk.cli._picking import Picker
+from hitopk.io._labels import NodeFinder
 from hitopk.io._records import Row
 from hitopk.io._source import warn
 from hitopk.io._table import Reading, Table
@@ -70,10 +71,14 @@ class SavedModel:
             raise ValueError(
                 f"{self._path} was not made by `hitopk fit`, so name the labels: --label"
             )
-        table, sep = read_labelled(path, self.kinds, options, reading), self.model._fit.get("sep")
-        (truths,), _ = labels_of(
-            [table], options, taxonomy, sep, grow=taxonomy._graph.labels_are_paths
+        record = self.model._fit
+        finder = NodeFinder(taxonomy, record.get("sep"), record.get("notations"))
+        table, levels = (
+            read_labelled(path, self.kinds, options, reading, finder),
+            record.get("code_levels"),
         )
+        grow = bool(levels) or taxonomy._graph.labels_are_paths
+        (truths,), _ = labels_of([table], options, finder, None, levels, grow=grow)
         if all(label not in taxonomy for label in as_pairs(truths).labels):
             raise ValueError(
                 f"{table.table.file}: no label is in the model's taxonomy, whose classes are like "

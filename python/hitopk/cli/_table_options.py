@@ -19,14 +19,36 @@ class TableOptions(NamedTuple):
 
     encoding: Annotated[
         str | None,
-        Option(help="For text that is not UTF-8, UTF-16 or Windows-1252.", section=_SECTION),
+        Option(help="The encoding of a text file. By default it is detected.", section=_SECTION),
     ] = None
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.", section=_SECTION)] = None
     decimal: Annotated[
         Mark | None,
         Option(help="The decimal mark, where the numbers leave it open.", section=_SECTION),
     ] = None
+    delimiter: Annotated[
+        str | None,
+        Option(
+            metavar="CHAR",
+            help="What separates the cells, or 'tab'. By default it is detected.",
+            section=_SECTION,
+        ),
+    ] = None
+    header: Annotated[
+        int | None,
+        Option(
+            min=0,
+            metavar="LINE",
+            help="The line of the header, or 0 if there is none.",
+            section=_SECTION,
+        ),
+    ] = None
 
     @property
     def reading(self) -> Reading:
-        return Reading(**self._asdict())
+        return Reading(**self._asdict())._replace(delimiter=as_delimiter(self.delimiter))
+
+
+def as_delimiter(text: str | None) -> str | None:
+    """A tab is hard to type in a shell."""
+    return "\t" if text in ("tab", "\\t") else text

@@ -1,5 +1,6 @@
 """Reads the taxonomy that a command was given."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -7,10 +8,12 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from hitopk._taxonomy.taxonomy import Taxonomy
-from hitopk._utils.errors import Remedy
+from hitopk._utils.errors import HitopkError, Part, Remedy
 from hitopk.cli._command import Option
 from hitopk.cli._console import say
 from hitopk.cli._options import with_flags
+from hitopk.cli._table_options import as_delimiter
+from hitopk.io.taxonomy._codes import check_levels
 from hitopk.io.taxonomy._file import TaxonomyFile, read_taxonomy_file
 
 _SECTION = "Reading the taxonomy"
@@ -37,6 +40,25 @@ class TaxonomyOptions(NamedTuple):
             section=_SECTION,
         ),
     ] = None
+    id_column: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="With --layout levels: each row's own id.", section=_SECTION),
+    ] = None
+    name_column: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="With --layout levels: each row's own name.", section=_SECTION
+        ),
+    ] = None
+    code_levels: Annotated[
+        str | None,
+        Option(
+            metavar="LENGTHS",
+            help="Build the levels from the codes' first characters, as in 1,2,4. Without "
+            "--taxonomy, the labels are the codes.",
+            section=_SECTION,
+        ),
+    ] = None
     sheet: Annotated[
         str | None,
         Option("--taxonomy-sheet", help="As --sheet, for the taxonomy.", section=_SECTION),
@@ -45,6 +67,34 @@ class TaxonomyOptions(NamedTuple):
         str | None,
         Option("--taxonomy-encoding", help="As --encoding, for the taxonomy.", section=_SECTION),
     ] = None
+    delimiter: Annotated[
+        str | None,
+        Option(
+            "--taxonomy-delimiter",
+            metavar="CHAR",
+            help="As --delimiter, for the taxonomy.",
+            section=_SECTION,
+        ),
+    ] = None
+    header: Annotated[
+        int | None,
+        Option(
+            "--taxonomy-header",
+            min=0,
+            metavar="LINE",
+            help="As --header, for the taxonomy.",
+            section=_SECTION,
+        ),
+    ] = None
+
+    @property
+    def levels(self) -> list[int] | None:
+        """The lengths in --code-levels."""
+        if self.code_levels is None:
+            return None
+        if not re.fullmatch(r"\d+( *, *\d+)*", self.code_levels):
+            raise ValueError(f"--code-levels is {self.code_levels!r}, and it must be like 1,2,4")
+        return check_levels(map(int, self.code_levels.split(",")))
 
     def read(
         self,
@@ -55,7 +105,14 @@ class TaxonomyOptions(NamedTuple):
         announce: bool = True,
     ) -> TaxonomyFile:
         """Read a file, with the columns named in `descriptions`. A terminal is told the result."""
-        found = read_taxonomy_file(path, descriptions or None, dag=dag, **self._asdict())
+        options: dict[str, Any] = self._asdict() | {
+            "code_levels": self.levels,
+            "delimiter": as_delimiter(self.delimiter),
+        }
+        try:
+            found = read_taxonomy_file(path, descriptions or None, dag=dag, **options)
+        except HitopkError as error:
+            raise HitopkError(*map(_for_taxonomy, error.parts), kind=error.kind) from None
         if announce and sys.stderr.isatty():
             layout = found.layout
             if isinstance(layout, Remedy):
@@ -66,14 +123,21 @@ class TaxonomyOptions(NamedTuple):
 
     def read_optional(
         self, path: Path | None, *, descriptions: Sequence[str] | None = None
-    ) -> tuple[Taxonomy | None, dict[Any, list[str]]]:
-        """Return the taxonomy and its descriptions. With no file, its options are refused."""
+    ) -> TaxonomyFile | None:
+        """Read a file, if there is one. Otherwise the options that describe it are refused."""
         if path is not None:
-            found = self.read(path, descriptions=descriptions)
-            return found.taxonomy, found.descriptions
-        if self.layout or self.columns or self.sheet or self.encoding or descriptions:
+            return self.read(path, descriptions=descriptions)
+        if self._replace(sep=">", code_levels=None) != TaxonomyOptions():
             raise ValueError("--layout and the like describe a taxonomy's file, so pass --taxonomy")
-        return None, {}
+        return None
+
+
+def _for_taxonomy(part: Part) -> Part:
+    """Rename the options that a table has too."""
+    if not isinstance(part, Remedy):
+        return part
+    shared = ("sheet", "encoding", "delimiter", "header")
+    return Remedy({f"taxonomy_{x}" if x in shared else x: y for x, y in part.options.items()})
 
 
 def summary(taxonomy: Taxonomy) -> str:

@@ -15,8 +15,11 @@ from hitopk.cli._columns import InputOptions, LabelledTable, LabelOptions, label
 from hitopk.cli._command import Option
 from hitopk.cli._table_options import TableOptions
 from hitopk.cli._taxonomy_options import TaxonomyOptions
+from hitopk.io._labels import NodeFinder
 from hitopk.io._names import fold
 from hitopk.io._source import warn
+from hitopk.io._table import Reading
+from hitopk.io.taxonomy.guess._choice import code_levels_for
 from hitopk.metrics._truths import as_pairs
 from hitopk.serving._encoder import Encoder
 from hitopk.serving._model import load_to_describe
@@ -76,7 +79,7 @@ class TrainingOptions(NamedTuple):
 
     def prepare(self, paths: Sequence[Path], index: Path | None = None, **rules: Any) -> Training:
         """Read the tables, and set up a classifier for them. `rules` are more of its parameters."""
-        classifier, labels = self._classifier(rules)
+        classifier, labels, record = self._classifier(rules)
         kinds, tree, sep = classifier.inputs, classifier.taxonomy, classifier.sep
         has_text = "text" in (kinds or {}).values()
         if not paths and not index:
@@ -103,21 +106,16 @@ class TrainingOptions(NamedTuple):
                     raise ValueError(f"{flag} needs --text")
 
         reading, tables = self.tables.reading, []
+        finder = tree and NodeFinder(tree, sep, record.get("notations"))
         for path in paths:
             with progress(f"Reading {path.name}"):
-                tables.append(read_labelled(path, kinds, labels, reading))
+                tables.append(read_labelled(path, kinds, labels, reading, finder))
         first = next((name for name, kind in (kinds or {}).items() if kind == "text"), "")
-        entries = (
-            [read_labelled(index, {first: "text"}, labels, reading._replace(sheet=None))]
-            if index
-            else []
-        )
-        record: dict[str, Any] = {"labels": labels.label or []}
-        if labels.label_sep is not None:
-            record["label_sep"] = labels.label_sep
-        record["taxonomy"] = "labels" if tree is None else "given"
-        found, tree = labels_of([*tables, *entries], labels, tree, sep)
-        X = [record for each in tables for record in each.features.records(each.rows)]
+        entries = []
+        if index:  # The options that describe a file are the tables'.
+            entries.append(read_labelled(index, {first: "text"}, labels, Reading(), finder))
+        found, tree = labels_of([*tables, *entries], labels, finder, sep, record.get("code_levels"))
+        X = [row for each in tables for row in each.features.records(each.rows)]
         y = [label for each in found[: len(tables)] for label in each]
         for name in kinds if tables else ():
             if not has_values(X, [name]):
@@ -131,8 +129,8 @@ class TrainingOptions(NamedTuple):
         _check_classes(paths[0] if paths else None, tree, classes, classifier)
         return Training(classifier.set_params(taxonomy=tree), tables, X, y, settled, record)
 
-    def _classifier(self, rules: dict[str, Any]) -> tuple[Any, LabelOptions]:
-        """Return a classifier with the given options, and else those of --like."""
+    def _classifier(self, rules: dict[str, Any]) -> tuple[Any, LabelOptions, dict[str, Any]]:
+        """Return a classifier, where its labels are and how they are read. --like fills gaps."""
         if self.description and not self.taxonomy:
             raise ValueError(
                 "--description names a column of a taxonomy's file, so pass --taxonomy"
@@ -140,8 +138,10 @@ class TrainingOptions(NamedTuple):
         if not self.file.sep:
             raise ValueError("--sep cannot be empty")
         old = self.like and load_to_describe(self.like)
-        labels = self.labels.or_those_of(old._fit if old else {})
-        tree, descriptions = self.file.read_optional(self.taxonomy, descriptions=self.description)
+        before = old._fit if old else {}
+        labels = self.labels.or_those_of(before)
+        found = self.file.read_optional(self.taxonomy, descriptions=self.description)
+        tree, descriptions = found[:2] if found else (None, None)
         given: dict[str, Any] = rules | {
             "taxonomy": tree,
             "descriptions": descriptions or None,
@@ -170,7 +170,14 @@ class TrainingOptions(NamedTuple):
             classifier.set_params(encoder=loaded, verbose=sys.stderr.isatty())
         elif classifier.distill or classifier.encoder_prompt is not None:
             raise ValueError("--distill and --encoder-prompt need --encoder")
-        return classifier, labels
+        record: dict[str, Any] = {"label_sep": labels.label_sep, "na": labels.na}
+        record["notations"] = (found.notations if found else before.get("notations")) or None
+        if classifier.taxonomy is None:
+            record["code_levels"] = self.file.levels or before.get("code_levels")
+        record = {name: value for name, value in record.items() if value is not None}
+        record["labels"] = labels.label or []
+        record["taxonomy"] = "labels" if classifier.taxonomy is None else "given"
+        return classifier, labels, record
 
 
 def has_values(records: Any, names: Any) -> bool:
@@ -205,7 +212,9 @@ def _check_classes(
         raise ValueError(f"{source}: {what} is {classes[0]!r}, so there is nothing to learn")
     Decoder(taxonomy, classes=classes, costs=classifier.costs)
     if taxonomy.depth == 1:
+        levels = opt.with_flags(code_levels_for(str(classes[0])[:6]))
         warn(
             f"{source}: no label holds {classifier.sep!r}, so there is one level, and K-H is the "
-            "plain top-K. Pass --sep or --taxonomy, or a --label for each level."
+            "plain top-K. Pass --sep or --taxonomy, or a --label for each level. For codes that "
+            f"begin with those of their groups, pass {levels}."
         )

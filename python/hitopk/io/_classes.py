@@ -3,18 +3,16 @@
 import re
 from typing import Any
 
+from hitopk.io._headings import is_heading
 from hitopk.io._labels import NodeFinder
 from hitopk.io._records import Row, as_cell, parse_json
 from hitopk.io._source import StrPath, open_source, read_lines
 from hitopk.io._table import Reading, read_records, text_records
-from hitopk.io.taxonomy._cells import is_heading
 from hitopk.io.taxonomy._json import is_class_index
 
 
-def read_classes(
-    path: StrPath, finder: NodeFinder, encoding: str | None
-) -> tuple[list[Any], dict[Any, str]]:
-    """Return each column's label, and the display names that the file gives.
+def read_classes(path: StrPath, finder: NodeFinder, encoding: str | None) -> dict[Any, str]:
+    """Return each column's label, with the display name that the file gives it or "".
 
     It holds one label a line, a JSON list, a class index, or a table with a column of labels.
     """
@@ -50,11 +48,11 @@ def read_classes(
         label = finder.label(cells[place], file, line)
         if label in lines:
             raise ValueError(f"{file}, lines {lines[label]} and {line}: {label!r} is listed twice")
-        lines[label] = line
+        lines[label], names[label] = line, ""
         if place + 1 < width and re.search(r"[^\W\d]", cells[place + 1]):
             names[label] = cells[place + 1]
     finder.report(file)
-    return list(lines), names
+    return names
 
 
 def _text_rows(lines: list[str], file: str, finder: NodeFinder) -> list[Row]:
@@ -74,4 +72,4 @@ def _text_rows(lines: list[str], file: str, finder: NodeFinder) -> list[Row]:
         rows = [Row(number, line.split(maxsplit=1) if most else [line]) for number, line in filled]
         if sum(bool(finder.find(row.cells[0])) for row in rows) >= len(rows) / 2:
             return rows
-    return list(text_records(lines, file).rows)
+    return list(text_records(lines, file, (), None).rows)

@@ -15,7 +15,10 @@ from hitopk.io.taxonomy._nodes import split_names
 class NodeFinder:
     """Looks nodes up by label or by path, and remembers where it had to overlook a spelling."""
 
-    def __init__(self, taxonomy: Taxonomy, sep: str | None = None) -> None:
+    def __init__(
+        self, taxonomy: Taxonomy, sep: str | None = None, notations: Mapping[str, str] | None = None
+    ) -> None:
+        self._notations = notations or {}
         self.taxonomy, self._graph = taxonomy, taxonomy._graph
         self.sep = sep or self._graph.sep or ">"
         self._loose: dict[str, str] = {}
@@ -24,6 +27,7 @@ class NodeFinder:
         """Return the node that a cell, or a cell per level, names."""
         if isinstance(text, str):
             node = self._labels.get(text, self._labels.get(re.sub(r"^(\d+)\.0$", r"\1", text)))
+            node = node or self._labels.get(self._notations.get(text, text.strip("<>")))
             node = node or self._folded_labels.get(fold(text))
             if node:
                 return node
@@ -38,7 +42,7 @@ class NodeFinder:
         node = self.find(text)
         shown = text if isinstance(text, str) else f" {self.sep} ".join(text)
         if node is None:
-            hint = self._hint(shown, isinstance(text, tuple) or self.sep in text, advice)
+            hint = self.hint(shown, advice)
             where += f", line {line}" if line else ""
             raise ValueError(f"{where}: {shown!r} is not in the taxonomy.{hint}")
         key = self._graph.key(node)
@@ -63,7 +67,7 @@ class NodeFinder:
                 f"Read {first_few(list(self._loose.values()))}."
             )
 
-    def _hint(self, text: str, is_path: bool, advice: str) -> str:
+    def hint(self, text: str, advice: str) -> str:
         """Return a sentence on what a cell that names no node may have meant."""
         if sum(bool(self.find(x.strip(" []'\""))) for x in re.split(r"[;|,@\n]", text)) > 1:
             return f" It seems to hold several labels. {advice}"
@@ -73,7 +77,7 @@ class NodeFinder:
         for node, name in enumerate(self._graph.names):
             if node and fold(str(name)) == fold(text):
                 return f" It is the name of {self._graph.key(node)!r}: give ids or whole paths."
-        known = map(self._path_text, self._graph.parents) if is_path else self._labels
+        known = map(self._path_text, self._graph.parents) if self.sep in text else self._labels
         return nearest(text, known)
 
     def _follow(self, path: Names) -> tuple[int, int]:

@@ -4,8 +4,6 @@ import math
 import re
 import unicodedata
 
-from hitopk.io._records import Typed
-
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 _NAMES = {".": "point", ",": "comma"}
 _GRAMMARS = {
@@ -66,8 +64,8 @@ def is_number(cell: str) -> bool:
 
 def _readings(cell: str) -> dict[str, float]:
     """Return a cell's value under each decimal mark that it fits."""
-    if isinstance(cell, Typed) and cell[-1].isdigit():
-        return dict.fromkeys(_NAMES, float(cell))
+    if type(stored := getattr(cell, "value", None)) in (int, float):
+        return dict.fromkeys(_NAMES, float(str(stored)))  # By text, a huge int is infinite.
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").lower()
     if text in _MISSING:
         return dict.fromkeys(_NAMES, math.nan)

@@ -1,25 +1,26 @@
 """Writes rows as CSV, TSV, JSON Lines, xlsx or Parquet."""
 
 import csv
+import datetime
 import io
 import json
-import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from hitopk._utils.checks import import_extra
 from hitopk._utils.files import atomic_write
-from hitopk.io._numbers import is_number
-from hitopk.io._records import Typed
+from hitopk.io._names import fold
+from hitopk.io._parquet import write_parquet
+from hitopk.io._records import ABSENT, Row, Stored, as_cell, is_formula
+from hitopk.io._table import Table
+from hitopk.io._workbook_output import extend_sheet, write_sheet
 
 Write: TypeAlias = Callable[[list[list[Any]]], None]
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 _FORMATS = {"ndjson": "jsonl", **{name: name for name in ("tsv", "jsonl", "xlsx", "parquet")}}
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 2**20, 2**14, 2**15 - 1
 
 
 def output_format(path: Path | None, chosen: str | None) -> str:
@@ -33,34 +34,83 @@ def output_format(path: Path | None, chosen: str | None) -> str:
     return chosen or _FORMATS.get(suffix, "csv")
 
 
+def distinct(columns: Sequence[str], added: Iterable[str]) -> list[str]:
+    """Return a table's headings and then more, renamed where two would be the same."""
+    names: dict[str, None] = {}
+    for place, name in enumerate(columns, 1):  # As keys of JSON, repeats would overwrite.
+        names[f"{name} ({place})" if name in names else name] = None
+    taken, added = set(map(fold, names)), list(added)
+    while taken.intersection(map(fold, added)):
+        added = [f"hitopk_{name}" for name in added]
+    return [*names, *added]
+
+
 @contextmanager
 def open_output(path: Path | None, form: str, columns: Mapping[str, type]) -> Iterator[Write]:
     """Yield what writes batches of rows. A file takes the place of `path` only once it is whole."""
-    from xopen import xopen
+    with _open(path, form) as stream:
+        if form == "parquet":
+            with write_parquet(stream, columns) as write:
+                yield write
+        elif form == "xlsx":
+            with write_sheet(stream, list(columns)) as write:
+                yield lambda rows: write([[_value(x, dict | list) for x in row] for row in rows])
+        else:
+            with _text(stream, form, list(columns)) as write:
+                yield write
 
+
+@contextmanager
+def open_extended(
+    path: Path | None, form: str, table: Table, added: Mapping[str, type]
+) -> Iterator[Callable[[Sequence[Row], list[list[Any]]], None]]:
+    """Yield what writes each of a table's rows again, in order, with more cells.
+
+    In the table's own format, a workbook or a Parquet file keeps all that it had.
+    """
+    names, width, source = distinct(table.columns, added), len(table.columns), table.source
+    columns = dict(zip(names[width:], added.values(), strict=True))
+    if source and source.kind == form == "parquet" and width:
+        with _open(path, form) as out, write_parquet(out, columns, source, table.places) as write:
+            yield lambda _, cells: write(cells)
+    elif source and table.sheet and table.header_line and form == "xlsx":
+        lines: dict[int, Sequence[Any]] = {table.header_line: list(columns)}
+        with _open(path, form) as out:
+            yield lambda rows, cells: lines.update(zip((x.line for x in rows), cells, strict=True))
+            extend_sheet(out, source, table.sheet, lines)
+    else:
+        with open_output(path, form, dict.fromkeys(names, str) | columns) as write:
+            yield lambda rows, cells: write([x.cells + y for x, y in zip(rows, cells, strict=True)])
+
+
+@contextmanager
+def _open(path: Path | None, form: str) -> Iterator[Any]:
     with ExitStack() as stack:
         stream: Any = sys.stdout.buffer if path is None else stack.enter_context(atomic_write(path))
         if path and path.suffix.lower() in _COMPRESSIONS:
+            from xopen import xopen
+
             packing: Any = path.suffix.lower()[1:]
             stream = stack.enter_context(xopen(stream, "wb", 6, threads=0, format=packing))
-        if form not in ("xlsx", "parquet"):
-            yield stack.enter_context(_text(stream, form, list(columns)))
-        elif stream.isatty():
+        if form in ("xlsx", "parquet") and stream.isatty():
             raise ValueError(f"{form} is not text. Name a file to write, with -o.")
-        else:
-            yield stack.enter_context((_sheet if form == "xlsx" else _parquet)(stream, columns))
+        yield stream
 
 
-def _stored(cell: Any, heading: str = "") -> Any:
-    floats = getattr(heading, "type", "") in ("float32", "float64") and cell[-1:].isdigit()
-    return json.loads(cell) if floats or isinstance(cell, Typed) else cell
+def _value(cell: Any, unfit: Any) -> Any:
+    """Return the value that a cell came from, unless it is `unfit` or would show otherwise."""
+    value = getattr(cell, "value", cell)
+    is_formatted = isinstance(cell, Stored) and as_cell(value) != cell
+    return cell if is_formatted or isinstance(value, unfit) else value
 
 
 def _as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
+    if isinstance(written := getattr(cell, "value", None), str):
+        cell = written
     if "\r" in cell:
         cell = cell.replace("\r\n", "\n").replace("\r", "\n")
-    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) and not is_number(cell) else cell
+    return f"'{cell}" if is_formula(cell) else cell
 
 
 @contextmanager
@@ -71,12 +121,12 @@ def _text(stream: Any, form: str, header: list[str]) -> Iterator[Write]:
         text = io.StringIO()
         if form == "jsonl":
             for row in rows:
-                record = dict(zip(header, map(_stored, row, header), strict=True))
-                print(json.dumps(record, ensure_ascii=False), file=text)
+                cells = zip(header, row, strict=True)
+                record = {key: _value(x, datetime.date) for key, x in cells if x is not ABSENT}
+                print(json.dumps(record, ensure_ascii=False, default=str), file=text)
         else:
-            csv.writer(
-                text, delimiter="\t" if form == "tsv" else ",", lineterminator="\n"
-            ).writerows(
+            writer = csv.writer(text, delimiter="\t" if form == "tsv" else ",", lineterminator="\n")
+            writer.writerows(
                 [_as_text(x) if isinstance(x, str) else x for x in row] for row in waiting + rows
             )
         waiting.clear()
@@ -85,61 +135,3 @@ def _text(stream: Any, form: str, header: list[str]) -> Iterator[Write]:
 
     yield write
     write([])
-
-
-@contextmanager
-def _sheet(stream: Any, columns: Mapping[str, type]) -> Iterator[Write]:
-    openpyxl = import_extra("openpyxl", package="openpyxl", extra="formats", purpose="xlsx")
-    book, count = openpyxl.Workbook(write_only=True), 0
-    page = book.create_sheet("picks")
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, Typed | int) and str(value)[0] not in "[{" and len(str(value)) < 16:
-            return _stored(value)  # A longer number would lose digits.
-        if value is None or isinstance(value, float):
-            return value
-        barred = r"[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)"
-        text = re.sub(barred, lambda match: f"_x{ord(match[0]):04X}_", str(value))
-        if len(text) > _SHEET_CELL or count > _SHEET_ROWS or len(columns) > _SHEET_COLUMNS:
-            raise ValueError(
-                f"row {count:,} does not fit a sheet's {_SHEET_ROWS:,} rows, {_SHEET_COLUMNS:,} "
-                f"columns and {_SHEET_CELL:,} characters a cell. Write CSV or Parquet."
-            )
-        made = openpyxl.cell.WriteOnlyCell(page, text)
-        made.data_type = "s"  # Never a formula.
-        return made
-
-    def write(rows: list[list[Any]]) -> None:
-        nonlocal count
-        for row in rows:
-            count += 1
-            page.append(list(map(cell, row)))
-
-    try:
-        write([list(columns)])
-        yield write
-    finally:
-        page.close()
-    book.save(stream)
-
-
-@contextmanager
-def _parquet(stream: Any, columns: Mapping[str, type]) -> Iterator[Write]:
-    parquet = import_extra("pyarrow.parquet", package="pyarrow", extra="formats", purpose="Parquet")
-    import pyarrow as arrow
-
-    def kind(name: str) -> Any:
-        given = str(getattr(name, "type", {float: "double", int: "int64"}.get(columns[name])))
-        kept = re.fullmatch(r"u?int\d+|float|double|bool|date32.*|timestamp\[\w+\]", given)
-        return arrow.type_for_alias(given if kept else "string")
-
-    def write(rows: list[list[Any]]) -> None:
-        texts = (
-            [None if x in (None, "") else str(x) for x in xs] for xs in zip(*rows, strict=True)
-        )
-        arrays = [arrow.array(column, "string") for column in texts]
-        writer.write_table(arrow.table(arrays, names=schema.names).cast(schema))
-
-    schema = arrow.schema([(name, kind(name)) for name in columns])
-    with parquet.ParquetWriter(stream, schema) as writer:
-        yield write

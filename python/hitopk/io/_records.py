@@ -1,17 +1,20 @@
-"""Reads delimited text and JSON as numbered rows, before any header is known."""
+"""Reads delimited text, JSON and fastText's lines as numbered rows, before any header is known."""
 
 import csv
 import datetime
 import json
 import math
 import re
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, NamedTuple
 
+from hitopk._utils.errors import HitopkError, Line, Remedy
 from hitopk.io._names import fold
-from hitopk.io._source import warn
+from hitopk.io._numbers import is_number
+from hitopk.io._source import MAX_LINE
 
 HEAD = 200
 """How many rows are looked at to find the separator and the header."""
@@ -19,36 +22,51 @@ ONE_COLUMN = "\x1f"
 """A separator that no text holds."""
 ASIDE = re.compile(r"\s*(// |```\w*$)")
 """A comment, or the fence around text that was copied from Markdown."""
+FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)")
 
 _SEPARATORS = "\t;,|"
 
 
 class Row(NamedTuple):
-    """A row that is not empty, and the line on which it starts."""
+    """A row, and the line on which it starts."""
 
     line: int
     cells: list[str]
 
 
-class Typed(str):
-    """The text, which is JSON, of a cell that is stored as a number, a truth value or a list."""
+class Stored(str):
+    """A cell's text, where the file holds another `value`, which is what is written back."""
 
-    __slots__ = ()
+    value: Any
+
+    def __new__(cls, text: str, value: Any) -> "Stored":
+        cell = super().__new__(cls, text)
+        cell.value = value
+        return cell
+
+
+ABSENT = Stored("", None)
+"""The cell of a key that a JSON record lacks."""
 
 
 def as_cell(value: Any) -> str:
     """Return a stored value as the text that a spreadsheet would show."""
-    if isinstance(value, float) and math.isfinite(value):
-        return Typed(repr(value).removesuffix(".0"))
     if isinstance(value, str):
-        return value.strip()
+        return value if value == value.strip() else Stored(value.strip(), value)
     if value is None or value != value:
-        return ""
+        return Stored("", None)
+    if isinstance(value, float) and math.isfinite(value):
+        return Stored(repr(value).removesuffix(".0"), value)
     if isinstance(value, int | list | dict):
-        return Typed(json.dumps(value, ensure_ascii=False, default=str))
+        return Stored(json.dumps(value, ensure_ascii=False, default=str), value)
     if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
+        return Stored(value.isoformat(" ").removesuffix(" 00:00:00"), value)
     return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value)
+
+
+def is_formula(cell: str) -> bool:
+    """Whether a spreadsheet would run a cell of CSV, unless an apostrophe guards it."""
+    return cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number(cell)
 
 
 def listed(cell: str) -> list[str]:
@@ -73,27 +91,31 @@ def count_named(cells: Iterable[str], wanted: Sequence[str]) -> int:
 
 
 def find_separator(head: Sequence[str], wanted: Sequence[str] = ()) -> str:
-    """Return the separator that sets the wanted columns apart, or else the likeliest."""
+    """Return the separator that sets the wanted columns apart, or else CleverCSV's choice."""
 
     def named(separator: str) -> int:
-        rows = (re.findall(rf'\s*"[^"]*"|[^{separator}]+', line) for line in head)
+        cell = re.compile(rf'\s*"[^"]*"(?=\s*(?:[{separator}]|$))|[^{separator}]+')
+        rows = (cell.findall(line) for line in head if separator in line)
         return max((count_named(map(unquoted, x), wanted) for x in rows if x[1:]), default=0)
 
     if wanted and named(best := max(_SEPARATORS, key=named)):
         return best
-    if any(count_named([unquoted(line)], wanted) for line in head):
+    lines = [line for line in head if line.strip()]
+    present = [x for x in _SEPARATORS if any(x in line for line in lines)]
+    if not present or any(count_named([unquoted(line)], wanted) for line in head):
         return ONE_COLUMN
     from clevercsv import Detector
 
-    lines = [line for line in head if line.strip()]
-    usual = [x for x in _SEPARATORS if sum(x in line for line in lines) > len(lines) / 2]
-    sample = "".join(lines[: 2 + 2**16 // max(map(len, lines), default=1)])
-    found = Detector().detect(sample, delimiters=usual or list(_SEPARATORS))
+    usual = [x for x in present if sum(x in line for line in lines) > len(lines) / 2]
+    sample = "".join(lines[: 2 + 2**16 // max(map(len, lines))])
+    found = Detector().detect(sample, delimiters=usual or present)
     return (found and found.delimiter) or next(iter(usual), ONE_COLUMN)
 
 
-def delimited_rows(lines: Iterable[str], separator: str, file: str) -> Iterator[Row]:
-    """Yield the rows of CSV. A quote that only belongs to a text must not swallow other rows."""
+def delimited_rows(
+    lines: Iterable[str], separator: str, file: str, *, literal: bool = False
+) -> Iterator[Row]:
+    """Yield the rows of CSV. Unless it is `literal`, a text's own quotes swallow no other rows."""
     pending: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -102,24 +124,39 @@ def delimited_rows(lines: Iterable[str], separator: str, file: str) -> Iterator[
             yield line
         pending.append("")
 
-    number, width, wraps = 1, 0, False
+    def parse(lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    edge = re.escape(separator)
+    bare_na = re.compile(rf'("(?:[^"]|"")*+")|(?<![^{edge}])NA(?![^{edge}\n])')
+    all_quoted = re.compile(rf'"[^"]*"({edge}"[^"]*")+\n')
+    number, width, is_from_r = 1, 0, False
     try:
-        for cells in csv.reader(remembered(), delimiter=separator, skipinitialspace=True):
+        for cells in parse(remembered()):
             rows = [cells]
-            if '"' in pending[0]:
+            if '"' in pending[0] and not (is_from_r or literal):
                 plain = [list(map(unquoted, line.split(separator))) for line in pending]
-                whole = width > 1 and all(len(x) == width for x in plain if any(x))
-                if len(plain[0]) == len(cells) if len(plain) == 1 else whole and separator == "\t":
+                # Prose has a space after its commas, and a row of cells has none.
+                each_is_row = all(len(x) == width > 1 for x in plain if any(x)) and not any(
+                    f"{separator} " in cell for cell in cells if "\n" in cell
+                )
+                if len(plain[0]) == len(cells) if len(plain) == 1 else each_is_row:
                     rows = plain
-                elif len(plain) > 1:
-                    list(
-                        csv.reader(pending, delimiter=separator, skipinitialspace=True, strict=True)
-                    )
-                    wraps = wraps or not whole  # Other cells have shown that they hold line breaks.
-                    if not wraps:
-                        warn(f"{file}, line {number}: quotes make one row of {len(plain)} lines.")
+                if len(rows) > 1 and separator != "\t":
+                    list(parse(pending, strict=True))
+                    raise _swallowed(file, number, len(rows), separator)
+            if len(rows) < len(pending):
+                list(parse(pending, strict=True))
+                literal = True  # This file's writer quotes its line breaks.
+            is_from_r = is_from_r or bool(not width and all_quoted.fullmatch(pending[0]))
+            if is_from_r and "NA" in cells:  # R quotes every string, so a bare NA is none.
+                others = next(parse([bare_na.sub(r"\1", "".join(pending))]))
+                rows = [
+                    [x if x == y else Stored("", x) for x, y in zip(cells, others, strict=True)]
+                ]
             for place, row in enumerate(rows):
-                row = [cell.strip() for cell in row]
+                row = [x and _unguarded(x.strip()) for x in row]
                 if any(row) and not re.match(r'```\w*$|"?sep=."?[,;]*$', pending[place]):
                     width = len(row)
                     yield Row(number + place, row)
@@ -127,9 +164,30 @@ def delimited_rows(lines: Iterable[str], separator: str, file: str) -> Iterator[
             pending.clear()
     except csv.Error as error:
         cause = "a quote opens here and is not closed where its cell ends"
-        if "limit" in str(error):
-            cause = f"a cell is over the limit of {csv.field_size_limit():,} characters, or {cause}"
         raise ValueError(f"{file}, line {number}: {cause}") from error
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and is_formula(cell[1:]) else cell
+
+
+def _swallowed(file: str, line: int, count: int, separator: str) -> HitopkError:
+    return HitopkError(
+        Line(file, line),
+        f": quotes make one row of {count} lines that each look like a row. If the quotes belong "
+        "to the texts, save the file with those cells quoted. If it is one row, pass ",
+        Remedy({"delimiter": separator}),
+        kind="doubtful_quotes",
+    )
+
+
+def fasttext_rows(lines: Iterable[str]) -> Iterator[Row]:
+    """Yield the columns "text" and "label" of fastText's lines. Several labels make a list."""
+    yield Row(0, ["text", "label"])
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            labels, text = FASTTEXT.findall(line), FASTTEXT.sub("", line).strip()
+            yield Row(number, [text, as_cell(labels if labels[1:] else "".join(labels))])
 
 
 def parse_json(text: str, file: str, line: int = 1, **options: Any) -> Any:
@@ -148,36 +206,30 @@ def json_rows(lines: Iterable[str], file: str) -> Iterator[Row]:
     lines = ("\n" if ASIDE.match(line) else line for line in lines)
     filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     first = next(filled)
+    records: Iterable[tuple[int, Any]]
     if first[1].lstrip().startswith("["):
         whole = first[1] + "".join(line for _, line in filled)
-        return object_rows(enumerate(parse_json(whole, file, first[0]), 1), file)
-    parsed = ((n, parse_json(line.rstrip(), file, n)) for n, line in chain([first], filled))
-    head = list(islice(parsed, 2))
-    if len(head) == 1 and all(isinstance(x, dict | list) for x in head[0][1].values()):
-        raise ValueError(
-            f"{file} is one JSON object that holds every row. Save an object for each row: in "
-            'pandas, with orient="records".'
-        )
-    return object_rows(chain(head, parsed), file)
-
-
-def object_rows(objects: Iterable[tuple[int, Any]], file: str, most: int = HEAD) -> Iterator[Row]:
-    """Yield the keys of the first objects as a header, and then each object's values."""
-
-    def checked() -> Iterator[tuple[int, dict[str, Any]]]:
-        for line, item in objects:
-            if not isinstance(item, dict):
+        records = enumerate(parse_json(whole, file, first[0]), 1)
+    else:
+        records = ((n, parse_json(line.rstrip(), file, n)) for n, line in chain([first], filled))
+    keys, count = dict[str, Any](), 0
+    with tempfile.SpooledTemporaryFile(MAX_LINE, "w+") as spool:  # Any record may add a key.
+        for line, record in records:
+            if not isinstance(record, dict):
                 raise ValueError(f"{file}, line {line}: each record must be a JSON object")
-            yield line, item
+            keys, count = keys | record, count + 1
+            spool.write(json.dumps([line, record]) + "\n")
+        if count == 1 and all(isinstance(x, dict | list) for x in keys.values()):
+            raise ValueError(
+                f"{file} is one JSON object that holds every row. Save an object for each row: "
+                'in pandas, with orient="records".'
+            )
+        spool.seek(0)
+        yield from object_rows(keys, map(json.loads, spool))
 
-    items = checked()
-    head = list(islice(items, most))
-    keys = list(dict.fromkeys(key for _, item in head for key in item))
-    known = set(keys)
-    yield Row(0, [key.strip() for key in keys])
-    for line, item in chain(head, items):
-        if not known.issuperset(item):
-            late = sorted(item.keys() - known)
-            warn(f"{file}, line {line}: {late} left out, as no key of the first {HEAD} records.")
-            known.update(late)
-        yield Row(line, [as_cell(item.get(key)) for key in keys])
+
+def object_rows(keys: Iterable[str], objects: Iterable[tuple[int, Any]]) -> Iterator[Row]:
+    """Yield the keys as a header, and then each numbered object's values."""
+    yield Row(0, list(map(as_cell, keys)))
+    for line, item in objects:
+        yield Row(line, [as_cell(item[key]) if key in item else ABSENT for key in keys])

@@ -1,7 +1,7 @@
 """Streams a model's scores from a numpy file or a table."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple, TypeAlias
@@ -10,6 +10,7 @@ import numpy as np
 
 from hitopk._utils.checks import abridge
 from hitopk.io._labels import NodeFinder
+from hitopk.io._names import fold
 from hitopk.io._numbers import NumberReader, is_number
 from hitopk.io._records import ONE_COLUMN, Row
 from hitopk.io._source import Source, StrPath, open_source, warn
@@ -25,20 +26,20 @@ Batch: TypeAlias = tuple[list[Row], Any]
 class ScoreFile(NamedTuple):
     """An open file of scores."""
 
-    file: str
+    table: Table
+    """The file's name, and its columns that are not scores."""
     classes: list[Any]
-    columns: list[str]
-    """The columns that are not scores."""
     batches: Iterator[Batch]
-    unit: str
-    """What a row's number counts, in a message."""
 
 
 @contextmanager
 def open_scores(
-    path: StrPath, finder: NodeFinder, classes: list[Any] | None, reading: Reading
+    path: StrPath, finder: NodeFinder, classes: Mapping[Any, str] | None, reading: Reading
 ) -> Iterator[ScoreFile]:
-    """Open scores whose columns are `classes`, or the classes that a header names."""
+    """Open scores whose columns are the classes that a header names, or else `classes`.
+
+    `classes` maps each label to another name that a header may give it.
+    """
     with open_source(path) as source:
         check_reading(source, Reading(sheet=reading.sheet))  # The encoding is the classes' too.
         if source.kind not in ("npy", "sparse"):
@@ -50,8 +51,10 @@ def open_scores(
             )
         else:
             rows, width = _load(source).shape
-            _check_width(source.name, width, classes)
-            yield ScoreFile(source.name, classes, [], _array_batches(source, rows, width), "row")
+            _check_width(source.name, width, list(classes))
+            table = Table(Records(source.name, iter(())), [], iter(()))
+            table.unit = "row"
+            yield ScoreFile(table, list(classes), _array_batches(source, rows, width))
 
 
 def batch_size(width: int) -> int:
@@ -91,15 +94,18 @@ def _check_width(where: str, width: int, classes: list[Any]) -> None:
 
 
 def _from_table(
-    records: Records, finder: NodeFinder, classes: list[Any] | None, reading: Reading
+    records: Records, finder: NodeFinder, given: Mapping[Any, str] | None, reading: Reading
 ) -> ScoreFile:
+    classes = None if given is None else list(given)
     if records.separator == ONE_COLUMN:  # As `numpy.savetxt` writes, with spaces between.
         spaced = (Row(line, cells[0].removeprefix("# ").split()) for line, cells in records.rows)
         records = records._replace(rows=spaced, separator=" ")
     file, head = records.file, list(islice(records.rows, 2 if records.keyed else 20))
     if not head:
         raise ValueError(f"{file} is empty")
-    counts = [len({finder.find(cell) for cell in row.cells} - {None}) for row in head]
+    names = _names(finder, given)
+    matches = [_classes_named(row.cells, finder, names) for row in head]
+    counts = [len(set(found.values())) for found in matches]
     top = 0 if records.keyed else counts.index(max(counts))
     header = head[top]
     named = counts[top] > 1 and (records.keyed or not _could_be_scores(header.cells))
@@ -117,8 +123,12 @@ def _from_table(
         table = with_header(records._replace(rows=rest, keyed=True), ())
         found: dict[Any, int] = {}
         for place, name in enumerate(table.columns):
-            if finder.find(name):
-                label = finder.label(name, file, header.line)
+            if name in matches[top]:
+                label = (
+                    finder.label(name, file, header.line)
+                    if finder.find(name)
+                    else matches[top][name]
+                )
                 if found.setdefault(label, place) != place:
                     raise ValueError(f"{file} has two columns for the class {label!r}")
         for label in classes or ():
@@ -133,11 +143,35 @@ def _from_table(
             "column, in order, in a file for --classes."
         )
     else:
-        table = _by_position(records, head, classes)
+        table = _by_position(records, head, classes, names)
         places = list(range(len(table.columns)))[-len(classes) :]
     others = sorted(set(range(len(table.columns))) - set(places))
     batches = _table_batches(table, places, others, reading.decimal)
-    return ScoreFile(file, classes, [table.columns[i] for i in others], batches, "line")
+    copied = [table.places[i] for i in others] if named else []
+    beside = records._replace(source=records.source if named else None, sheet=None)
+    return ScoreFile(
+        Table(beside, [table.columns[i] for i in others], iter(()), copied), classes, batches
+    )
+
+
+def _names(finder: NodeFinder, given: Mapping[Any, str] | None) -> dict[str, set[Any]]:
+    """Return the classes that have each name."""
+    names: dict[str, set[Any]] = {}
+    for label in given or finder.taxonomy.classes:
+        for name in filter(None, (finder.taxonomy.name(label), given and given[label])):
+            names.setdefault(fold(str(name)), set()).add(label)
+    return names
+
+
+def _classes_named(
+    cells: list[str], finder: NodeFinder, names: dict[str, set[Any]]
+) -> dict[str, Any]:
+    """Return the class that each heading names: by label, or else by a name that it alone has."""
+    found = {x: finder.taxonomy._graph.key(node) for x in cells if (node := finder.find(x))}
+    if len(found) < 2:
+        worded = (x for x in cells if not is_number(x) and len(names.get(fold(x), ())) == 1)
+        found |= {x: min(names[fold(x)]) for x in worded}
+    return found
 
 
 def _could_be_scores(cells: list[str]) -> bool:
@@ -161,7 +195,9 @@ def _are_words(cells: list[str]) -> bool:
     return any(re.search(r"[^\W\d_]", cell) for cell in cells)
 
 
-def _by_position(records: Records, head: list[Row], classes: list[Any]) -> Table:
+def _by_position(
+    records: Records, head: list[Row], classes: list[Any], names: Iterable[str]
+) -> Table:
     """Skip a title, and headings that name no class. Columns before pandas's 0, 1, 2 are kept."""
     start = int(records.keyed)
     while start < len(head) and (_numbering(head[start].cells) or _are_words(head[start].cells)):
@@ -171,6 +207,14 @@ def _by_position(records: Records, head: list[Row], classes: list[Any]) -> Table
     header = head[start - 1].cells if start else []
     before = header[: -len(numbering)] if (numbering := _numbering(header)) else []
     if not numbering and len(header) == len(classes):
+        known = {*names, *(fold(str(label)) for label in classes)}
+        for heading in header:  # Such as "p_Apple". A mere number is a column's.
+            parts = [heading, *re.split(r"[_:.=( ]", heading.rstrip(")"), maxsplit=1)[1:]]
+            if any(fold(part) in known and not part.isdigit() for part in parts):
+                raise ValueError(
+                    f"{records.file}: the heading {heading!r} seems to name a class, and the "
+                    "others cannot all be matched. Head each column with its class's label."
+                )
         warn(
             f"{records.file}: the headings {abridge(header)} are no labels of the "
             "taxonomy, so the columns were read in the order of --classes."

@@ -13,6 +13,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from hitopk._utils.errors import HitopkError, Line, Remedy
+
 StrPath: TypeAlias = str | os.PathLike[str]
 
 STDIN = "-"
@@ -20,9 +22,10 @@ MAX_LINE = 2**24
 MAX_UNPACKED = 2**32
 
 _BLOCK = 2**15
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_SAMPLED_BYTES = 2**24
+_ENCODINGS = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "cp932", "cp949"]
+_ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp1253"]
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_WESTERN_UTF8 = re.compile("[\xa0-\xff\u2000-\u20ff]")
 _STRICT = re.compile(rb'(=")http://purl\.oclc\.org/ooxml/(\w+)/')
 _KINDS = {b"PK\x03\x04": "zip", b"PAR1\x15": "parquet", b"\x93NUMPY": "npy"}
 _UNREADABLE = {
@@ -39,6 +42,8 @@ class Source(NamedTuple):
     stream: Any
     path: Path | None
     """Where these very bytes lie on disk, if they do."""
+    is_live: bool = False
+    """Whether it is a pipe or a terminal, whose writer may not have finished."""
 
 
 def warn(message: str | Warning) -> None:
@@ -75,7 +80,7 @@ def open_source(path: StrPath) -> Iterator[Source]:
         on_disk = Path(path) if stream is raw and not piped and Path(path).is_file() else None
         with blamed(f"{name} cannot be read"):
             source = _identify(name, stream, on_disk, stack)
-        yield source
+        yield source._replace(is_live=not raw.seekable())
 
 
 def _identify(name: str, stream: Any, path: Path | None, stack: ExitStack, zips: int = 0) -> Source:
@@ -127,46 +132,60 @@ def _transitional(book: zipfile.ZipFile) -> Iterator[Any]:
 
 
 def read_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
-    """Yield a text file's lines. Windows-1252 may show late, or only in a few pasted lines."""
-    import chardet
-
+    """Yield a text file's lines. A byte that does not fit the encoding is an error."""
     try:
         "a".encode(encoding or "utf-8")
     except LookupError:
         raise ValueError(f"{encoding!r} is not an encoding. Try utf-8, cp1251 or gbk.") from None
+    stream = source.stream if source.is_live else io.BufferedReader(source.stream, _SAMPLED_BYTES)
     with blamed(f"{source.name} is damaged or cut short"):
-        start = source.stream.peek(_BLOCK)
-    found = chardet.detect(start[: len(start) // 4 * 4], include_encodings=_ENCODINGS)["encoding"]
-    encoding = encoding or (found if re.match("(?i)utf-(16|32)", found or "") else None)
-    text = io.TextIOWrapper(source.stream, encoding or "utf-8", "surrogateescape")
-    number, warned = 1, False
+        start = stream.peek(_SAMPLED_BYTES)
+    found = encoding or _detect(start)
+    is_guess = not (encoding or found.lower().startswith("utf"))
+    text, number = io.TextIOWrapper(stream, found, "surrogateescape"), 1
     try:
         while line := text.readline(MAX_LINE + 1):
             if len(line) > MAX_LINE:
                 limit = f"the limit of {MAX_LINE:,} characters"
                 raise ValueError(f"{source.name}, line {number}: longer than {limit}")
-            line = line.lstrip("\ufeff").replace("\0", "")
             if not line.isascii() and _STRAY_BYTE.search(line):
-                if encoding or _WESTERN_UTF8.search(line):
-                    raise UnicodeError
-                line = line.encode(errors="surrogateescape").decode("cp1252")
-                if not warned:
-                    warned = True
-                    warn(
-                        f"{source.name}, line {number}: not UTF-8, so it was read as Windows-1252: "
-                        f"{line.strip()[:60]!r}. If that looks wrong, give the file's encoding."
-                    )
-            yield line.removesuffix("\n") + "\n"
+                raise UnicodeError
+            if is_guess and not line.isascii():
+                is_guess = False
+                warn(
+                    f"{source.name}, line {number}: not UTF-8, so the file was read as {found}: "
+                    f"{line.strip()[:60]!r}. If that looks wrong, give its encoding."
+                )
+            yield line.lstrip("\ufeff").replace("\0", "").removesuffix("\n") + "\n"
             number += 1
     except UnicodeError as error:
-        raise ValueError(
-            f"{source.name}, line {number}: not {encoding or 'UTF-8 or Windows-1252'} text. "
-            "Give the file's encoding, or save it as UTF-8."
-        ) from error
+        fault = f": not {found} text. Save the whole file in one encoding, or name it with "
+        remedy = Remedy({"encoding": None})
+        raise HitopkError(Line(source.name, number), fault, remedy, kind="encoding") from error
     except (ValueError, Warning):
         raise
     except Exception as error:  # Each decompressor has errors of its own.
         raise ValueError(f"{source.name} is damaged or cut short: {error}") from error
     finally:
-        if not text.closed:
-            text.detach()  # The stream is its opener's to close.
+        if not text.closed:  # The stream is its opener's to close.
+            text.detach() if source.is_live else text.detach().detach()
+
+
+def _detect(start: bytes) -> str:
+    """Name the encoding of a file's first bytes."""
+    text = start.decode(errors="replace")
+    # UTF-8 with a few stray bytes is still UTF-8. As anything else, every accent would be garbled.
+    if 2 * text.count("\ufffd") + text.count("\0") <= len(text) - len(
+        text.encode("ascii", "ignore")
+    ):
+        return "utf-8"
+    import chardet
+
+    if b"\0" not in start:  # Lines of plain ASCII would outvote the few that matter.
+        start = b"\n".join(line for line in start.splitlines() if not line.isascii())
+    found = chardet.detect_all(start, True, max_bytes=len(start), include_encodings=_ENCODINGS)
+    if found[0]["encoding"] is None:
+        return "cp1252" if "\ufffd" in text else "utf-8"
+    # A word or two, such as "naïve", fit several encodings alike, so the commonest has a start.
+    western = sum(x["confidence"] for x in found if x["encoding"] == "Windows-1252")
+    return found[0]["encoding"] if found[0]["confidence"] > 1.5 * western + 0.012 else "cp1252"

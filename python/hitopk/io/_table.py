@@ -7,11 +7,14 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from hitopk._utils.checks import abridge
+from hitopk._utils.errors import HitopkError, Line, Remedy
 from hitopk.io import _records
-from hitopk.io._binary import parquet_rows, sheet_rows
+from hitopk.io._headings import is_header
 from hitopk.io._names import fold, nearest
+from hitopk.io._parquet import parquet_rows
 from hitopk.io._records import HEAD, Row, count_named, unquoted
 from hitopk.io._source import STDIN, Source, StrPath, open_source, read_lines, warn
+from hitopk.io._workbook import read_sheet
 
 _BATCH_CHARACTERS = 2**22
 
@@ -22,6 +25,9 @@ class Reading(NamedTuple):
     encoding: str | None = None
     sheet: str | None = None
     decimal: str | None = None
+    delimiter: str | None = None
+    header: int | None = None
+    """The line of the header, or 0 if there is none."""
 
 
 class Records(NamedTuple):
@@ -32,6 +38,9 @@ class Records(NamedTuple):
     separator: str | None = None
     keyed: bool = False
     """Whether the format itself makes the first row the column names."""
+    source: Source | None = None
+    sheet: str | None = None
+    """Where in a workbook's archive the sheet is."""
 
 
 class Table:
@@ -39,11 +48,18 @@ class Table:
 
     unit = "line"
 
-    def __init__(self, records: Records, columns: list[str], rows: Iterator[Row]) -> None:
-        self.file = records.file
-        self.separator = records.separator
-        self.columns = columns
-        self.rows = rows
+    def __init__(
+        self,
+        records: Records,
+        columns: list[str],
+        rows: Iterator[Row],
+        places: Sequence[int] = (),
+        header_line: int = 0,
+    ) -> None:
+        self.file, _, self.separator, _, self.source, self.sheet = records
+        self.columns, self.rows, self.header_line = columns, rows, header_line
+        self.places = places
+        """Where in the file's rows each column is."""
 
     def find(self, name: str) -> int:
         """Return the place of a column."""
@@ -63,14 +79,22 @@ class Table:
             yield batch
 
 
+def column_number(name: str) -> int:
+    """Return the number in a name such as "column 2", or else 0."""
+    return int(found[1]) if (found := re.fullmatch(r"column (\d{1,9})", fold(name))) else 0
+
+
 def find_column(file: str, columns: Sequence[str], name: str) -> int:
     """Return the place of a column, whose name may be in another case."""
     places = [i for i, column in enumerate(columns) if column == name]
     places = places or [i for i, other in enumerate(columns) if fold(other) == fold(name)]
+    if not places and 0 < column_number(name) <= len(columns):
+        return column_number(name) - 1
     if not places:
+        advice = "" if is_header(columns) else " With no header, the first is 'column 1'."
         raise ValueError(
             f"{file} has no column {name!r}.{nearest(name, columns)} "
-            f"Its columns are {abridge(columns, 12)}."
+            f"Its columns are {abridge(columns, 12)}.{advice}"
         )
     if len(places) > 1:
         raise ValueError(
@@ -92,7 +116,8 @@ def open_table(
     with open_source(path) as source:
         check_reading(source, reading)
         listed = str(path) == STDIN or re.search(r"\.txt(\.\w+)?$", str(path), re.IGNORECASE)
-        if bare_lines and listed and source.kind == "text":
+        is_described = reading.delimiter or reading.header
+        if bare_lines and listed and source.kind == "text" and not is_described:
             lines = read_lines(source, reading.encoding)
             head = [] if source.stream.isatty() else _first_lines(lines)
             lines = chain(head, lines)
@@ -101,16 +126,18 @@ def open_table(
                 rows = (Row(number, [text]) for number, text in texts if text)
                 yield Table(Records(source.name, rows), list(wanted), rows)
                 return
-            records = text_records(lines, source.name, wanted)
+            records = text_records(lines, source.name, wanted, None)
         else:
             records = read_records(source, wanted, reading)
-        yield with_header(records, wanted)
+        yield with_header(records, wanted, reading.header)
 
 
 def _is_headed(head: list[str], wanted: Sequence[str], file: str) -> bool:
     """Whether lines are a table with the wanted column, rather than that column's values."""
-    if _is_json(head) or count_named(map(unquoted, head[:1]), wanted):
+    if _is_json(head) or _is_fasttext(head) or count_named(map(unquoted, head[:1]), wanted):
         return True
+    if len(head) < 2 and not count_named(re.split("[\t;,|]", "".join(head)), wanted):
+        return False
     separator = _records.find_separator(head, wanted)
     lines = [(n, line) for n, line in enumerate(head) if line.strip()]
     rows = [Row(n, list(map(unquoted, line.split(separator)))) for n, line in lines]
@@ -120,6 +147,8 @@ def _is_headed(head: list[str], wanted: Sequence[str], file: str) -> bool:
         alike = sum(len(row.cells) > 1 for row in rows[place:]) > len(rows[place:]) / 2
         if alike and count_named(rows[place].cells, wanted) and not doubtful:
             return True
+    if is_table and column_number(wanted[0]):
+        return True
     if is_table and len(rows) > 1:
         warn(f"{file} looks like a table, but has no column {wanted[0]!r}. Each line is one text.")
     return False
@@ -130,10 +159,16 @@ def _is_json(head: list[str]) -> bool:
     return bool(re.match(r'\s*(\[\s*)?\{\s*["}]', start))
 
 
+def _is_fasttext(head: list[str]) -> bool:
+    return bool(_records.FASTTEXT.match("".join(head[:20]).lstrip()))
+
+
 def check_reading(source: Source, reading: Reading) -> None:
     """Report the options that a file of this kind cannot obey."""
     if reading.sheet is not None and source.kind != "xlsx":
         raise ValueError(f"{source.name} is not a workbook, so it has no sheet {reading.sheet!r}")
+    if reading.delimiter is not None and (len(reading.delimiter) != 1 or source.kind != "text"):
+        raise ValueError(f"{source.name}: a delimiter is one character, and is for a text file")
     if reading.encoding is not None and source.kind != "text":
         warn(f"{source.name} is not a text file and states its own encoding, which was used.")
 
@@ -150,22 +185,31 @@ def check_width(records: Records, row: Row, width: int) -> None:
 def read_records(source: Source, wanted: Sequence[str], reading: Reading) -> Records:
     """Start reading a file in any table format."""
     if source.kind == "xlsx":
-        return Records(source.name, sheet_rows(source, wanted, reading.sheet))
+        part, rows = read_sheet(source, wanted, reading.sheet)
+        return Records(source.name, rows, source=source, sheet=part)
     if source.kind == "parquet":
-        return Records(source.name, parquet_rows(source), keyed=True)
+        return Records(source.name, parquet_rows(source), keyed=True, source=source)
     if source.kind != "text":
         raise ValueError(f"{source.name} is a numpy array, not a table with named columns")
-    return text_records(read_lines(source, reading.encoding), source.name, wanted)
+    return text_records(
+        read_lines(source, reading.encoding), source.name, wanted, reading.delimiter
+    )
 
 
-def text_records(lines: Iterable[str], file: str, wanted: Sequence[str] = ()) -> Records:
-    """Start reading JSON Lines or delimited text."""
+def text_records(
+    lines: Iterable[str], file: str, wanted: Sequence[str], delimiter: str | None
+) -> Records:
+    """Start reading JSON Lines, fastText's lines or delimited text."""
     lines = iter(lines)
     head = _first_lines(lines)
-    if _is_json(head):
-        return Records(file, _records.json_rows(chain(head, lines), file), keyed=True)
-    separator = _records.find_separator(head, wanted)
-    return Records(file, _records.delimited_rows(chain(head, lines), separator, file), separator)
+    lines = chain(head, lines)
+    if _is_json(head) and not delimiter:
+        return Records(file, _records.json_rows(lines, file), keyed=True)
+    if _is_fasttext(head) and not delimiter:
+        return Records(file, _records.fasttext_rows(lines), keyed=True)
+    separator = delimiter or _records.find_separator(head, wanted)
+    rows = _records.delimited_rows(lines, separator, file, literal=bool(delimiter))
+    return Records(file, rows, separator)
 
 
 def _first_lines(lines: Iterator[str]) -> list[str]:
@@ -178,26 +222,60 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
     return head
 
 
-def with_header(records: Records, wanted: Sequence[str]) -> Table:
-    """Find the header among the first rows, and line the rows below it up with it."""
+def with_header(records: Records, wanted: Sequence[str], line: int | None = None) -> Table:
+    """Find the header, unless its `line` is given, and line the rows below it up with it."""
     head = list(islice(records.rows, 1))
     if head and not (records.keyed and all(head[0].cells)):  # Otherwise the header is known.
-        head += islice(records.rows, min(HEAD - 1, 20 + 2**17 // len(head[0].cells)))
+        head += islice(records.rows, min(HEAD - 1, 20 + 2**17 // max(len(head[0].cells), 1)))
     if not head:
         raise ValueError(f"{records.file} is empty")
-    place, doubtful = (0, False) if records.keyed else _header_place(head, wanted)
-    if doubtful:
-        warn(
-            f"{records.file}: line {head[place].line} was read as the header, since it names "
-            f"{abridge(wanted)}. The rows above it were left out."
-        )
-    header, below = head[place].cells, head[place + 1 :]
-    width = len(header) if records.separator else max(len(row.cells) for row in head[place:])
+    start = 1 if records.keyed else first_row(records.file, head, wanted, line)
+    (line, header), below = head[start - 1] if start else (0, []), head[start:]
+    width = len(header)
+    if not (records.separator and header):
+        width = max(len(row.cells) for row in head[max(start - 1, 0) :])
     header = header + [""] * (width - len(header))
     used = {i for row in below for i, cell in enumerate(row.cells) if cell}
-    kept = [i for i, name in enumerate(header) if name or i in used]
+    kept = [i for i, name in enumerate(header) if name or i in used or not start or records.keyed]
     columns = [header[i] or f"column {i + 1}" for i in kept]
-    return Table(records, columns, _aligned(records, header, kept, chain(below, records.rows)))
+    rows = chain(below, records.rows)
+    return Table(
+        records,
+        columns,
+        rows if records.keyed else _aligned(records, header, kept, rows),
+        kept,
+        line,
+    )
+
+
+def first_row(file: str, head: list[Row], wanted: Sequence[str], header: int | None) -> int:
+    """Return the place of the first row of data: under the `header` line, or the wanted names."""
+    if header is not None:
+        if header and header not in (lines := [row.line for row in head]):
+            raise ValueError(f"{file}: none of its first rows starts on line {header}")
+        return header and lines.index(header) + 1
+    place, doubtful = _header_place(head, wanted)
+    numbers, cells = list(map(column_number, wanted)), head[place].cells
+    if wanted and all(numbers) and not count_named(cells, wanted):
+        if not is_header(cells) and place == 0:
+            return 0
+        doubtful = any(any(cells[number - 1 : number]) for number in numbers)
+    if doubtful and count_named(cells, wanted) < 2:
+        raise unsure_header(file, head[place])
+    return place + 1
+
+
+def unsure_header(file: str, row: Row) -> HitopkError:
+    """Return the error for a row that could be the header, or data."""
+    return HitopkError(
+        Line(file, row.line),
+        f": {abridge(row.cells, 6)} could be the header, or a row of data. "
+        "If it is the header, pass ",
+        Remedy({"header": row.line}),
+        ". If there is none, pass ",
+        Remedy({"header": 0}),
+        kind="doubtful_header",
+    )
 
 
 def _header_place(head: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:

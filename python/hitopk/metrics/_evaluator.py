@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._decoding.decoder import Decoder, check_decoder
-from hitopk._taxonomy.graph import Path
+from hitopk._taxonomy.graph import NewPath, Path
 from hitopk._taxonomy.numbering import split_path
 from hitopk._utils.checks import as_number
 from hitopk.metrics._classes import plain_labels
@@ -68,7 +68,7 @@ class Evaluator:
         self._least, self._extra = np.zeros((2, len(y_true)))
         for label, places in zip(plain_labels(list(rows)), rows.values(), strict=True):
             where = f"{name}[{places[0]}]"
-            if not growing or not isinstance(label, str | int | tuple):
+            if not isinstance(label, str | int | tuple if growing else NewPath):
                 graph.refuse(label, where)
             if not isinstance(label, kinds):
                 raise ValueError(

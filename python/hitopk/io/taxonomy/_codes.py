@@ -1,39 +1,104 @@
 """The layout in which a code holds its parent's: 11 and 111, 1.2 and 1.2.10, 7100 and 7110."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from hitopk.io._names import first_few
-from hitopk.io.taxonomy._cells import DEPTH, DETAIL, ID, SHOWN, WEAK, Cells, Column, Proposal
+from hitopk.io._names import Names, first_few
+from hitopk.io.taxonomy._cells import Cells, Column
 from hitopk.io.taxonomy._nodes import Draft
 
 _LONGEST_CODE = 256
+_MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_MANGLED = re.compile(rf"\d([.,]\d+)?E[-+]\d+|\d\d?-{_MONTH}|{_MONTH}-\d\d|\d{{4}}-\d\d-\d\d")
 
 
-def propose_codes(cells: Cells) -> Iterator[Proposal]:
-    """Find the columns in which most codes have a parent, and nearly all the others are tops."""
-    least = 0.75  # Codes that repeat beside ones that do not refer to another classification.
-    coded = [x for x in cells.columns if x.is_coded]
-    for column in sorted(coded, key=lambda x: (x.holds(".*://.*"), not x.says(ID))):
-        if column.variety < least or column.says(DETAIL) or column.holds("[/[].*"):
-            continue
-        parents = _parents(cells, column, [])
-        if sum(map(bool, parents.values())) >= 0.4 * len(parents):
-            # Ids that were merely handed out in turn can begin one another by chance.
-            counted = column.holds(r"\D*[1-9]\d{0,8}") and len(set(map(len, parents))) > 1
-            loose = counted and list(parents) != sorted(parents) and not _restart(column)
-            lengths = {len(code) for code, parent in parents.items() if not parent}
-            chance = loose and ("0" in "".join(parents) or max(map(len, parents)) < 3)
-            if len(_strays(parents)) <= len(parents) / 20 and not (loose and len(lengths) > 1):
-                columns = [column, cells.name_beside(column)]
-                doubt = "" if _restart(column) else _crossing(cells, column, parents)
-                least = least if chance else column.variety
-                yield Proposal(WEAK if chance or doubt else SHOWN, "codes", columns, doubt)
+def read_codes(
+    draft: Draft, code: Column, name: Column | None = None, *, levels: Sequence[int] | None
+) -> None:
+    """Read codes, with their names. `levels` are the lengths of the groups' codes."""
+    cells, orphans = draft.cells, list[str]()
+    refuse_mangled(cells, code)
+    rows = list(zip(cells.lines, code.cells, cells.texts(name), strict=True))
+    if levels:
+        paths = [code_path(x, levels, f"{draft.file}, line {line}") for line, x, _ in rows]
+        return draft.from_links(
+            (line, above, own, called if own == path[-1] else "")
+            for (line, _, called), path in zip(rows, paths, strict=True)
+            for above, own in zip((None, *path), path, strict=False)
+        )
+    if fall := restart(code):
+        raise lost_zeros(cells, code, fall)
+    if draft.sep != ">" and any(draft.sep in x for x in code.values):
+        parents = {
+            x: next(filter(code.values.__contains__, _stems(x, draft.sep)), None)
+            for x in code.values
+        }
+    else:
+        parents = code_parents(cells, code, orphans)
+    if guesses := [f"{x} is under {parents[x] or 'the root'}" for x in orphans]:
+        draft.notes.append(
+            f"{draft.file}: some codes' parents have no row, so {first_few(guesses)}."
+        )
+    if alone := strays(parents):
+        draft.notes.append(
+            f"{draft.file}: codes with no parent are at the top: {first_few(alone)}."
+        )
+    draft.from_links((line, parents.get(own), own, called) for line, own, called in rows)
 
 
-def _restart(column: Column) -> str:
+def check_levels(levels: Iterable[int]) -> list[int]:
+    """Return the lengths of the levels' codes, which must rise."""
+    levels = list(levels)
+    if not levels or not all(isinstance(b, int) and a < b for a, b in pairwise([0, *levels])):
+        raise ValueError(f"the code levels are {levels}, and they must be rising lengths, as 1,2,4")
+    return levels
+
+
+def code_path(code: str, levels: Sequence[int], where: str) -> Names:
+    """Return a code's groups and then the code. A level's length counts letters and digits."""
+    ends = [match.end() for match in re.finditer(r"[^\W_]", code)]
+    if len(ends) < levels[-1] and len(ends) not in levels:
+        raise ValueError(
+            f"{where}: the code {code!r} has {len(ends)} letters and digits, and no level has. "
+            "Has it lost a leading zero?"
+        )
+    return (*(code[: ends[level - 1]] for level in levels if level < len(ends)), code)
+
+
+def refuse_mangled(cells: Cells, column: Column) -> None:
+    """Refuse codes of which a spreadsheet has made some into numbers or dates."""
+    rows = zip(cells.lines, column.cells, strict=True)
+    found = [f"{x} (line {line})" for line, x in rows if _MANGLED.fullmatch(x)]
+    if 0 < len(found) < len(column.filled) / 2:
+        raise ValueError(
+            f"{cells.file}: a spreadsheet seems to have turned codes in {column.title!r} into "
+            f"numbers or dates: {first_few(found)}. Import the original with that column as text."
+        )
+
+
+def lost_zeros(cells: Cells, column: Column, sign: str) -> ValueError:
+    """Return the error for codes that were saved as numbers."""
+    return ValueError(
+        f"{cells.file}: the codes in {column.title!r} seem to have lost their leading zeros, "
+        f"since {sign}. Save them as text."
+    )
+
+
+def last_numbers(codes: Iterable[str]) -> list[set[int]]:
+    """Return the numbers after the last dot, for each stem that has both x.1 and x.10."""
+    numbers = defaultdict(set)
+    for found in filter(None, (re.fullmatch(r"(.*\.)([1-9]\d{0,8})\.?", x) for x in codes)):
+        numbers[found[1]].add(int(found[2]))
+    return [x for x in numbers.values() if x >= {1, 10}]
+
+
+def _stems(code: str, sep: str) -> list[str]:
+    return [code[: x.start()] for x in re.finditer(re.escape(sep), code[:_LONGEST_CODE])][::-1]
+
+
+def restart(column: Column) -> str:
     """Describe where sorted codes start again, as 01 to 09 and then 10 do without their zeros."""
     numbers = [x for x in column.cells if x.isdigit()]
     falls = [(a, b) for a, b in pairwise(numbers[:-1]) if a > b]
@@ -42,42 +107,7 @@ def _restart(column: Column) -> str:
     return next((f"{b} follows {a}" for a, b in falls if b in ("0", "1", "10") and a[1:]), "")
 
 
-def _crossing(cells: Cells, code: Column, parents: dict[str, str | None]) -> str:
-    """Describe a column of depths or of groups that some codes' parents contradict."""
-    links = [(own, above) for own, above in parents.items() if above in code.values]
-    for column in (x for x in cells.columns if x.is_full and 1 < len(x.values) < len(x.cells) / 2):
-        group = dict(zip(code.cells, column.cells, strict=True))
-        depths = column.says(DEPTH) and column.holds(r"\d+")
-        odd = [(own, above) for own, above in links if (group[own] == group[above]) == depths]
-        even = max(Counter(column.cells).values()) < 0.6 * len(column.cells)
-        grouped = even and not column.says(DETAIL)
-        if 0 < len(odd) < len(links) * (0.6 if depths else 0.4 * grouped):
-            return "{!r} is under {!r} by its code, but not by {!r}".format(*odd[0], column.title)
-    return ""
-
-
-def read_codes(draft: Draft, code: Column, name: Column | None = None) -> None:
-    """Read codes, with their names."""
-    orphans: list[str] = []
-    parents, cells = _parents(draft.cells, code, orphans), draft.cells
-    if restart := _restart(code):
-        raise ValueError(
-            f"{draft.file}: the codes in {code.title!r} seem to have lost their leading zeros, "
-            f"since {restart}. Save them as text."
-        )
-    if guesses := [f"{x} is under {parents[x] or 'the root'}" for x in orphans]:
-        draft.notes.append(
-            f"{draft.file}: some codes' parents have no row, so {first_few(guesses)}."
-        )
-    if strays := _strays(parents):
-        draft.notes.append(
-            f"{draft.file}: codes with no parent are at the top: {first_few(strays)}."
-        )
-    above = map(parents.get, code.cells)
-    draft.from_links(zip(cells.lines, above, code.cells, cells.texts(name), strict=True))
-
-
-def _parents(cells: Cells, column: Column, orphans: list[str]) -> dict[str, str | None]:
+def code_parents(cells: Cells, column: Column, orphans: list[str]) -> dict[str, str | None]:
     """Return each code's parent, in the order of the rows. Guessed ones are added to `orphans`."""
     codes = list(dict.fromkeys(column.filled))
     parents = _unpadded(codes, orphans) or _prefixed(codes)
@@ -97,7 +127,7 @@ def _parents(cells: Cells, column: Column, orphans: list[str]) -> dict[str, str 
     return parents
 
 
-def _strays(parents: dict[str, str | None]) -> list[str]:
+def strays(parents: dict[str, str | None]) -> list[str]:
     """Return the codes with no parent that are not written as the top codes are."""
     used, shapes = set(parents.values()), {x: re.sub(r"\d", "9", x) for x in parents}
     tops = [shapes[x] for x in parents if x in used and not parents[x]]
@@ -137,9 +167,12 @@ def _prefixed(codes: Sequence[str]) -> dict[str, str | None]:
 
     def parent(code: str, counted: bool) -> str | None:
         low, high = spans.get(code, (code, code))
-        stem = ""
+        words = re.finditer(r"(?<=[-./])[A-Za-z]+(?![^-./])", code)
+        stem, within_words = "", {end for x in words for end in range(x.start() + 1, x.end())}
         for end in range(min(len(low), _LONGEST_CODE) - 1, 0, -1):
             joined = (counted or end in marks) and code[end - 1 : end + 1].isdigit()
+            # Letters after a separator count on too: 1.A.aa follows 1.A.z, and 2.ii follows 2.i.
+            joined |= end in within_words and owners.get(code[:end]) == code[:end]
             if not joined and owners.get(code[:end], code) != code and high[:end] == low[:end]:
                 stem = code[:end]
                 break
@@ -161,6 +194,8 @@ def _prefixed(codes: Sequence[str]) -> dict[str, str | None]:
     passes_nine = any(x and x[2][-1] == "0" and f"{x[1]}{int(x[2]) - 1}" in owners for x in numbers)
     padded = any(re.search(r"(?<!\d)0\d", code) for code in longer)
     counted = passes_nine and following > (0.8 if padded else 0.5)
+    runs = last_numbers(codes)  # An outline may skip a number or two.
+    counted |= not padded and sum(map(len, runs)) > 0.75 * sum(map(max, runs))
     # Ids that are joined into a path, as 1/32/3237, come in many widths.
     counted |= len({len(x[-1]) for c in codes if len(x := re.split(r"[./]", c)) > 2}) > 3
     return {code: parent(code, True) for code in codes} if counted else parents

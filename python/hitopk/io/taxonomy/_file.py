@@ -10,11 +10,13 @@ from hitopk._utils.errors import Remedy
 from hitopk.io._records import Row, listed
 from hitopk.io._source import StrPath, open_source, read_lines, warn
 from hitopk.io._table import Reading, check_reading, read_records
-from hitopk.io.taxonomy._cells import Cells
+from hitopk.io.taxonomy._cells import Cells, rows_of
+from hitopk.io.taxonomy._codes import check_levels
 from hitopk.io.taxonomy._json import NESTING
-from hitopk.io.taxonomy._readings import choose, options
+from hitopk.io.taxonomy._layouts import read_layout
 from hitopk.io.taxonomy._text import taxonomy_records
 from hitopk.io.taxonomy._vocabularies import DESCRIPTIONS
+from hitopk.io.taxonomy.guess._choice import guess
 
 Layout: TypeAlias = Literal[
     "paths", "parents", "children", "levels", "codes", "edges", "indented", "json"
@@ -31,6 +33,8 @@ class TaxonomyFile(NamedTuple):
     descriptions: dict[Any, list[str]]
     layout: str | Remedy
     """The name of a syntax that needs no options, or the options that give this reading."""
+    notations: dict[str, str]
+    """The id of each code that SKOS gives one concept."""
 
 
 def read_taxonomy(
@@ -42,8 +46,13 @@ def read_taxonomy(
     dag: bool = False,
     encoding: str | None = None,
     sheet: str | None = None,
+    code_levels: Sequence[int] | None = None,
+    id_column: str | None = None,
+    name_column: str | None = None,
+    header: int | None = None,
+    delimiter: str | None = None,
 ) -> Taxonomy:
-    """Read a taxonomy from text, CSV, xlsx, Parquet, JSON, SKOS or OBO, compressed or not.
+    """Read a taxonomy from text, CSV, xlsx, Parquet, JSON, SKOS, OWL or OBO, compressed or not.
 
     Where the file has ids they are the labels, as text, and `Taxonomy.path`
     gives the names. A file that contradicts itself gets a `UserWarning`. One that
@@ -65,15 +74,25 @@ def read_taxonomy(
         - "indented" (depth, name, id): an outline, by indentation or by a column.
         - "json": JSON of any shape.
     columns : sequence of str, optional
-        The headings to read, for a given `layout`. Without one, "column 2" is the second.
+        The headings to read, for a given `layout`. Nothing is then guessed. "column 2" is the
+        second, whatever its heading.
     sep : str, default=">"
         What separates the names in a path.
     dag : bool, default=False
         Whether a node may have several parents.
     encoding : str, optional
-        By default UTF-8, UTF-16 or Windows-1252, whichever the file is.
+        By default it is detected.
     sheet : str, optional
         The sheet of a workbook. By default the fullest one.
+    code_levels : sequence of int, optional
+        For codes whose groups have no rows: how many letters and digits a code has at each
+        level. With ``[1, 2, 4]``, 1234 is under 12, which is under 1.
+    id_column, name_column : str, optional
+        For the layout "levels": the column of each row's own id, and of its own name.
+    header : int, optional
+        The line of the header, or 0 if there is none. By default it is detected.
+    delimiter : str, optional
+        What separates the cells of a text file. By default it is detected.
 
     Returns
     -------
@@ -91,7 +110,9 @@ def read_taxonomy(
     >>> taxonomy.path("0110")
     ('Crops', 'Cereals', 'Wheat')
     """
-    return read_taxonomy_file(path, (), layout, columns, sep, dag, encoding, sheet).taxonomy
+    reading = {"encoding": encoding, "sheet": sheet, "header": header, "delimiter": delimiter}
+    more = {"code_levels": code_levels, "id_column": id_column, "name_column": name_column}
+    return read_taxonomy_file(path, (), layout, columns, sep, dag, **reading, **more).taxonomy
 
 
 def read_descriptions(
@@ -123,8 +144,7 @@ def read_taxonomy_file(
     columns: Sequence[str] | None = None,
     sep: str = ">",
     dag: bool = False,
-    encoding: str | None = None,
-    sheet: str | None = None,
+    **options: Any,
 ) -> TaxonomyFile:
     """Read a taxonomy together with its descriptions."""
     if layout is not None and layout not in get_args(Layout):
@@ -134,15 +154,26 @@ def read_taxonomy_file(
     if wanted and layout in (None, "json"):
         raise ValueError("columns needs the layout of a table, to say what the columns are")
 
+    given: dict[str, Any] = {"sep": sep, "dag": dag}
+    for name, needed in {
+        "code_levels": "codes",
+        "id_column": "levels",
+        "name_column": "levels",
+    }.items():
+        if (value := options.pop(name, None)) is not None:
+            given[name] = tuple(check_levels(value)) if name == "code_levels" else value
+            if (layout := layout or needed) != needed:
+                raise ValueError(f"{name} is an option of the layout {needed!r}, not of {layout!r}")
+
     with open_source(path) as source:
-        file, reading = source.name, Reading(encoding, sheet)
+        file, reading = source.name, Reading(**options)
         check_reading(source, reading)
         if source.kind == "text":
-            lines = list(_bounded(read_lines(source, encoding), file))
-            syntax, records = taxonomy_records(lines, file, layout, wanted, sep)
+            lines = list(_bounded(read_lines(source, reading.encoding), file))
+            syntax, records = taxonomy_records(lines, file, layout, wanted, sep, reading.delimiter)
         else:
             syntax, records = "table", read_records(source, wanted, reading)
-        cells = Cells(records._replace(rows=_bounded(records.rows, file)), wanted)
+        cells = Cells(records._replace(rows=_bounded(records.rows, file)), wanted, reading.header)
     nested, standard = cells.columns[0].title == NESTING, syntax in ("skos", "obo")
     if layout and (
         syntax != "json"
@@ -152,7 +183,11 @@ def read_taxonomy_file(
         raise ValueError(f"{file} is not in the layout {layout!r}")
     if standard:
         layout, wanted = "parents", ["id", "parent", "name"]
-    proposal, draft = choose(cells, None if layout == "json" else layout, wanted, sep, dag)
+    if layout and wanted:
+        draft = read_layout(cells, layout, wanted, **given)
+        chosen = {"layout": layout, "columns": wanted}
+    else:
+        chosen, draft = guess(cells, None if layout == "json" else layout, given)
     if standard and draft.taxonomy.depth < 2:
         raise ValueError(f"{file} shows no hierarchy: nothing has a broader concept or an is_a")
     for note in draft.notes:
@@ -165,8 +200,15 @@ def read_taxonomy_file(
                 texts.setdefault(graph.key(node), {}).update(dict.fromkeys(found))
     how = "indented" if nested and syntax == "table" else syntax
     descriptions = {node: list(x) for node, x in texts.items()}
+    owners: dict[str, list[str]] = {}
+    for own, cell in (
+        rows_of([cells.find("id"), cells.find("notation")]) if syntax == "skos" else ()
+    ):
+        for notation in listed(cell):
+            owners.setdefault(notation, []).append(own)
+    notations = {code: found[0] for code, found in owners.items() if len(set(found)) == 1}
     return TaxonomyFile(
-        draft.taxonomy, descriptions, how if nested or standard else options(proposal)
+        draft.taxonomy, descriptions, how if nested or standard else Remedy(chosen), notations
     )
 
 

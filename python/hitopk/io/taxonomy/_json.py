@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, TypeAlias
 
+from hitopk.io._headings import CHILD, DETAIL, ID, NAME, PARENT, is_heading, looks_coded
 from hitopk.io._numbers import is_number
 from hitopk.io._records import as_cell, listed
-from hitopk.io._source import warn
-from hitopk.io.taxonomy._cells import CHILD, DETAIL, ID, NAME, PARENT, is_heading, looks_coded
 from hitopk.io.taxonomy._nodes import check_depth
 
 Record: TypeAlias = dict[str, Any]
@@ -171,9 +170,13 @@ class _Walk:
         beside = {tuple(key for key in item if key in merit) for item in nodes}
         lesser = {x for keys in beside for x in keys if any(merit[x] < merit[y] for y in keys)}
         wanted = {x for x in merit if not is_heading(x, [DETAIL, PARENT, "ancestors|siblings"])}
-        for key in sorted(lesser & wanted):
-            if all(x[key][0].keys() <= x.keys() for x in nodes if _all(x.get(key), dict)):
-                warn(f"{file}: what is nested under {key!r} was not read as children.")
+        # A second list of records like their owner's holds children too.
+        lesser -= {
+            key
+            for key in lesser & wanted
+            if any(_all(x.get(key), dict) for x in nodes)
+            if all(x[key][0].keys() <= x.keys() for x in nodes if _all(x.get(key), dict))
+        }
         # Lists of texts that are all other nodes' ids refer to children, and do not hold them.
         ids = {str(item[key]) for item in nodes for key in _texts(item)}
         ids |= {key for item in objects if not self._is_record(item) for key in item}

@@ -1,40 +1,81 @@
 """The layout with a column for each level."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import groupby, pairwise
+from collections.abc import Sequence
 
+from hitopk.io import _headings as hint
 from hitopk.io._names import Names
-from hitopk.io.taxonomy import _cells as hint
-from hitopk.io.taxonomy._cells import (
-    DETAIL,
-    GUESS,
-    NOTE,
-    SHOWN,
-    WEAK,
-    Cells,
-    Column,
-    Proposal,
-    best_name,
-)
+from hitopk.io.taxonomy._cells import Column, rows_of
 from hitopk.io.taxonomy._nodes import Draft
-from hitopk.io.taxonomy._places import ranks
 
-_WIDEST = 64
-_FEW_REPEATS = 8
-_KIND = r"(\w+ )?(type|kind)"
+FEW_REPEATS = 8
 
 
-def _rows(columns: Sequence[Column]) -> Iterator[Names]:
-    return zip(*(column.cells for column in columns), strict=True)
+def read_levels(
+    draft: Draft, columns: Sequence[Column], code: Column | None, name: Column | None
+) -> None:
+    """Read a column for each level, or a code and a name. A row may have its own id and name."""
+    cells = draft.cells
+    if steps := stair(columns):
+        depths, entries = steps
+        ids, names = ([own[i] for own in entries] for i in (0, -1))
+        if code or (ids == names and not (name or are_ids(ids))):
+            ids = cells.texts(code)
+        return draft.from_outline(depths, ids, name.cells if name else names)
+    if name:
+        raise ValueError("name_column is for levels that have one code on each row, as in a stair")
+
+    levels = paired(columns)
+    if not code and (links := level_links(cells.lines, levels, draft.dag)):
+        return draft.from_links(links)
+    if not code and len(levels[-1]) == 2 and levels[-1][0].variety == 1:
+        code = levels[-1][0]
+    paths = list(rows_of([level[-1] for level in levels]))
+    # A level that many rows pass over is optional. In one row, it is a mistake.
+    if sum(not all(x[: sum(map(bool, x))]) for x in paths) > FEW_REPEATS:
+        paths = [tuple(filter(None, x)) for x in paths]
+    draft.from_paths(paths, cells.texts(code))
 
 
-def _steps(columns: Sequence[Column]) -> tuple[list[int], list[Names]] | None:
+def are_ids(entries: Sequence[str]) -> bool:
+    """Whether a stair's entries are codes, and not names."""
+    return hint.looks_coded(entries) and len(set(entries)) > 0.9 * len(entries)
+
+
+def paired(columns: Sequence[Column]) -> list[list[Column]]:
+    """Return each level's column, or its code and its name."""
+    levels: list[list[Column]] = []
+    for column in filled_down(columns):
+        code = levels[-1][0] if levels and len(levels[-1]) == 1 else None
+        named = not column.is_coded or column.says(hint.NAME)
+        if code and is_code(code) and named and len(columns) > 2 and are_twins(code, column):
+            levels[-1].append(column)
+        else:
+            levels.append([column])
+    return levels
+
+
+def level_links(
+    lines: list[int], levels: list[list[Column]], dag: bool = False
+) -> list[tuple[int, str | None, str, str]]:
+    """Return (line, parent, id, name) for each node, if every level has codes that are ids."""
+    if not all(len(x) == 2 and all(a or not b for a, b in rows_of(x)) for x in levels):
+        return []
+    keys, titles = (rows_of([level[i] for level in levels]) for i in (0, 1))
+    links = [
+        (line, next(filter(None, path[:i][::-1]), None), path[i], called[i])
+        for line, path, called in zip(lines, keys, titles, strict=True)
+        for i in range(len(path))
+        if path[i] and (not i or path[i] != path[i - 1])
+    ]
+    # A code that recurs is only a number within its level or its parent.
+    return links if dag or len({x[1:] for x in links}) == len({x[2] for x in links}) else []
+
+
+def stair(columns: Sequence[Column]) -> tuple[list[int], list[Names]] | None:
     """Return each row's depth and cells, if it has one cell, or a code and a name, in a stair."""
     steps = []
-    for row in _rows(columns):
+    for row in rows_of(columns):
         own = tuple(filter(None, row))
         steps.append((row.index(own[0]) if own else 0, own))
         if not 0 < len(own) == len(steps[0][1]) < 3:
@@ -44,24 +85,25 @@ def _steps(columns: Sequence[Column]) -> tuple[list[int], list[Names]] | None:
     return (depths, [own for _, own in steps]) if paired and max(depths) else None
 
 
-def _filled_down(columns: Sequence[Column]) -> list[Column]:
+def filled_down(columns: Sequence[Column]) -> list[Column]:
     """Merged cells, and cells left empty to mean "as above", are empty on the left."""
     top = columns[0]
     if len(top.cells) > len(top.filled) > len(top.values) + max(0.75 * len(top.cells), 8):
         return list(columns)  # It repeats its names row after row, so an empty cell means none.
     rows: list[Names] = []
-    for row in _rows(columns):
+    for row in rows_of(columns):
         start = next((i for i, cell in enumerate(row) if cell), 0)
         rows.append((*rows[-1][:start], *row[start:]) if rows else row)
     cells = zip(columns, zip(*rows, strict=True), strict=True)
     return [x if x.is_full else Column(x.title, x.words, list(new)) for x, new in cells]
 
 
-def _is_code(column: Column) -> bool:
+def is_code(column: Column) -> bool:
+    """Whether a column's values or its heading say that it holds codes."""
     return column.is_coded or column.says(hint.ID)
 
 
-def _tier(column: Column) -> str:
+def tier(column: Column) -> str:
     """Return the level that a heading names, whether it heads that level's codes or its names."""
     if number := re.match(hint.NUMBERED + r"\b", column.words or ""):
         return number[1].zfill(3)
@@ -70,247 +112,24 @@ def _tier(column: Column) -> str:
     return stem if re.fullmatch(hint.TIER, stem) else ""
 
 
-def _are_twins(a: Column, b: Column) -> bool:
+def are_twins(a: Column, b: Column) -> bool:
     """Whether two columns say one thing twice: as a code and a name, or in two languages."""
-    a, b = sorted((a, b), key=lambda x: (-len(x.values), not _is_code(x)))
-    if _tier(a) and _tier(b):
-        alike = _tier(a) == _tier(b) and (len(b.values) > len(a.values) / 2 or not _is_code(a))
-    elif _is_code(a) and not _is_code(b):  # Several codes may have one name, such as "Other".
+    a, b = sorted((a, b), key=lambda x: (-len(x.values), not is_code(x)))
+    if tier(a) and tier(b):
+        alike = tier(a) == tier(b) and (len(b.values) > len(a.values) / 2 or not is_code(a))
+    elif is_code(a) and not is_code(b):  # Several codes may have one name, such as "Other".
         alike = len(b.values) >= 0.8 * len(a.values)
     else:  # A few names are one to one by chance, where each node has one child.
-        few = len(a.values) < 5 and a.variety < 1 and not _is_code(b)
+        few = len(a.values) < 5 and a.variety < 1 and not is_code(b)
         alike = len(b.values) >= 0.95 * len(a.values) and not few
     return (
         alike
         and abs(len(a.filled) - len(b.filled)) <= len(a.filled) / 20
-        and len({x for x in _rows([a, b]) if all(x)}) <= 1.02 * len(a.values)
+        and len({x for x in rows_of([a, b]) if all(x)}) <= 1.02 * len(a.values)
     )
 
 
-def _is_under(a: Column, b: Column) -> bool:
-    """Whether `b` divides `a`. Of the rows that share a value of `b`, nearly all agree on `a`."""
-    pairs = Counter(_rows([a, b]))
-    if len(pairs) <= len(set(a.cells)) or any(y and not x for x, y in pairs):
-        return False
-    sizes = Counter(b.filled)
-    whole = sum(count for (_, y), count in pairs.items() if count == sizes[y] > 1)
-    repeated = sum(size for size in sizes.values() if size > 1)
-    return whole >= 0.8 * repeated or len(sizes) >= 0.75 * len(b.filled) > 0.75 * len(a.values)
-
-
-def propose_levels(cells: Cells) -> Iterator[Proposal]:
-    """Find a stair of columns, or else a chain of them in which each divides the one before."""
-    tiered = any(_tier(x) and not x.is_measure for x in cells.columns)
-    columns = [x for x in cells.columns[:_WIDEST] if not x.is_measure or (tiered and _tier(x))]
-    for start, top in enumerate(columns):
-        for end in range(start + 2, len(columns) + 1) if top.cells[0] and not top.is_full else ():
-            if not columns[end - 1].is_full and _steps(columns[start:end]):
-                yield Proposal(SHOWN, "levels", columns[start:end])
-                return
-    levels = _levels([x for x in columns if _tier(x) or x.says(NOTE) or not x.says(DETAIL)])
-    chains = _chains(list(levels))
-    for chain in chains:
-        tiers = all(map(_tier, chain))
-        flat = len(chain) < 2 or (_size(chain[0]) == _size(*chain) and not tiers)
-        if flat or chain[-1].says(hint.PARENT):
-            continue
-        parts = [cells.find(part.title) for level in chain for part in levels[level]]
-        named = [x for x in parts if x.says(hint.NUMBERED + "( name)?")]
-        if len(named) == len(chain) and not any(x.is_coded for x in named):
-            parts = named  # Under "Level 1" and "Level 1 code", a node goes by its path.
-        spare = [x for x in cells.columns if x not in parts and not x.says(hint.ID)]
-        evidence, top, plain = SHOWN, chain[0], all(x.says(NOTE) for x in spare)
-        rest = [x for x in levels if x not in chain and (x.variety < 1 or _divides(x, chain))]
-        left = [x.title for x in rest if _tier(x) or _divides(x, chain) or _is_under(x, top)]
-        doubt = f"{left} divide the rows too, but were not read as levels" * bool(left)
-        if len(chains[0]) == 2 and chain[1].is_full and not tiers:
-            # Among other columns, one that groups the rows may be any attribute of them.
-            flag = len(top.values) == 2 < len(cells.columns) and cells.is_headed
-            together = _is_sorted(chain, 0) and not top.says(_KIND)
-            likely = together or plain or any(x[0] != top for x in chains)
-            evidence = WEAK if _tier(top) or levels[top][1:] or (likely and not flag) else GUESS
-            if top.variety > 0.7 and len(top.cells) > 50:  # It is the rows' names, and some recur.
-                continue
-            if len(spare) > 1 and not _tier(top):
-                doubt = doubt or f"only {top.title!r} groups the rows, and it may be no level"
-        yield Proposal(evidence, "levels", parts, doubt)
-
-        # In a few rows, any column of a few values may fit between two levels by chance.
-        if len(chain) > 2 and cells.is_headed and not plain:
-            for level in chain[:-1]:
-                few = len(level.filled) - len(level.values) < _FEW_REPEATS
-                if few and not _tier(level) and len(levels[level]) == 1:
-                    yield Proposal(evidence, "levels", [x for x in parts if x.title != level.title])
-
-
-def _levels(columns: list[Column]) -> dict[Column, list[Column]]:
-    """Return what could be levels: each one's code and name, by the more varied of the two."""
-    grouping = [i for i, x in enumerate(columns) if len(x.values) > 1 > x.variety or not x.is_full]
-    for start in grouping[:1]:  # Merged cells at the top give each name once.
-        top, *rest = columns[start:]
-        if top.is_coded and len(top.filled) > 0.75 * len(top.cells):
-            break  # These are the rows' own codes, and the rows with none are something else.
-        below = rest[:1] + [x for x in rest if x.is_full and _tier(x) and _is_under(x, top)]
-        fewest = min((len(x.values) for x in below), default=0)
-        if top.cells[0] and len(top.filled) == len(top.values) <= fewest:
-            columns[start:] = _filled_down(columns[start:])
-    groups: list[list[Column]] = []
-    for column in columns:
-        for group in groups:
-            if all(_are_twins(x, column) for x in (group if _tier(column) else group[:1])):
-                group.append(column)
-                break
-        else:
-            groups.append([column])
-    levels = {}
-    for group in groups:
-        code = min(
-            filter(_is_code, group), key=lambda x: (not _tier(x), not x.says(hint.ID)), default=None
-        )
-        names = [x for x in group if x is not code and (x.says(hint.NAME) or not x.is_coded)]
-        parts = [x for x in (code, best_name(list(filter(_tier, names)) or names)) if x]
-        if _is_level(parts, columns):
-            levels[max(parts, key=lambda x: (len(x.values), bool(_tier(x))))] = parts
-    return levels
-
-
-def _is_level(parts: list[Column], columns: list[Column]) -> bool:
-    """Whether a column, or a code and a name, can be a level: not notes, nor bare numbers."""
-    key = parts[0]
-    if _tier(key) or (len(parts) > 1 and len(key.values) > 1):
-        return True
-    if key.says(NOTE) or sum(map(len, key.filled)) > 150 * len(key.filled):
-        return False
-    if len(key.values) == 1 and key.is_full:
-        return key.words is None and key is columns[0] and not key.is_coded
-    if not key.holds(r"-?[\d.,]+") or (
-        key.says(hint.ID) and (key.variety == 1 or not key.says("id"))
-    ):
-        return True
-    first = key.words is None and key is columns[0] and not key.holds(r"\d")
-    pairs = (pair for x in columns if x is not key for pair in ((key, x), (x, key)))
-    return first or any(all(y.startswith(x) for x, y in _rows(pair) if y) for pair in pairs)
-
-
-def _size(*columns: Column) -> int:
-    """Return how many groups of rows some columns tell apart."""
-    return len(set(_rows(columns)))
-
-
-def _divides(column: Column, chain: list[Column]) -> bool:
-    """Whether a column that is not in a chain would give it more groups."""
-    groups = chain[:-1] if column.variety < 0.75 else chain
-    return column not in chain and _size(*groups) < _size(*groups, column)
-
-
-def _is_sorted(chain: list[Column], repeats: int = 2 * _FEW_REPEATS) -> bool:
-    """Whether the rows of each group lie together, with too many repeats to do so by chance."""
-    runs = [len(list(run)) for _, run in groupby(_rows(chain[:-1]))]
-    return len(runs) == _size(*chain[:-1]) <= sum(runs) - repeats
-
-
-def _in_order(chain: list[Column]) -> bool:
-    """Whether each column divides those before it, is headed as a level, or matches the last."""
-
-    def follows(place: int, a: Column, b: Column) -> bool:
-        divides = _size(*chain[:place], b) > _size(*chain[:place])
-        if len(a.filled) < len(b.filled):  # Only a level with a name of its own may be optional.
-            return divides and _tier(a)[:1].isalpha()
-        return divides or bool(_tier(b) and not b.is_coded and _size(a) <= _size(b))
-
-    return all(
-        _size(a) == _size(b) == _size(a, b) or (follows(place, a, b) and not _is_under(b, a))
-        for place, (a, b) in enumerate(pairwise(chain), 1)
-    )
-
-
-def _longest(levels: list[Column]) -> list[list[Column]]:
-    """Return the longest chains that the values prove. Headings break ties."""
-    size, is_under = cache(_size), cache(_is_under)
-
-    def merit(chain: list[Column]) -> tuple[int, ...]:
-        hints = sum(bool(_tier(x)) - x.says(_KIND) for x in chain if x.variety < 1)
-        return size(*chain) >= 0.9 * size(*levels), len(chain), hints, not chain[-1].is_coded
-
-    ending: dict[Column, list[list[Column]]] = {}
-    for b in sorted(levels, key=lambda x: (-len(x.filled), len(x.values))):
-        found = [[*x, b] for a in ending if is_under(a, b) for x in ending[a]]
-        found = [x for x in found if size(*x) > size(*x[:-1])] or [[b]] * b.is_full
-        ending[b] = sorted(found, key=merit, reverse=True)[:3]
-    chains = sorted((x for found in ending.values() for x in found), key=merit, reverse=True)
-    return [x for x in chains if merit(x) == merit(chains[0])]
-
-
-def _chains(levels: list[Column]) -> list[list[Column]]:
-    """Return the ways to order some columns from the top.
-
-    Values prove no level whose names recur under many parents, as "Shoes" does under "Men" and
-    "Women". Columns are then taken from left to right, if headings or the order of the rows say so.
-    """
-    told = [x for x in levels if _tier(x) or x.words is None]
-    numbered = [x for x in told if _tier(x).isdigit()]
-    if len(numbered) > 1:
-        ranked = sorted(numbered, key=_tier)
-        below = [x for x in told if x.is_full and not _is_code(x) and _is_under(ranked[-1], x)]
-        below = [x for x in below if _size(*ranked) < _size(*ranked, x)]
-        return [told if ranked == numbered and _in_order(told) else ranked + below[:1]]
-    if not (chains := _longest(levels)):
-        return []
-    proven, leaf = chains[0], chains[0][-1]
-    if told and leaf not in told and _size(*told) < 0.9 * _size(*levels):
-        told.append(leaf)
-    more = [x for x in levels if _divides(x, proven) or _size(x) == _size(x, proven[0]) < 5]
-    wide = [x for x in levels if x in proven or (x in more and x.is_full and not x.says(_KIND))]
-    wide = wide[::-1] if wide[0] is leaf else wide
-    rivals = [x for x in (wide, told) if set(x) - set(proven) and x[-1] is leaf and _in_order(x)]
-    if wide in rivals and (_is_sorted(wide) or _size(*wide[:-1]) == _size(*proven[:-1])):
-        return [wide]
-    if _is_sorted(proven) and not _is_sorted(told, 0):
-        return chains
-    headed = len(told) > 2 or all(map(_tier, told)) or told[0].words is None
-    if headed and len(told) >= len(proven) and _in_order(told):
-        return [told]
-    return chains if all(map(_tier, proven[:-1])) else chains + rivals
-
-
-def read_levels(draft: Draft, *columns: Column) -> None:
-    """Read a column for each level from the top, or two: a code, then its name."""
-    cells = draft.cells
-    if steps := _steps(columns):
-        depths, entries = steps
-        ids, names = ([own[i] for own in entries] for i in (0, -1))
-        if ids == names and hint.looks_coded(ids) and len(set(ids)) > 0.9 * len(ids):
-            names = cells.texts(cells.name_beside(*columns))
-        elif ids == names:
-            ids = cells.texts(cells.id_beside(*columns, anywhere=False))
-        return draft.from_outline(depths, ids, names)
-
-    levels: list[list[Column]] = []
-    for column in _filled_down(columns):
-        code = levels[-1][0] if levels and len(levels[-1]) == 1 else None
-        named = not column.is_coded or column.says(hint.NAME)
-        if code and _is_code(code) and named and len(columns) > 2 and _are_twins(code, column):
-            levels[-1].append(column)
-        else:
-            levels.append([column])
-    keys, titles = ([level[i] for level in levels] for i in (0, -1))
-    if all(len(x) == 2 and all(a or not b for a, b in _rows(x)) for x in levels):
-        links = [
-            (line, next(filter(None, path[:i][::-1]), None), path[i], called[i])
-            for line, path, called in zip(cells.lines, _rows(keys), _rows(titles), strict=True)
-            for i in range(len(path))
-            if path[i] and (not i or path[i] != path[i - 1])
-        ]
-        # Unless a code is only a number within its level or its parent, it is an id.
-        if len({link[1:] for link in links}) == len({link[2] for link in links}) or draft.dag:
-            return draft.from_links(links)
-    own = keys[-1] if len(levels[-1]) == 2 and keys[-1].variety == 1 else None
-    if len(set(_rows(titles))) > 0.7 * len(cells.lines):
-        own = own or cells.id_beside(*columns, anywhere=False)
-    if own and _tier(own).isdigit() and own.variety < 1:  # It is one level's code, not each row's.
-        own = None
-    paths = list(_rows(titles))
-    # A level that many rows pass over is optional. In one row, it is a mistake.
-    if sum(not all(x[: sum(map(bool, x))]) for x in paths) > _FEW_REPEATS:
-        paths = [tuple(filter(None, x)) for x in paths]
-    draft.from_paths(paths, cells.texts(own))
+def ranks(values: list[int]) -> list[int]:
+    """Number the distinct values from 0, the least first."""
+    order = {value: rank for rank, value in enumerate(sorted(set(values)))}
+    return [order[value] for value in values]

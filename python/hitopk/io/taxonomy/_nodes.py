@@ -6,19 +6,21 @@ from itertools import pairwise
 from typing import Any
 
 from hitopk._taxonomy.graph import JOINER
+from hitopk._taxonomy.numbering import number_paths
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.errors import HitopkError, Remedy
+from hitopk._utils.frozen import from_state
 from hitopk.io._names import SLIGHT, Names, contrast, first_few, fold, tidy, unify
 from hitopk.io._records import listed
 from hitopk.io.taxonomy._cells import Cells
 
 MAX_DEPTH = 200
 
-_TAG_OR_ARROW = re.compile(r"</?[A-Za-z][^<>]*(?<!\s)>|>")
+_TAG_SIGN_OR_ARROW = re.compile(r"</?[A-Za-z][^<>]*(?<!\s)>|[\s(]>[\d=]|>")
 
 
 def split_names(text: str, sep: str) -> Names:
-    """Split a path string. The ">" that closes a tag, as in "<b>", is part of a name."""
+    """Split a path string. The ">" in "<b>" and in "Lorries >3.5t" is part of a name."""
     if sep == ">":
         text = text.replace("->", ">")
     elif sep == "/":  # A first slash is the root, as in "/Arts/Music".
@@ -27,9 +29,9 @@ def split_names(text: str, sep: str) -> Names:
         return (
             tuple(listed(text)) if text[1] == '"' else tuple(map(str.strip, text[1:-1].split(",")))
         )
-    if sep != ">" or "<" not in text:
+    if sep != ">":
         return tuple(name.strip() for name in text.split(sep))
-    cuts = [match.start() for match in _TAG_OR_ARROW.finditer(text) if match[0] == ">"]
+    cuts = [match.start() for match in _TAG_SIGN_OR_ARROW.finditer(text) if match[0] == ">"]
     return tuple(text[a + 1 : b].strip() for a, b in pairwise([-1, *cuts, len(text)]))
 
 
@@ -71,8 +73,8 @@ class Draft:
         """Build from each row's path and id, if any. With `inner`, an inner node is a class too."""
         file, lines = self.file, self.cells.lines
         checked = [check_path(x, f"{file}, line {n}") for n, x in zip(lines, paths, strict=True)]
-        checked = unify(checked, lines, file, self.notes.append)
-        above = set() if inner else {path[:-1] for path in checked}
+        checked = unify(checked, lines, file, self.notes.append, are_classes=True)
+        above = {path[:end] for path in checked for end in range(len(path))}
         by_label: dict[str, tuple[int, Names]] = {}
         by_path: dict[Names, str] = {}
         twins = []
@@ -86,22 +88,27 @@ class Draft:
                     f"{file}, lines {first} and {line}: {label!r} is both "
                     f"{path_label(other, self.sep)!r} and {text!r}"
                 )
-            if path not in above and (kept := by_path.setdefault(path, label)) != label:
+            if path in above and not inner:
+                continue
+            self.nodes[line] = label
+            if (kept := by_path.setdefault(path, label)) != label:
                 twins.append(f"{kept!r} and {label!r} (line {line}) are both {text!r}")
-        if len(twins) > len(lines) / 3:
-            raise ValueError(f"{file}: the paths do not tell the ids apart: {first_few(twins)}")
+                if path in above or len(twins) > len(lines) / 3:
+                    raise ValueError(f"{file}: the paths do not tell the ids apart: {twins[-1]}")
+                by_path[*path[:-1], f"{path[-1]}\0{label}"] = label  # A class of its own, for now.
         if twins:
-            self.notes.append(
-                f"{file}: ids share a path, and the first is kept: {first_few(twins)}."
-            )
-        self.taxonomy = Taxonomy.from_paths({x: path for path, x in by_path.items()}, sep=self.sep)
+            self.notes.append(f"{file}: ids share a path, and all are classes: {first_few(twins)}.")
+        names, *rest = number_paths({x: path for path, x in by_path.items()}, self.sep)
+        self.taxonomy = from_state(
+            Taxonomy, tuple(x and x.partition("\0")[0] for x in names), *rest
+        )
 
     def from_links(self, links: Iterable[tuple[int, str | None, str, str]]) -> None:
         """Build from (line, parent, id, name). A node that is its own parent is the root."""
         file, edges = self.file, dict[tuple[str | None, str], None]()
         first: dict[str, tuple[int, str | None, str]] = {}
         spellings: dict[str, int] = {}
-        roots, renamed, shared = dict[str, None](), [], ""
+        roots, renamed, shared = dict[str, None](), dict[str, str](), ""
         for line, parent, code, name in links:
             for spelling in filter(None, (parent, code)):
                 spellings.setdefault(spelling, line)
@@ -115,8 +122,10 @@ class Draft:
                     f"{file}, lines {start} and {line}: {code!r} has two parents, "
                     f"{above or 'the root'!r} and {parent or 'the root'!r}, so this is not a tree."
                 )
-            if name and called != name:
-                renamed.append(f"{code!r} is {called!r} on line {start}, {name!r} on {line}")
+            if name and not called:
+                first[code] = (start, above, name)
+            elif name and fold(called) != fold(name):
+                renamed[code] = f"{code!r} is {called!r} on line {start}, {name!r} on {line}"
             if parent == code:
                 roots[code] = None
             else:
@@ -136,10 +145,15 @@ class Draft:
         if shared:
             advice = (" To read it as a DAG, pass ", Remedy({"dag": True}), ".")
             raise HitopkError(shared, *advice, kind="two_parents")
-        if renamed:
-            self.notes.append(
-                f"{file}: an id has two names, and keeps the first: {first_few(renamed)}."
+        if merged := [renamed[code] for code in self.taxonomy.classes if code in renamed]:
+            raise HitopkError(
+                f"{file}: two classes have one id: {first_few(merged)}. If each id is one class "
+                "with several names, leave the column of names out of ",
+                Remedy({"columns": None}),
+                kind="two_names",
             )
+        if said := first_few(list(renamed.values())):
+            self.notes.append(f"{file}: a group has two names, and keeps the first: {said}.")
         seen: dict[str, str] = {}
         if pairs := [
             f"{other!r} (line {spellings[other]}) and {contrast(code, other)} (line {line})"

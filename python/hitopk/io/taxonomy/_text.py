@@ -7,6 +7,7 @@ from functools import partial
 from itertools import dropwhile, pairwise
 from typing import Any, TypeAlias
 
+from hitopk.io._headings import is_header, is_heading, looks_coded
 from hitopk.io._records import (
     ASIDE,
     HEAD,
@@ -21,7 +22,6 @@ from hitopk.io._records import (
 )
 from hitopk.io._source import warn
 from hitopk.io._table import Records
-from hitopk.io.taxonomy._cells import is_heading, looks_coded
 from hitopk.io.taxonomy._json import NESTING, json_records, without_repeats
 from hitopk.io.taxonomy._vocabularies import obo_records, rdf_syntax, skos_records
 
@@ -30,19 +30,31 @@ Line: TypeAlias = tuple[int, str]
 _ID_FIRST = re.compile(r"(\S+?)(?:\s+[-–:=|]\s+|:\s+|\s*[\t,;]\s*)(.+)")
 _CODE_FIRST = re.compile(r"(\S+)\s+(?:[-–:=|]\s+)?(.+)")
 _INDENT = re.compile(r"(?:[\s│├└─]|[|+`\\]--+|\|(?=\s\s))*(?:[-*+•] +)?")
+_ITEM = re.compile(r"^(\s*)[-*+] +")
 _QUOTED = re.compile(r'(?<![^,;\t\n])"(?:[^"]++|"")*+"(?![^,;\t\n])')
 _FIELD = re.compile(r"([A-Za-z][\w-]*): +(.*?)(?:\s\s+|\t|$)")
 
 
 def taxonomy_records(
-    lines: list[str], file: str, layout: str | None, wanted: Sequence[str], sep: str
+    lines: list[str],
+    file: str,
+    layout: str | None,
+    wanted: Sequence[str],
+    sep: str,
+    delimiter: str | None,
 ) -> tuple[str, Records]:
     """Return the name of a text's syntax, and its rows."""
+    if delimiter:
+        return "table", Records(
+            file, delimited_rows(lines, delimiter, file, literal=True), delimiter
+        )
     whole = "".join(lines)
     if syntax := rdf_syntax(whole[:20_000]):
         return "skos", _keyed(skos_records(whole, file, syntax), file)
     if re.search(r"^\s*\[Term\]\s*\n\s*\w+:", whole, re.MULTILINE):
         return "obo", _keyed(obo_records(whole, file), file)
+    if outline := _markdown(lines, file):
+        return "table", _outline(outline, file)
     lines = ["\n" if _is_comment(line, sep) else line for line in lines]
     filled = [(number, line.rstrip()) for number, line in enumerate(lines, 1) if line.strip()]
     if not filled:
@@ -69,9 +81,10 @@ def taxonomy_records(
 
 
 def _keyed(objects: list[dict[str, Any]], file: str) -> Records:
-    if len({key for item in objects for key in item}) > 1000:
+    keys = dict.fromkeys(key for item in objects for key in item)
+    if len(keys) > 1000:
         raise ValueError(f"{file} has over 1,000 keys, which are neither fields nor nodes")
-    return Records(file, object_rows(enumerate(objects, 1), file, len(objects)), keyed=True)
+    return Records(file, object_rows(keys, enumerate(objects, 1)), keyed=True)
 
 
 def _table(
@@ -86,7 +99,7 @@ def _table(
     """Split lines into cells: at a separator, after an indentation, or after a leading id."""
     separator = find_separator(lines[:HEAD], wanted)
     head = [list(map(unquoted, text.split(separator))) for text in texts[:20]]
-    headed = any(_is_header(cells) or count_named(cells, wanted) for cells in head)
+    headed = any((sum(map(bool, x)) > 1 and is_header(x)) or count_named(x, wanted) for x in head)
     has_paths = sum(sep in text for text in texts) >= len(texts) / 3
     if not headed and (layout == "indented" or (not has_paths and _is_indented(texts, separator))):
         return _outline(filled, file)
@@ -128,9 +141,31 @@ def _is_comment(line: str, sep: str) -> bool:
     return bool(ASIDE.match(text))
 
 
-def _is_header(cells: list[str]) -> bool:
-    cells = list(filter(None, cells))
-    return len(cells) > 1 and sum(map(is_heading, cells)) > len(cells) / 2
+def _markdown(lines: list[str], file: str) -> list[Line]:
+    """Return a Markdown outline with its headings as indented levels, or else nothing."""
+    filled = [(n, x.rstrip()) for n, x in enumerate(lines, 1) if x.strip() and not ASIDE.match(x)]
+    marks = [len(found[1]) if (found := re.match(r"(#+) +\w", x)) else 0 for _, x in filled]
+    others = [line for line, mark in zip(filled, marks, strict=True) if not mark]
+    items = sum(bool(_ITEM.match(text)) for _, text in others)
+    if marks[:1] == [1] and marks.count(1) == 1:  # The title.
+        filled, marks = filled[1:], marks[1:]
+    is_interleaved = any(mark and not before for before, mark in pairwise(marks))
+    if not (items > len(others) / 2 and is_interleaved) and (
+        items < len(others) or len(set(marks)) < 2
+    ):
+        return []
+    if others and marks[:2] == [1, 1] and not is_interleaved:  # Comments, above a plain list.
+        return []
+    above, outline = list[int](), []
+    for (number, text), mark in zip(filled, marks, strict=True):
+        if mark:
+            above = [x for x in above if x < mark] + [mark]
+            outline.append((number, " " * len(above) + text.strip("# ")))
+        elif _ITEM.match(text):
+            outline.append((number, " " * (len(above) + 1) + _ITEM.sub(r"\1", text).expandtabs(4)))
+        else:
+            raise ValueError(f"{file}, line {number}: {text[:60]!r} is no heading or list item")
+    return outline
 
 
 def _is_delimited(texts: list[str], separator: str, sep: str) -> bool:

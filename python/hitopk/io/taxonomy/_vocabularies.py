@@ -1,4 +1,4 @@
-"""Reads SKOS and OBO as records. Their parsers get the text, and so open nothing themselves."""
+"""Reads SKOS, OWL and OBO as records. Their parsers get the text, and so open nothing."""
 
 import io
 import re
@@ -11,7 +11,10 @@ from hitopk.io._source import blamed
 DESCRIPTIONS = ("definition", "synonyms")
 """The fields that describe a node, unless others are asked for."""
 
-_SKOS = re.compile(r"http://www\.w3\.org/(?:2004/02/skos/core|2008/05/skos-xl)#(\w+)")
+_DOWNWARD = {"narrower": "broader", "generalizes": "specializes", "hasPart": "isPartOf"}
+# A concept's parents are its links of the first of these kinds that it has.
+_LINKS = ["broader", "broaderPreferred", "broaderGeneric", "specializes", "broaderInstantial"]
+_LINKS += ["broaderInstantive", "broaderPartitive", "isPartOf", "broaderTransitive"]
 _SYNTAXES = {
     "RDF_XML": r"\s*<(?s:.*)22-rdf-syntax-ns#",
     "TURTLE": r"(\s*#.*\n)*\s*((?i:@?prefix\s+[\w.-]*:|@?base)\s*<|<\w+:[^<>\s]*>\s+(<|a\s))",
@@ -33,21 +36,10 @@ def skos_records(text: str, file: str, syntax: str) -> list[dict[str, Any]]:
     text = re.sub(r"^\s*<\?xml[^>]*>", "", text)  # It is decoded, whatever this says.
     with blamed(f"{file} is not readable RDF"):
         for x in rdf.parse(text, getattr(rdf.RdfFormat, syntax), base_iri="file:", lenient=True):
-            if term := _SKOS.fullmatch(x.predicate.value):
-                facts[x.subject.value][term[1]].append(x.object)
-            elif x.predicate.value.endswith("-ns#value"):
-                facts[x.subject.value]["literalForm"].append(x.object)
-            elif x.predicate.value.endswith("#type") and x.object.value.endswith("core#Concept"):
-                facts[x.subject.value]["Concept"].append(x.object)
-
-    parents: dict[str, dict[str, None]] = {x: {} for x in facts if "Concept" in facts[x]}
-    for own, said in facts.items():
-        links = [(x.value, own) for x in said["broader"]] + [
-            (own, x.value) for x in said["narrower"]
-        ]
-        for parent, child in links:
-            parents.setdefault(parent, {})
-            parents.setdefault(child, {}).update({parent: None} if parent != child else {})
+            own, term = x.subject.value, re.split("[#/]", x.predicate.value)[-1]
+            if "purl.org/dc/" not in x.predicate.value:  # Its parts are those of a document.
+                facts[own]["literalForm" if term == "value" else term].append(x.object)
+    parents = _concepts(facts, rdf.NamedNode)
 
     def literals(own: str, term: str) -> list[tuple[str, str]]:
         """Return (language, text) pairs. SKOS-XL puts a resource between a concept and a text."""
@@ -59,14 +51,16 @@ def skos_records(text: str, file: str, syntax: str) -> list[dict[str, Any]]:
         ]
         return [((getattr(x, "language", "") or "").partition("-")[0], x.value) for x in found]
 
-    counts = Counter(language for own in parents for language, _ in literals(own, "prefLabel"))
+    names = {own: literals(own, "prefLabel") or literals(own, "label") for own in parents}
+    counts = Counter(language for found in names.values() for language, _ in found)
     chosen = max(counts, key=lambda x: counts[x] * (2 if x == "en" else 1), default="")
     terms = {"definition": "definition", "synonyms": "altLabel", "note": "scopeNote"}
     return [
         {
             "id": own,
             "parent": list(above),
-            "name": min(literals(own, "prefLabel"), key=lambda x: x[0] != chosen, default="  ")[1],
+            "name": min(names[own], key=lambda x: (x[0] != chosen, x[0]), default=("", ""))[1],
+            "notation": [text for _, text in literals(own, "notation")],
             **{
                 field: [text for language, text in literals(own, term) if language in (chosen, "")]
                 for field, term in terms.items()
@@ -76,8 +70,48 @@ def skos_records(text: str, file: str, syntax: str) -> list[dict[str, Any]]:
     ]
 
 
+def _concepts(facts: dict[str, dict[str, list[Any]]], named: Any) -> dict[str, list[str]]:
+    """Return the parents of each concept that is not deprecated, or else of each class of OWL."""
+    links: dict[str, dict[str, dict[str, None]]] = {}
+
+    def link(child: str, kind: str, parent: str) -> None:
+        links.setdefault(parent, {})
+        links.setdefault(child, {}).setdefault(kind, {})[parent] = None
+
+    for own, said in list(facts.items()):
+        if any(x.value.endswith("core#Concept") for x in said["type"]):
+            links.setdefault(own, {})
+        for term, others in list(said.items()):
+            kind = re.sub("|".join(_DOWNWARD), lambda x: _DOWNWARD[x[0]], term)
+            for other in (x.value for x in others if kind in _LINKS and x.value != own):
+                parent, child = (other, own) if kind == term else (own, other)
+                link(child, kind, parent)
+    if not any(links.values()):
+        for own, said in list(facts.items()):
+            for x in said["subClassOf"]:
+                if isinstance(x, named) and not x.value.endswith("owl#Thing"):
+                    link(own, "broader", x.value)
+
+    def nearest(own: str) -> list[str]:
+        """A transitive link also leads to the parents' parents, which are left out."""
+        kind = next((kind for kind in _LINKS if links[own].get(kind)), "")
+        above = links[own].get(kind, {})
+        further = {x for up in above for found in links[up].values() for x in found}
+        return [x for x in above if kind != "broaderTransitive" or x not in further]
+
+    def living(own: str, seen: frozenset[str]) -> list[str]:
+        found = (living(x, seen | {x}) if x in dead else [x] for x in nearest(own) if x not in seen)
+        return list(dict.fromkeys(x for each in found for x in each))
+
+    flags = {
+        x: [y.value.lower() for y in facts[x]["deprecated"] + facts[x]["status"]] for x in links
+    }
+    dead = {x for x in links if any(re.fullmatch("true|1|(.*/)?deprecated", y) for y in flags[x])}
+    return {own: living(own, frozenset()) for own in links if own not in dead}
+
+
 def obo_records(text: str, file: str) -> list[dict[str, Any]]:
-    """Return each term that is not obsolete, under the terms that it `is_a`."""
+    """Return each term that is not obsolete, under those that it `is_a`, or else is `part_of`."""
     obo = import_extra("obonet", package="obonet", extra="formats", purpose="OBO")
     # The parser ends a stanza at an empty line and nowhere else, and logs if there is no name.
     lines = (line for line in map(str.strip, text.split("\n")) if line)
@@ -89,7 +123,10 @@ def obo_records(text: str, file: str) -> list[dict[str, Any]]:
         texts = (re.match(r'"((?:[^"\\]|\\.)*)', value) for value in values)
         return [re.sub(r"\\(.)", r"\1", x[1].replace(r"\n", " ")) for x in texts if x]
 
-    parents = {own: [x for x in graph[own] if "is_a" in graph[own][x]] for own in graph}
+    def linked(own: str, kind: str) -> list[str]:
+        return [x for x in graph[own] if kind in graph[own][x]]
+
+    parents = {own: linked(own, "is_a") or linked(own, "part_of") for own in graph}
     used = {x for above in parents.values() for x in above}
     return [
         {

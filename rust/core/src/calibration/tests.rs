@@ -2,7 +2,7 @@ use ndarray::Array2;
 
 use super::ln::ln;
 use super::*;
-use crate::simd::{Real, both_ways, dispatch, splat};
+use crate::simd::{Real, dispatch, every_way, splat};
 use crate::{Picks, Scorer};
 
 #[test]
@@ -10,7 +10,7 @@ fn ln_is_accurate_over_the_whole_range() {
     fn check<T: Real>(widest: f64) {
         for step in -20_000..=20_000 {
             let x = T::narrow(((f64::from(step) / 20_000.0).powi(3) * widest).exp());
-            let ours: f64 = both_ways(|| dispatch!(simd => ln::<T, _>(splat(simd, x))[0])).into();
+            let ours: f64 = every_way(|| dispatch!(simd => ln::<T, _>(splat(simd, x))[0])).into();
             let exact = x.into().ln();
             assert!((ours - exact).abs() <= 5e-7 * exact.abs(), "at {exact}");
         }
@@ -46,7 +46,7 @@ fn the_expected_loss_is_that_of_the_probabilities_at_every_temperature() {
             temperature,
             unlisted_loss: 0.0,
         };
-        let (proba, columns, expected) = both_ways(|| {
+        let (proba, columns, expected) = every_way(|| {
             let (mut proba, mut picks) = (vec![0.0; rows.len()], Picks::new(19, 3));
             calibrator.proba(&calibration, scores, None, &mut proba).unwrap();
             calibrator.topk(&calibration, scores, Request::new(3), picks.as_mut()).unwrap();

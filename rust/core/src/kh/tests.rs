@@ -4,7 +4,7 @@ use fastrand::Rng;
 use ndarray::{Array2, ShapeBuilder};
 
 use super::Decoder;
-use crate::simd::both_ways;
+use crate::simd::every_way;
 use crate::{Csr, Error, Float, Indices, Picks, Request, Scores, Taxonomy, Weights};
 
 struct Case {
@@ -68,7 +68,7 @@ fn oracle(Case { decoder, costs }: &Case, row: &[f64]) -> Vec<(i64, f64)> {
 }
 
 pub fn decode<T: Float>(decoder: &Decoder, scores: Scores<'_, T>, k: usize) -> Picks {
-    both_ways(|| {
+    every_way(|| {
         let mut picks = Picks::new(scores.shape().0, k);
         decoder.topk(scores, Request::new(k), picks.as_mut()).unwrap();
         picks
@@ -157,7 +157,7 @@ fn a_bad_value_is_found_wherever_it_is() {
         let mut proba = Array2::from_elem(shape, 0.25_f32);
         let place = (rng.usize(..shape.0), rng.usize(..shape.1));
         proba[place] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, -1e-30][rng.usize(..4)];
-        let found = both_ways(|| {
+        let found = every_way(|| {
             let mut picks = Picks::new(shape.0, 1);
             match decoder.topk(Scores::Proba(proba.view()), Request::new(1), picks.as_mut()) {
                 Err(Error::BadProbability { row, column, .. }) => (row, column),
@@ -181,7 +181,7 @@ fn a_bad_logit_is_found_wherever_it_is() {
             logits.row_mut(row).fill(f32::NEG_INFINITY);
         }
         logits[(row, column)] = bad;
-        let found = both_ways(|| {
+        let found = every_way(|| {
             let mut picks = Picks::new(shape.0, 1);
             match decoder.topk(Scores::Logits(logits.view()), Request::new(1), picks.as_mut()) {
                 Err(Error::BadLogit { row, column, .. }) => (row, Some(column)),

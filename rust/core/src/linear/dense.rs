@@ -63,7 +63,7 @@ pub fn add_scores<S: Simd, T: simd::Float>(
 
 #[cfg(test)]
 mod tests {
-    use crate::simd::{both_ways, dispatch};
+    use crate::simd::{dispatch, every_way};
 
     #[test]
     fn a_dot_product_of_any_length_is_the_plain_sum() {
@@ -71,7 +71,7 @@ mod tests {
             let a = Vec::from_iter((0..len).map(|i| (i % 7 - 3) as f32));
             let b = Vec::from_iter((0..len).map(|i| (i + 1) as f32));
             let expected: f32 = a.iter().zip(&b).map(|(a, b)| a * b).sum();
-            assert_eq!(both_ways(|| dispatch!(simd => super::dot(simd, &a, &b))), expected);
+            assert_eq!(every_way(|| dispatch!(simd => super::dot(simd, &a, &b))), expected);
         }
     }
 }

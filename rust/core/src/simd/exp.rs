@@ -75,13 +75,13 @@ pub fn exp_each<T: Real, S: Simd, const N: usize>(x: [Vector<T, S>; N]) -> [Vect
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::simd::{both_ways, dispatch, splat};
+    use crate::simd::{dispatch, every_way, splat};
 
     fn within_two_ulps<T: Real>(lowest: f64) {
         let exp = |x: f64| dispatch!(simd => exp::<T, _>(splat(simd, T::narrow(x)))[0]);
         for step in 0..100_000 {
             let x = T::narrow(f64::from(step) * 1e-5 * lowest).into();
-            let ours = both_ways(|| exp(x));
+            let ours = every_way(|| exp(x));
             assert!(ours.rank().abs_diff(T::narrow(x.exp()).rank()) <= 2, "at {x}");
         }
         assert_eq!([0.0, -1e30, f64::NEG_INFINITY].map(exp), [T::ONE, T::ZERO, T::ZERO]);

@@ -72,12 +72,12 @@ fn widen_chunk<T: Real, S: Simd>(simd: S, bits: &Chunk<u16>, format: HalfFormat)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::simd::both_ways;
+    use crate::simd::every_way;
 
     #[test]
     fn every_float16_is_its_sign_exponent_and_fraction() {
         let all = ndarray::Array1::from_iter(0..=u16::MAX);
-        let wide = both_ways(|| {
+        let wide = every_way(|| {
             let mut wide = vec![0.0_f64; all.len()];
             widen_row(all.view(), HalfFormat::Float16, &mut wide);
             Vec::from_iter(wide.into_iter().map(|x| (!x.is_nan()).then_some(x)))

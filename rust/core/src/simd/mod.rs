@@ -41,19 +41,26 @@ pub type Ranks<T, S> = <Mask<T, S> as SimdMask<S>>::Ints;
 #[repr(align(32))]
 pub struct Aligned<T>(pub Chunk<T>);
 
-/// The best instructions of this processor, or the target's baseline (SSE2 on
-/// x86-64) if `HITOPK_PORTABLE` is 1.
+/// The best instructions of this processor. `HITOPK_PORTABLE` chooses lesser ones: 1 for
+/// the target's baseline (SSE2 on x86-64), or `avx2`.
 #[inline]
 pub fn level() -> Level {
-    static LEVEL: LazyLock<Level> = LazyLock::new(|| {
-        let portable = std::env::var_os("HITOPK_PORTABLE").is_some_and(|value| value == "1");
-        if portable { Level::baseline() } else { Level::new() }
-    });
+    static LEVEL: LazyLock<Level> =
+        LazyLock::new(|| named_level(&std::env::var("HITOPK_PORTABLE").unwrap_or_default()));
     #[cfg(test)]
-    if PORTABLE.get() {
-        return Level::baseline();
+    if let Some(level) = CHOSEN.get() {
+        return level;
     }
     *LEVEL
+}
+
+fn named_level(name: &str) -> Level {
+    match (name, Level::new()) {
+        ("1", _) => Level::baseline(),
+        #[cfg(target_arch = "x86_64")]
+        ("avx2", best) => best.as_avx2().map_or(best, Level::Avx2),
+        (_, best) => best,
+    }
 }
 
 /// Evaluates `$body` with the token `$simd`, compiled for its instructions. Only
@@ -61,9 +68,15 @@ pub fn level() -> Level {
 macro_rules! dispatch {
     ($simd:ident => $body:expr) => {{
         let level = $crate::simd::level();
-        // Each x86 level is another copy of every kernel, and these two suffice.
+        // Each x86 level is another copy of every kernel, and these three suffice.
         #[cfg(target_arch = "x86_64")]
-        let result = if let Some($simd) = level.as_avx2() {
+        let result = if let Some($simd) = level.as_avx512() {
+            fearless_simd::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $body,
+            )
+        } else if let Some($simd) = level.as_avx2() {
             fearless_simd::Simd::vectorize(
                 $simd,
                 #[inline(always)]
@@ -284,16 +297,19 @@ impl Lookahead {
 }
 
 #[cfg(test)]
-thread_local!(static PORTABLE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+thread_local!(static CHOSEN: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) });
 
-/// Runs `work` on this processor's instructions and on the baseline, which must agree.
+/// Runs `work` on each back end that this processor has. They must agree.
 #[cfg(test)]
-pub fn both_ways<R: PartialEq + std::fmt::Debug>(work: impl Fn() -> R) -> R {
-    let [best, portable] = [false, true].map(|portable| {
-        PORTABLE.set(portable);
+pub fn every_way<R: PartialEq + std::fmt::Debug>(work: impl Fn() -> R) -> R {
+    static LEVELS: LazyLock<[Level; 3]> = LazyLock::new(|| ["", "avx2", "1"].map(named_level));
+    let [best, others @ ..] = LEVELS.map(|level| {
+        CHOSEN.set(Some(level));
         work()
     });
-    PORTABLE.set(false);
-    assert_eq!(best, portable);
+    CHOSEN.set(None);
+    for other in others {
+        assert_eq!(best, other);
+    }
     best
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use ndarray::{Array1, Axis};
 
 use super::{Conditionals, LazySearch, Marks, ModelTree};
-use crate::simd::{Chunk, Simd, both_ways};
+use crate::simd::{Chunk, Simd, every_way};
 use crate::{Decoder, Deepest, Picks, Request, Scope, Scores, Taxonomy, Weights};
 
 struct Given(Vec<Vec<f64>>);
@@ -51,7 +51,7 @@ fn picks_and_sure_nodes_equal_the_decoders_in_any_scope_ties_included() {
         let scope = Scope { within: rng.bool().then_some(&within), exclude: &exclude };
         let (marks, confidence) = (Marks::new(&tree, scope).unwrap(), 0.01 + 0.99 * rng.f64());
 
-        let (picks, sure, mass): (Vec<_>, _, _) = both_ways(|| {
+        let (picks, sure, mass): (Vec<_>, _, _) = every_way(|| {
             let mut search = LazySearch::default();
             search.start(&tree);
             search.settle(&tree, &given, &marks).unwrap();

@@ -1,5 +1,5 @@
 use super::{FeatureRows, NodeFit, NodeProblem};
-use crate::simd::{WIDTH, both_ways};
+use crate::simd::{WIDTH, every_way};
 
 /// At the optimum the objective's gradient, W + Σ Cᵢ·xᵢ·(pᵢ − yᵢ)ᵀ, is zero.
 #[test]
@@ -30,7 +30,7 @@ fn the_gradient_vanishes_with_weights_shared_rows_and_a_warm_start() {
             vector_scale: 0.5,
         };
 
-        let (mut gradient, terms) = both_ways(|| {
+        let (mut gradient, terms) = every_way(|| {
             let mut residuals = vec![0.0; count * outputs.next_multiple_of(WIDTH)];
             let mut fit = |problem| NodeFit::new(problem, &mut residuals, &mut || true);
             fit(NodeProblem { most_steps: 100, ..problem });

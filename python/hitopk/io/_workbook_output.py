@@ -1,0 +1,110 @@
+"""Writes a new workbook, or adds columns to a copy of one."""
+
+import datetime
+import re
+import shutil
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from typing import Any
+
+from hitopk.io._source import Source
+from hitopk.io._workbook import import_openpyxl
+
+_ROWS, _COLUMNS, _CELL = 2**20, 2**14, 2**15 - 1
+_BARRED = re.compile(r"[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_ROW = re.compile(r"<(\w+:|)row\b([^>]*?)(?:/>|>(.*?)</\1row>)", re.DOTALL)
+_CELL_TAG = re.compile(r"<(?:\w+:)?c\b([^>]*?)(?:/>|>(.*?)</(?:\w+:)?c>)", re.DOTALL)
+
+
+def _checked(value: Any, row: int, width: int) -> Any:
+    """Return a number or a date as it is, and anything else as text that a sheet can hold."""
+    if isinstance(value, datetime.datetime) and value.tzinfo is None:
+        return value
+    if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e15):
+        return value  # A longer integer would lose digits.
+    text = _BARRED.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value))
+    if len(text) > _CELL or row > _ROWS or width > _COLUMNS:
+        raise ValueError(
+            f"row {row:,} does not fit a sheet's {_ROWS:,} rows, {_COLUMNS:,} columns and "
+            f"{_CELL:,} characters a cell. Write CSV or Parquet."
+        )
+    return text
+
+
+@contextmanager
+def write_sheet(stream: Any, header: list[str]) -> Iterator[Callable[[list[list[Any]]], None]]:
+    """Yield what writes rows to a new workbook."""
+    openpyxl = import_openpyxl()
+    book, count = openpyxl.Workbook(write_only=True), 0
+    page = book.create_sheet("picks")
+
+    def cell(value: Any) -> Any:
+        made = openpyxl.cell.WriteOnlyCell(page, _checked(value, count, len(header)))
+        if isinstance(made.value, str):
+            made.data_type = "s"  # Never a formula.
+        return made
+
+    def write(rows: list[list[Any]]) -> None:
+        nonlocal count
+        for row in rows:
+            count += 1
+            page.append(list(map(cell, row)))
+
+    try:
+        write([header])
+        yield write
+    finally:
+        page.close()
+    book.save(stream)
+
+
+def extend_sheet(stream: Any, source: Source, part: str, added: dict[int, Sequence[Any]]) -> None:
+    """Copy a workbook, with more cells in the given rows of the sheet at `part`.
+
+    It edits that sheet's XML. Saving through openpyxl would drop charts and formulas' values.
+    """
+    from openpyxl.utils import column_index_from_string, get_column_letter
+
+    def numbered() -> Iterator[tuple[int, re.Match[str]]]:
+        number = 0
+        for row in _ROW.finditer(xml):
+            given = re.search(r"""\br=["'](\d+)""", row[2])
+            number = int(given[1]) if given else number + 1
+            yield number, row
+
+    def last_value(cells: str) -> tuple[int, int]:
+        """Return the column of a row's last cell that has a value, and where its XML ends."""
+        column, last = 0, (0, 0)
+        for cell in _CELL_TAG.finditer(cells):
+            given = re.search(r"""\br=["']([A-Z]+)""", cell[1])
+            column = column_index_from_string(given[1]) if given else column + 1
+            last = (column, cell.end()) if cell[2] else last
+        return last
+
+    def cell(value: Any, tag: str, row: int, column: int) -> str:
+        value = _checked(value, row, column)
+        start = f'<{tag}c r="{get_column_letter(column)}{row}"'
+        if not isinstance(value, str):
+            return "" if value is None else f"{start}><{tag}v>{value}</{tag}v></{tag}c>"
+        text = f'<{tag}t xml:space="preserve">{escape(value)}</{tag}t>'
+        return f'{start} t="inlineStr"><{tag}is>{text}</{tag}is></{tag}c>'
+
+    with zipfile.ZipFile(source.stream) as old, zipfile.ZipFile(stream, "w", 8) as new:
+        xml = re.sub(r"<(\w+:)?dimension [^>]*/>", "", old.read(part).decode(), count=1)
+        ends = {n: last_value(row[3] or "") for n, row in numbered() if n in added}
+        start, pieces, done = 1 + max(column for column, _ in ends.values()), [], 0
+        for n, row in numbered():
+            if n in added:
+                tag, attributes = row[1], re.sub(r"""\sspans=["'][^"']*.""", "", row[2])
+                cells = "".join(cell(x, tag, n, i) for i, x in enumerate(added[n], start))
+                pieces += [xml[done : row.start()], f"<{tag}row{attributes}>"]
+                pieces += [(row[3] or "")[: ends[n][1]], cells, f"</{tag}row>"]
+                done = row.end()
+        for name in old.namelist():
+            if name == part:
+                new.writestr(name, "".join([*pieces, xml[done:]]))
+            else:
+                with old.open(name) as given, new.open(name, "w") as copy:
+                    shutil.copyfileobj(given, copy)

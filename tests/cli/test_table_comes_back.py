@@ -1,0 +1,89 @@
+"""`predict` adds columns to a table, and changes nothing else."""
+
+import datetime
+import json
+import zipfile
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+from openpyxl.chart import BarChart, Reference
+from openpyxl.styles import Font
+
+import hitopk
+
+PICKS = ["Fruit > Apple", "Nut > <Pecan> & co"]
+
+
+@pytest.fixture(autouse=True)
+def _model(run):
+    taxonomy = hitopk.Taxonomy.from_paths({x: x.split(" > ") for x in PICKS})
+    hitopk.compile(hitopk.TextClassifier(taxonomy).fit(["apple", "pecan"], PICKS)).save("model")
+
+
+def test_a_workbook_keeps_its_dates_formats_charts_and_sheets(run):
+    book, day = openpyxl.Workbook(), datetime.datetime(2024, 2, 29)
+    book.active.title, page = "notes", book.create_sheet("rows")
+    book["notes"]["A1"] = "=1+1"
+    for row in (["Stock"], ["text", "code", "day"], ["apple", 1.1, day], [], ["pecan", 2, day]):
+        page.append(row)
+    page["B3"].number_format, page["F3"].font = "0.00", Font(bold=True)
+    chart = BarChart()
+    chart.add_data(Reference(page, 2, 3, 2, 5))
+    page.add_chart(chart, "M1")
+    book.save("in.xlsx")
+
+    assert run("predict model in.xlsx -k 1 -o out.xlsx") == (0, "", "")
+
+    with zipfile.ZipFile("in.xlsx") as old, zipfile.ZipFile("out.xlsx") as new:
+        changed = [name for name in old.namelist() if old.read(name) != new.read(name)]
+    assert changed == ["xl/worksheets/sheet2.xml"]
+    page = openpyxl.load_workbook("out.xlsx")["rows"]
+    assert [row[:4] for row in page.values] == [
+        ("Stock", None, None, None),
+        ("text", "code", "day", "pick_1"),
+        ("apple", 1.1, day, PICKS[0]),
+        (None,) * 4,
+        ("pecan", 2, day, PICKS[1]),
+    ]
+    assert page["B3"].number_format == "0.00"
+    assert 0.5 < page["E3"].value <= 1
+    again = run("predict model out.xlsx -k 1").rows
+    assert [(x["code"], x["pick_1"]) for x in again] == [("1.10", PICKS[0]), ("2", PICKS[1])]
+
+
+@pytest.mark.parametrize("index", [None, ["a", "b", "c"], pd.Index([7, 5, 3], name="sku")])
+def test_parquet_keeps_its_index_and_its_types(run, index, monkeypatch):
+    monkeypatch.setattr("hitopk.io._score_files._BATCH_ROWS", 2)
+    frame = pd.DataFrame(
+        {
+            "text": ["apple", None, "pecan"],
+            "size": pd.array([1, None, 3], "Int16"),
+            "kind": pd.Categorical(["x", None, "x"]),
+            "at": pd.to_datetime(["2024-01-01", None, "2024-06-01"]).tz_localize("Europe/Oslo"),
+            "tags": [["a"], None, []],
+        }
+    )
+    frame = frame if index is None else frame.set_axis(index)
+    frame.to_parquet("in.parquet")
+    assert run("predict model in.parquet -k 1 -o out.parquet").status == 0
+    written = pd.read_parquet("out.parquet")
+    pd.testing.assert_frame_equal(written[frame.columns], pd.read_parquet("in.parquet"))
+    assert written["pick_1"].tolist()[::2] == PICKS
+
+
+def test_json_lines_keep_their_nulls_and_late_keys(run):
+    records = [{"text": " apple ", "n": None, "id": "007"}] * 300
+    records.append({"text": "pecan", "n": 1.0, "late": {"a": [1, None]}})
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    written = run("predict model in.jsonl --format jsonl").records
+    for record in written:
+        del record["picks"], record["expected_loss"]
+    assert json.dumps(written) == json.dumps(records)
+    assert run("predict model in.jsonl").rows[-1]["late"] == '{"a": [1, null]}'
+
+
+def test_csv_keeps_a_long_cell_and_r_s_missing_values(run):
+    Path("in.csv").write_text(f'"text","note"\n"apple",NA\n"pecan","{"x" * 200_000}"\n')
+    assert [row["note"] for row in run("predict model in.csv").rows] == ["NA", "x" * 200_000]
