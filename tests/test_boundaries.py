@@ -13,7 +13,7 @@ ROOT = Path(hitopk.__file__).parent
 LAYERS = [
     *("_core", "_utils", "_taxonomy", "_decoding", "reference", "metrics", "calibration"),
     *("serving", "_training", "estimators", "ensembles", "serving.from_sklearn", "io", "report"),
-    "cli",
+    *("server", "cli"),
 ]
 
 
@@ -58,7 +58,7 @@ def test_the_check_finds_each_kind_of_import(source):
     assert len(list(imports_from_later_layers(source, "estimators._text"))) == 1
 
 
-@pytest.mark.parametrize("name", sorted({*hitopk._SUBMODULES, "cli"} - {"reference"}))
+@pytest.mark.parametrize("name", sorted({*hitopk._SUBMODULES, "cli", "server"} - {"reference"}))
 def test_a_public_package_exports_just_its_all(name):
     package = import_module(f"hitopk.{name}")
     ours = {

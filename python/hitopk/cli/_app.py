@@ -13,7 +13,18 @@ from hitopk.cli._command import Command
 from hitopk.cli._console import say
 from hitopk.cli._options import with_flags
 
-COMMANDS = ("fit", "predict", "evaluate", "compare", "audit", "decode", "info", "demo")
+COMMANDS = (
+    "fit",
+    "predict",
+    "evaluate",
+    "compare",
+    "audit",
+    "serve",
+    "export",
+    "decode",
+    "info",
+    "demo",
+)
 _STOPS = [
     stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 ]

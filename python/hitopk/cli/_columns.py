@@ -10,7 +10,6 @@ from typing import Annotated, Any, NamedTuple
 
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli._command import Option
-from hitopk.cli._features import FeatureReader
 from hitopk.cli._labelled import (
     labelled_rows,
     labels_as_codes,
@@ -19,6 +18,7 @@ from hitopk.cli._labelled import (
     split_labels,
     without_missing,
 )
+from hitopk.io._features import FeatureReader
 from hitopk.io._labels import NodeFinder
 from hitopk.io._names import fold
 from hitopk.io._records import Row

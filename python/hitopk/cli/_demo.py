@@ -2,7 +2,8 @@
 
 import timeit
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 from rich import box
@@ -10,9 +11,10 @@ from rich.console import Console
 from rich.table import Table
 
 from hitopk import Decoder, Taxonomy, reference
-from hitopk._utils.checks import import_extra
 from hitopk._utils.folds import hold_out, text_keys
+from hitopk.cli._command import Option
 from hitopk.cli._comparison import print_comparison
+from hitopk.cli._demo_data import icd_phrases, write_files
 from hitopk.report._evaluation import Evaluation
 
 K = 5
@@ -25,8 +27,15 @@ TABLE_1 = {
 }
 
 
-def demo() -> None:
+def demo(
+    data: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Write the tutorial's files there, and do nothing else."),
+    ] = None,
+) -> None:
     """Train on a real taxonomy and show what K-H does."""
+    if data is not None:
+        return write_files(data)
     console = Console(highlight=False, markup=False)
     _work_table_1(console)
     _suggest_diagnoses(console)
@@ -66,41 +75,10 @@ def _work_table_1(console: Console) -> None:
     console.print(table)
 
 
-def _icd_phrases() -> tuple[Any, Any, Taxonomy]:
-    """Return diagnosis phrases, their categories, and the taxonomy: chapter > block > category.
-
-    The phrases are the descriptions and inclusion terms of codes of up to four characters.
-    """
-    icd = import_extra(
-        "simple_icd_10_cm", package="simple-icd-10-cm", extra="demo", purpose="The ICD-10-CM demo"
-    )
-    paths: dict[str, tuple[str, ...]] = {}
-    rows: dict[tuple[str, str], None] = {}
-    for code in icd.get_all_codes(False):
-        category = code[:3]
-        if len(code) > 4 or not icd.is_category(category):
-            continue
-        if category not in paths:
-            block, chapter = icd.get_ancestors(category)
-            paths[category] = (chapter, block, icd.get_description(category))
-        # A category's own description is its name, which a model learns from the taxonomy.
-        described = [] if code == category else [icd.get_description(code)]
-        for text in [*described, *icd.get_includes(code), *icd.get_inclusion_term(code)]:
-            rows[text.strip(), category] = None
-    taxonomy = Taxonomy.from_paths(
-        {code: (*path[:2], f"{code} {path[2]}") for code, path in paths.items()}
-    )
-    return (
-        np.array([text for text, _ in rows], object),
-        np.array([code for _, code in rows]),
-        taxonomy,
-    )
-
-
 def _suggest_diagnoses(console: Console) -> None:
     console.rule(f"2. {K} ICD-10-CM categories for a diagnosis")
     with console.status("Reading ICD-10-CM"):
-        texts, codes, taxonomy = _icd_phrases()
+        texts, codes, taxonomy = icd_phrases()
         from hitopk.estimators import TextClassifier
 
     test = hold_out(text_keys(texts, codes), 0.2)

@@ -7,8 +7,8 @@ from typing import Any
 from hitopk._decoding.decoder import Decoder
 from hitopk._utils.checks import without_surrogates
 from hitopk.cli._columns import LabelledTable, LabelOptions, labels_of, read_labelled
-from hitopk.cli._features import FeatureReader
 from hitopk.cli._picking import Picker
+from hitopk.io._features import FeatureReader
 from hitopk.io._labels import NodeFinder
 from hitopk.io._records import Row
 from hitopk.io._source import warn

@@ -140,6 +140,8 @@ class TrainingOptions(NamedTuple):
         old = self.like and load_to_describe(self.like)
         before = old._fit if old else {}
         labels = self.labels.or_those_of(before)
+        if old and not labels.label:  # The name that `hitopk export` then gives them.
+            labels = labels._replace(label=["label"])
         found = self.file.read_optional(self.taxonomy, descriptions=self.description)
         tree, descriptions = found[:2] if found else (None, None)
         given: dict[str, Any] = rules | {

@@ -1,5 +1,6 @@
 """The result of deciding which rows need no person."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,26 +22,31 @@ class Decisions:
     status : ndarray of str
         "index" where the text is an entry of the index, "auto" where the model is sure enough,
         "unknown" where the row is like nothing that it was taught, and otherwise "review".
-    labels : ndarray
-        The code of an "index" or "auto" row, named as in `Decoder.nodes`, and otherwise None.
-    names : ndarray
-        That node's own name.
     probabilities : ndarray of float
-        The total probability at or under it: 1 for an entry of the index, and NaN with no code.
-    depths : ndarray of int
-        The length of its path, or 0.
+        The total probability at or under the code: 1 for an entry of the index, NaN with no code.
     """
 
     __module__ = "hitopk.serving"
 
     def __init__(self, fields: tuple[Any, Any, Any], single: bool, graph: Graph) -> None:
-        statuses, nodes, probabilities = fields
-        at = 0 if single else slice(None)
-        self.status, self.probabilities = _STATUSES[statuses][at], probabilities[at]
-        self.labels = look_up_each(nodes, lambda node: graph.key(node) if node else None)[at]
-        self.names = look_up_each(nodes, lambda node: graph.names[node] if node else None)[at]
-        self.depths = np.array([graph.depths[node] for node in nodes.tolist()], np.int64)[at]
-        self._nodes, self._is_numbered = nodes, graph.is_numbered
+        statuses, self._nodes, probabilities = fields
+        self._at, self._graph = 0 if single else slice(None), graph
+        self.status, self.probabilities = _STATUSES[statuses[self._at]], probabilities[self._at]
+
+    @cached_property
+    def labels(self) -> Any:
+        """The code of an "index" or "auto" row, named as in `Decoder.nodes`, or else None."""
+        return look_up_each(self._nodes, lambda at: self._graph.key(at) if at else None)[self._at]
+
+    @cached_property
+    def names(self) -> Any:
+        """That node's own name."""
+        return look_up_each(self._nodes, lambda at: self._graph.names[at] if at else None)[self._at]
+
+    @cached_property
+    def depths(self) -> Any:
+        """The length of its path, or 0."""
+        return np.array([self._graph.depths[at] for at in self._nodes.tolist()], np.int64)[self._at]
 
     def to_dict(self) -> dict[str, list[Any]]:
         """Return the columns "status", "label", "name" and "probability", with None for no code."""
@@ -49,8 +55,8 @@ class Decisions:
             labels, names = np.fromiter([labels], object), np.fromiter([names], object)
         return {
             "status": plain(self.status),
-            "label": plain(labels, text=not self._is_numbered),
-            "name": plain(names, text=not self._is_numbered),
+            "label": plain(labels, text=not self._graph.is_numbered),
+            "name": plain(names, text=not self._graph.is_numbered),
             "probability": plain(self.probabilities),
         }
 

@@ -1,0 +1,135 @@
+"""Writes what a store holds as tables."""
+
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+
+from hitopk._utils.checks import abridge
+from hitopk.io._names import fold
+from hitopk.io._output import open_output, output_format
+from hitopk.io._source import warn
+from hitopk.server._schema import picks, queue_rows, queues
+from hitopk.server._store import Store
+
+_BATCH_ROWS = 1000
+
+
+def export_picks(
+    store: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None,
+    *,
+    review: str | os.PathLike[str] | None = None,
+    format: str | None = None,
+) -> int:
+    """Write a store's picks as a table to fit on, and return its number of rows.
+
+    The table has the model's input and label columns. Where rows have equal inputs, only
+    the latest pick is written.
+
+    Parameters
+    ----------
+    store : str or path
+        An SQLite file, or a PostgreSQL URL.
+    output : str, path or None
+        None is standard output.
+    review : str or path, optional
+        The name of a table that was reviewed. Write that table instead, with each row's
+        code and who or what gave it.
+    format : {"csv", "tsv", "jsonl", "xlsx", "parquet"}, optional
+        By default, what the output's name implies, or CSV.
+    """
+    path = None if output is None else Path(output)
+    form = output_format(path, format)
+    with closing(Store(store, create=False)) as opened:
+        if review is None:
+            return _write_picks(opened, path, form)
+        total, unfinished = write_queue(opened, _find_queue(opened, Path(review).name), path, form)
+    if unfinished:
+        warn(f"{unfinished:,} of {total:,} rows have not been reviewed yet, and have no code.")
+    return total
+
+
+def write_queue(store: Store, queue_id: str, path: Path | None, form: str) -> tuple[int, int]:
+    """Write a queue's table with its codes. Return how many rows it has, and how many are open."""
+    rows = select(queue_rows).where(queue_rows.c.queue == queue_id).order_by(queue_rows.c.number)
+    unfinished = 0
+    with store.transaction(writes=False) as connection:
+        queue = connection.execute(select(queues).where(queues.c.id == queue_id)).one()
+        header = _distinct([*queue.header, "code", "code_name", "code_status", "coded_by"])
+        sources = {"index": "index", "auto": f"model {queue.model}", "open": None}
+        with open_output(path, form, dict.fromkeys(header, str)) as write:
+            streamed = connection.execute(rows.execution_options(yield_per=_BATCH_ROWS))
+            for batch in streamed.partitions():
+                unfinished += sum(row.status == "open" for row in batch)
+                write(
+                    [
+                        [*x.cells, x.label, x.name, x.status, sources.get(x.status, x.coder)]
+                        for x in batch
+                    ]
+                )
+    return queue.row_count, unfinished
+
+
+def _find_queue(store: Store, name: str) -> str:
+    with store.transaction(writes=False) as connection:
+        found = connection.execute(select(queues).order_by(queues.c.opened_at))
+        ids = {queue.name: queue.id for queue in found}
+    if name not in ids:
+        known = f"It has {abridge(list(ids), 12)}." if ids else "It has none."
+        raise ValueError(f"{store.name} has no reviewed table named {name!r}. {known}")
+    return ids[name]
+
+
+def _write_picks(store: Store, path: Path | None, form: str) -> int:
+    latest: dict[frozenset[Any], Any] = {}
+    kept = [column for column in picks.c if column.name not in ("id", "shown")]
+    in_order = select(*kept).order_by(picks.c.number).execution_options(yield_per=_BATCH_ROWS)
+    with store.transaction(writes=False) as connection:
+        for pick in connection.execute(in_order):
+            key = _inputs_key(pick.inputs)
+            latest.pop(key, None)
+            latest[key] = pick
+    if not latest:
+        raise ValueError(f"{store.name} has no picks yet")
+
+    inputs = list(dict.fromkeys(name for pick in latest.values() for name in pick.inputs))
+    labels = list(dict.fromkeys(name for pick in latest.values() for name in pick.label_cells))
+    if len({(*pick.inputs, *pick.label_cells) for pick in latest.values()}) > 1:
+        warn("the picks are from models with different columns, so some cells are empty.")
+    header = _distinct([*inputs, *labels, "picked_by", "picked_at", "model"])
+    rows = [
+        [
+            *map(pick.inputs.get, inputs),
+            *map(pick.label_cells.get, labels),
+            pick.picked_by,
+            datetime.fromtimestamp(pick.picked_at, UTC).isoformat(timespec="seconds"),
+            pick.model,
+        ]
+        for pick in latest.values()
+    ]
+    with open_output(path, form, dict.fromkeys(header, str)) as write:
+        write(rows)
+    return len(rows)
+
+
+def _inputs_key(inputs: dict[str, Any]) -> frozenset[Any]:
+    """Return what is equal for rows that a table would hold alike: it has no outer spaces."""
+    cells = {name: x.strip() if isinstance(x, str) else x for name, x in inputs.items()}
+    return frozenset((name, x) for name, x in cells.items() if x not in (None, ""))
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """Number each name that an earlier column has."""
+    taken: dict[str, str] = {}
+    for name in names:
+        free, number = name, 1
+        while fold(free) in taken:
+            number += 1
+            free = f"{name}_{number}"
+        taken[fold(free)] = free
+    return list(taken.values())

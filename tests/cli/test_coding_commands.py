@@ -1,0 +1,92 @@
+"""Deciding, refitting, comparing and auditing, through the commands."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import hitopk
+from tests.tables import INPUTS, shop, write_csv
+
+FLAGS = " ".join(f"--{kind} {name}" for name, kind in INPUTS.items())
+FIT = f"fit train.csv {FLAGS} --label label --holdout 0"
+NEW, NEW_Y = shop(400, seed=1)
+
+
+@pytest.fixture(autouse=True)
+def _tables(run):
+    write_csv("train.csv", *shop(1200))
+    write_csv("new.csv", [*NEW, NEW[0] | {"title": "WALKIES"}], [*NEW_Y, "Pets > Leash"])
+    Path("index.csv").write_text("title,label\nwalkies,Pets > Leash\n", "utf-8")
+
+
+def test_predict_evaluate_and_the_library_decide_alike(run):
+    assert "0.95 is proved" in run(f"{FIT} --precision 0.95 --index index.csv -o model").out
+    rows, expected = run("predict model new.csv --decide").rows, hitopk.load("model").decide(NEW)
+    assert [row["status"] for row in rows] == [*expected.status, "index"]
+    assert [row["decision"] or None for row in rows] == [*expected.labels, "Pets > Leash"]
+
+    auto = [row["decision"] == row["label"] for row in rows if row["status"] == "auto"]
+    figures = json.loads(run("evaluate model new.csv --json --new-rows --report r.html").out)
+    (rate,) = [x for x in figures["decisions"] if x["status"] == "auto"]
+    assert (rate["rows"], rate["precision"]) == (len(auto), pytest.approx(sum(auto) / len(auto)))
+    page = Path("r.html").read_text("utf-8").partition("<body")[2].lower()
+    assert page.index("automatic") < page.index("plain top")
+
+
+def test_like_reuses_a_model_s_options_and_asks_for_its_index(run):
+    run(f"{FIT} --precision 0.9 --costs 7,2 --index index.csv -o model")
+    again = "fit train.csv --like model --holdout 0 -o again"
+    assert "Pass --index again, or --no-index" in run(again).err
+    run(f"{again} --index index.csv")
+    assert Path("again").read_bytes() == Path("model").read_bytes()
+    assert "1,601 rows" in run(f"{again} new.csv --no-index --costs 5,1").out
+    assert hitopk.load("again").decoder.costs == (5, 1)
+
+
+def test_a_worse_model_fails_the_gate(run):
+    rows, labels = shop(1200)
+    write_csv("bad.csv", rows, [{"Café > Mug": "Pets > Bowl"}.get(x, x) for x in labels])
+    run(f"{FIT} -o good")
+    run("fit bad.csv --like good --holdout 0 -o bad")
+    gate = "new.csv -k 1 --fail-if-worse --new-rows"
+    result = run(f"compare good bad {gate}")
+    assert (result.status, "Café > Mug" in result.out) == (1, True)
+    assert run(f"compare bad good {gate}").status == 0
+    assert "trained on about 100%" in run("compare bad good train.csv --fail-if-worse").err
+
+
+def test_an_audit_gives_the_table_back_with_the_wrong_label_first(run):
+    rows, labels = shop(200)
+    rows[7], labels[7] = (
+        {"title": "mug", "note": "nice mug", "brand": "7", "price": 4},
+        "Pets > Leash",
+    )
+    write_csv("train.csv", rows, labels)
+    found = run(f"audit train.csv {FLAGS} --label label").rows
+    assert [found[0][key] for key in ("line", "title", "suggestion")] == ["9", "mug", "Café > Mug"]
+    assert len(found) == 200
+
+
+def test_several_labels_in_a_cell_need_their_separator(run):
+    Path("t.csv").write_text("text,label\nsaw,A > x | B > y\nawl,A > z\n")
+    fit = "fit t.csv --text text --label label --holdout 0 -o model"
+    assert "line 2, 'A > x | B > y'. Pass --label-sep" in run(fit).err
+    assert not Path("model").exists()
+    run(f"{fit} --label-sep | --costs 8,2")
+    assert hitopk.load("model").classes == ("A > x", "A > z", "B > y")
+    figures = json.loads(run("evaluate model t.csv -k 1 --json --new-rows").out)
+    assert figures["methods"]["kh"]["loss"]["mean"] == pytest.approx((8 / 2 + 0) / 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("title,label\n,Pets > Bowl\n", "index.csv, line 2"),
+        ("name,label\na,b\n", "no column 'title'"),
+    ],
+)
+def test_a_faulty_index_is_named_and_leaves_no_model(run, text, message):
+    Path("index.csv").write_text(text)
+    assert message in run(f"{FIT} --index index.csv -o model").err
+    assert not Path("model").exists()
