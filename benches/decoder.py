@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
@@ -15,6 +16,11 @@ from hitopk import Decoder, HierarchicalClassifier, reference
 K = 5
 VALUES = sized(20_000_000, 4000)  # So many that a batch comes from memory, and not from a cache.
 REGULAR = sized(["20x5", "10x10x10", "50x50x40"], ["10x10x10"])
+PLOTTED = {
+    "hitopk": ("hitopk (K-H)", "#0072b2"),
+    "numpy": ("np.argpartition", "#b6bec9"),
+    "torch": ("torch.topk", "#6b7280"),
+}
 REAL = ["imagenet", "google", "inaturalist"]
 CASES = [
     (name, order)
@@ -48,7 +54,8 @@ def plain(scores, k, tag):
     return {
         f"numpy {tag}": partial(top_by_numpy, scores, k),
         f"torch {tag}": partial(torch.topk, torch.from_numpy(scores), k),
-        f"read {tag}": scores.max,
+        # numpy's maximum of float16 is far slower than a read.
+        f"read {tag}": (scores.view(np.int16) if scores.itemsize == 2 else scores).max,
     }
 
 
@@ -90,6 +97,8 @@ def bench_inputs(race, report, folder, rows):
         "float64": (proba.astype(float), K),
         "logits": (as_logits(proba), K),
         "float64 logits": (as_logits(proba.astype(float)), K),
+        "float16": (proba.astype(np.float16), K),
+        "float16 logits": (as_logits(proba).astype(np.float16), K),
         "Fortran order": (np.asfortranarray(proba), K),
     }
     times = race(
@@ -100,10 +109,36 @@ def bench_inputs(race, report, folder, rows):
         peers=lambda: {
             name: call for tag, given in inputs.items() for name, call in plain(*given, tag).items()
         },
-        turns=7,
+        turns=5,
     )
     cells = {tag: "{:.1f}× ({:.0f})".format(*against_plain(times, tag)) for tag in inputs}
     report({"rows": rows, **cells})
+    if rows == "imagenet-peaked":
+        speeds = {tag: [best(times[f"{x} {tag}"]) / len(proba) for x in PLOTTED] for tag in inputs}
+        draw(speeds).savefig(folder / "decoding-speed.png", dpi=130)
+
+
+def draw(speeds):
+    titles = {"K = 5": "float32", "logits": "float32\nlogits", "float64": "float64"}
+    titles |= {
+        tag: tag.replace(" ", "\n") for tag in ("float64 logits", "float16", "float16 logits")
+    }
+    figure = Figure((7, 3.4), layout="constrained")
+    ax, places = figure.subplots(), np.arange(len(titles))
+    for at, (label, colour) in enumerate(PLOTTED.values()):
+        heights = [speeds[tag][at] * 1e6 for tag in titles]
+        ax.bar_label(
+            ax.bar(places + (at - 1) * 0.28, heights, 0.28, label=label, color=colour),
+            fmt="%.1f",
+            size=8,
+        )
+    ax.set_xticks(places, titles.values())
+    ax.set_ylabel("Microseconds a row")
+    ax.set_title("Five of ImageNet's 1,000 classes, on one thread", loc="left")
+    ax.margins(y=0.25)
+    ax.legend(frameon=False, ncols=3, loc="upper left")
+    ax.spines[["top", "right"]].set_visible(False)
+    return figure
 
 
 @pytest.mark.parametrize(("name", "order"), CASES)
@@ -165,10 +200,12 @@ def bench_one_row(race, report, name, order, shape):
 def bench_threads(race, report, name):
     """np.max shows what a second thread can gain where memory is the limit."""
     decoder, proba = case(name, "sorted")
+    on_logits = partial(decoder.topk, as_logits(proba), K, logits=True)
     halves = np.array_split(proba, 2)
     with ThreadPoolExecutor(2) as pool:
         times = race(
-            {"one": decoding(decoder, proba), "two": decoding(decoder, proba, threads=2)},
+            {"one": decoding(decoder, proba), "two": decoding(decoder, proba, threads=2)}
+            | {f"logits {count}": partial(on_logits, threads=count) for count in (1, 2)},
             peers=lambda: {"max one": proba.max, "max two": lambda: [*pool.map(np.max, halves)]},
             turns=40,
         )
@@ -176,6 +213,7 @@ def bench_threads(race, report, name):
         {
             "two threads on": name,
             "speed-up": f"{best(times['one']) / best(times['two']):.2f}×",
+            "on logits": f"{best(times['logits 1']) / best(times['logits 2']):.2f}×",
             "np.max's": f"{best(times['max one']) / best(times['max two']):.2f}×",
         }
     )

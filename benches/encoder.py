@@ -1,6 +1,5 @@
 """`TextClassifier` with all-MiniLM-L6-v2, beside the usual ways to use the same embeddings."""
 
-import time
 import zlib
 from functools import cache
 
@@ -9,13 +8,15 @@ import pytest
 
 import hitopk
 from benches.data import labelled_texts
-from benches.harness import SMOKE, best, kept, sized
+from benches.harness import SMOKE, kept, sized
 from benches.text_models import K, loss, plain
+from hitopk._training.embedding import load_encoder
 from hitopk._training.names import name_rows
 from hitopk._training.newton import logistic
 from hitopk._utils.folds import hold_out, text_keys
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
+SETS = sized(["job-titles", "vacancies", "naics", "products", "clinc150"], ["naics"])
 SIZES = {"all rows": None, "300 rows": sized(300, 30), "no rows": 0}
 
 
@@ -58,6 +59,24 @@ def embedded(folder, name):
     return rows, taxonomy, Given(zip(texts, vectors, strict=True))
 
 
+def fit_three(folder, name, size=None):
+    """Return the default, the distilled and the encoder's model, of `size` random rows."""
+    (train, y, _, _), taxonomy, given = embedded(folder, name)
+    rows, teacher = np.random.default_rng(0).permutation(len(train))[:size], given
+    if not SMOKE:
+        teacher = load_encoder(NAME, None, distilled=True)
+        teacher.memory = dict(given)
+    options = {
+        "default": {},
+        "distilled": {"encoder": teacher, "distill": not SMOKE},
+        "with the encoder": {"encoder": given},
+    }
+    return {
+        title: hitopk.TextClassifier(taxonomy, **each).fit(train[rows], y[rows])
+        for title, each in options.items()
+    }
+
+
 def nearest_row(X, codes, test):
     """Score each class by the cosine to its nearest row."""
     order = np.argsort(codes)
@@ -87,7 +106,7 @@ def flat_logistic(X, codes, held, test, decoder):
 
 
 def alternatives(given, train, y_train, test, decoder):
-    """Return the plain top-5 of both alternatives, which get the names as rows too."""
+    """Yield the plain top-5 of each alternative, which gets the names as rows too."""
     names, labels, _ = name_rows(decoder.taxonomy, y_train, None)
     X, test = given.encode([*train, *names]), given.encode(test)
     codes = np.searchsorted(np.array(decoder.classes, object), [*y_train, *labels])
@@ -96,52 +115,29 @@ def alternatives(given, train, y_train, test, decoder):
     held[np.unique(codes, return_index=True)[1]] &= (
         np.bincount(codes[~held], None, codes.max() + 1) > 0
     )
-    scores = nearest_row(X, codes, test), flat_logistic(X, codes, held, test, decoder)
-    return [plain(each, decoder) for each in scores]
+    yield plain(nearest_row(X, codes, test), decoder)
+    yield plain(flat_logistic(X, codes, held, test, decoder), decoder)
 
 
 @pytest.mark.parametrize("size", SIZES)
-@pytest.mark.parametrize("name", sized(["job-titles", "naics", "products", "clinc150"], ["naics"]))
+@pytest.mark.parametrize("name", SETS)
 def bench_loss(report, folder, name, size):
+    """Each cell is the loss, and in brackets the expected loss over it."""
+    (train, y_train, test, y), _, given = embedded(folder, name)
+    rows, cells = np.random.default_rng(0).permutation(len(train))[: SIZES[size]], {}
+    for title, model in fit_three(folder, name, SIZES[size]).items():
+        top, decoder = model.predict_topk(test, K), model.decoder_
+        actual = loss(y, top, decoder)
+        cells[title] = f"{actual:.4f} ({top.expected_loss.mean() / (actual or np.nan):.2f})"
+    top = next(alternatives(given, train[rows], y_train[rows], test, decoder))
+    report({"data": name, "from": size} | cells | {"nearest row": f"{loss(y, top, decoder):.4f}"})
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("name", SETS)
+def bench_flat_logistic(report, folder, name, size):
     (train, y_train, test, y), taxonomy, given = embedded(folder, name)
     rows = np.random.default_rng(0).permutation(len(train))[: SIZES[size]]
-    models = [
-        hitopk.TextClassifier(taxonomy, encoder=each).fit(train[rows], y_train[rows])
-        for each in (given, None)
-    ]
-    decoder = models[0].decoder_
-    tops = [model.predict_topk(test, K) for model in models]
-    tops += alternatives(given, train[rows], y_train[rows], test, decoder)
-    titles = ["with the encoder", "without", "nearest row", "flat logistic"]
-    report(
-        {"data": name, "from": size}
-        | {title: f"{loss(y, top, decoder):.4f}" for title, top in zip(titles, tops, strict=True)}
-        | {"weight": f"{models[0].encoder_weight_:.1f}"}
-    )
-
-
-def bench_our_time(report, race, folder):
-    (train, y_train, test, _), taxonomy, given = embedded(folder, "job-titles")
-    seconds, calls = {}, {}
-    for title, each in {"given the vectors": given, "without an encoder": None}.items():
-        start = time.process_time()
-        fitted = hitopk.TextClassifier(taxonomy, encoder=each).fit(train, y_train)
-        seconds[title], model = time.process_time() - start, hitopk.compile(fitted)
-        calls[title] = (lambda text, model=model: model.predict_topk(text, K), test[:2000])
-    for title, times in race(calls).items():
-        report(
-            {"job titles": title, "fit, s": f"{seconds[title]:.1f}"}
-            | {"one call, µs": f"{best(times) * 1e6:.0f}"}
-        )
-
-
-def bench_encoders_time(report, race):
-    texts, encode = labelled_texts("job-titles").test[:512].tolist(), encoder().encode
-    times = race(
-        {"alone": (encode, [[text] for text in texts[:50]]), "batch": lambda: encode(texts)},
-        turns=2,
-    )
-    report(
-        f"The encoder takes {best(times['alone']) * 1e3:.1f} ms for one job title, and "
-        f"{best(times['batch']) / len(texts) * 1e3:.1f} ms each in a batch."
-    )
+    decoder = hitopk.Decoder(taxonomy, classes=taxonomy.classes)
+    _, top = alternatives(given, train[rows], y_train[rows], test, decoder)
+    report({"data": name, "from": size, "flat logistic": f"{loss(y, top, decoder):.4f}"})

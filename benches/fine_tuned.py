@@ -8,7 +8,7 @@ import pytest
 import hitopk
 from benches.data import labelled_texts
 from benches.encoder import NAME
-from benches.harness import SMOKE, best
+from benches.harness import SMOKE, kept
 from benches.text_models import K, loss, plain
 from hitopk._training.names import name_rows
 
@@ -51,24 +51,30 @@ def fine_tune(texts, codes, epochs):
     return torch.inference_mode()(lambda batch: logits(batch).numpy())
 
 
+def trial(folder, name):
+    """Return the loss of the plain top-5 and of K-H, and the fit's minutes of CPU."""
+
+    def run():
+        train, y_train, test, y = labelled_texts(name)
+        taxonomy = hitopk.Taxonomy.from_paths(sorted(set(y_train)))
+        decoder = hitopk.Decoder(taxonomy, classes=sorted(taxonomy.classes))
+        names, labels, _ = name_rows(taxonomy, y_train, None)
+        codes = np.searchsorted(np.array(decoder.classes, object), [*y_train, *labels])
+        start = time.process_time()
+        logits = fine_tune(np.array([*train, *names], object), codes, EPOCHS[name])
+        minutes = (time.process_time() - start) / 60
+        scores = np.vstack([logits(test[at : at + 64]) for at in range(0, len(test), 64)])
+        tops = plain(scores, decoder), decoder.topk(scores, K, logits=True)
+        return *(loss(y, top, decoder) for top in tops), minutes
+
+    return kept(folder / name, run)
+
+
 @pytest.mark.skipif(SMOKE, reason="it needs the real encoder")
 @pytest.mark.parametrize("name", EPOCHS)
-def bench_loss(report, race, name):
-    train, y_train, test, y = labelled_texts(name)
-    taxonomy = hitopk.Taxonomy.from_paths(sorted(set(y_train)))
-    decoder = hitopk.Decoder(taxonomy, classes=sorted(taxonomy.classes))
-    names, labels, _ = name_rows(taxonomy, y_train, None)
-    codes = np.searchsorted(np.array(decoder.classes, object), [*y_train, *labels])
-    start = time.process_time()
-    logits = fine_tune(np.array([*train, *names], object), codes, EPOCHS[name])
-    minutes = (time.process_time() - start) / 60
-    scores = np.vstack([logits(test[at : at + 64]) for at in range(0, len(test), 64)])
-    call = best(race({"": (logits, [[text] for text in test[:50]])}, turns=2)[""])
+def bench_loss(report, folder, name):
+    by_plain, by_kh, minutes = trial(folder, name)
     report(
-        {
-            "fine-tuned MiniLM": name,
-            "plain top-5": f"{loss(y, plain(scores, decoder), decoder):.4f}",
-        }
-        | {"K-H": f"{loss(y, decoder.topk(scores, K, logits=True), decoder):.4f}"}
-        | {"fit, CPU minutes": f"{minutes:.0f}", "one text, ms": f"{call * 1e3:.1f}"}
+        {"fine-tuned MiniLM": name, "plain top-5": f"{by_plain:.4f}", "K-H": f"{by_kh:.4f}"}
+        | {"fit, CPU minutes": f"{minutes:.0f}"}
     )

@@ -66,11 +66,7 @@ def omikuji(X, codes, strength):
 
     def scores(X):
         model.init_prediction_thread_pool(1)
-        rows = (slice(*ends) for ends in zip(X.indptr, X.indptr[1:], strict=False))
-        pairs = (
-            list(zip(X.indices[row].tolist(), X.data[row].tolist(), strict=True)) for row in rows
-        )
-        return _table([model.predict(row, top_k=LISTED) for row in pairs], codes)
+        return _table([model.predict(row, top_k=LISTED) for row in _pairs(X)], codes)
 
     return scores
 
@@ -89,22 +85,22 @@ def omikuji_forest(X, labels, folder):
     """The same for Omikuji, whose default is three trees."""
     from omikuji import Model
 
-    def pairs(X):
-        rows = (slice(*ends) for ends in itertools.pairwise(X.indptr))
-        return (
-            list(zip(X.indices[row].tolist(), X.data[row].tolist(), strict=True)) for row in rows
-        )
-
     with open(folder / "train.txt", "w") as file:
         print(*X.shape, max(map(max, labels)) + 1, file=file)
-        for own, row in zip(labels, pairs(X), strict=True):
+        for own, row in zip(labels, _pairs(X), strict=True):
             print(",".join(map(str, own)), *(f"{at}:{value:.5g}" for at, value in row), file=file)
     model = Model.train_on_data(str(folder / "train.txt"), n_threads=1)
+    model.init_prediction_thread_pool(1)
     model.save(str(folder / "omikuji"))
     size = sum(path.stat().st_size for path in (folder / "omikuji").iterdir())
     return lambda X, k: np.array(
-        [[at for at, _ in model.predict(row, top_k=k)] for row in pairs(X)]
+        [[at for at, _ in model.predict(row, top_k=k)] for row in _pairs(X)]
     ), size
+
+
+def _pairs(X):
+    rows = (slice(*ends) for ends in itertools.pairwise(X.indptr))
+    return (list(zip(X.indices[row].tolist(), X.data[row].tolist(), strict=True)) for row in rows)
 
 
 def _table(listed, codes):

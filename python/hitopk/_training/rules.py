@@ -21,7 +21,7 @@ from hitopk.serving._model import CompiledModel
 from hitopk.serving._writer import Stage
 
 # The share of real rows that may be called unknown, and the fewest rows that can show it.
-_UNKNOWN_SHARE, _FEWEST_ROWS = 0.02, 10
+_UNKNOWN_SHARE, _FEWEST_ROWS = 0.017, 10
 
 
 def read_index(index: Any) -> tuple[list[str], list[Any]]:
@@ -62,7 +62,7 @@ def index_stage(texts: Sequence[str], labels: Sequence[Any], decoder: Decoder) -
 def unknown_stage(
     terms: Any, least: NDArray[Any], held_out: Sequence[HeldOutShares], cosines: Any
 ) -> Stage:
-    """Describe the rule that calls unknown the least familiar 2% of rows like the held-out ones.
+    """Describe the rule that calls unknown the least familiar of rows like the held-out ones.
 
     A row's familiarity is the squared length of its known terms, times its best cosine. `terms`
     has every row's, and a term is known if `least` rows have it.
