@@ -11,10 +11,9 @@ export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 # Or each process that a test starts would compile scikit-learn's source again.
 unset PYTHONDONTWRITEBYTECODE
 
-# install_system_packages [PACKAGE...]: installs those, make, and the service's tests' database
-# server and browser.
+# install_system_packages [PACKAGE...]: installs those, make, and what the service's tests need.
 install_system_packages() {
-    local program packages=(make postgresql "$@") apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    local program packages=(make curl postgresql "$@") apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
     for program in apt-get cargo python3; do
         command -v "$program" >/dev/null || { echo "the checks need $program" >&2; return 1; }
     done

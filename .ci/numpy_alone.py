@@ -25,7 +25,7 @@ for seed in range(TREES):
 
 models = [
     TESTS / f"serving/{name}.safetensors"
-    for name in ("v1/flat", "v1/per_parent", "v2/text", "v3/table", "v3/static")
+    for name in ("v1/flat", "v1/per_parent", "v2/text", "v3/table", "v3/static", "v3/coding")
 ]
 for path in models:
     expected = json.loads(path.with_suffix(".json").read_text("utf-8"))

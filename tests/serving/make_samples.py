@@ -31,6 +31,11 @@ def samples():
     pruned = hitopk.TextClassifier().fit(*noisy_texts(1600))
     yield "pruned", pruned, noisy_texts(3, seed=1)[0]
 
+    texts, y = noisy_texts(1200)
+    index = {"staff nurse": y[0], "either": set(y[1:3])}
+    coding = hitopk.TextClassifier(precision=0.5, min_depth=1).fit(texts, y, index=index)
+    yield "coding", coding, ["Staff Nurse", "either", "qqq zzz", *noisy_texts(8, seed=1)[0]]
+
     rng, classes = np.random.default_rng(0), list(KINDS)
     decoder = hitopk.Decoder(hitopk.Taxonomy.from_paths(classes), classes=classes)
     scores = (rng.normal(size=(400, 4)) + np.tile(np.eye(4), (100, 1))).round(2)
@@ -51,4 +56,6 @@ if __name__ == "__main__":
         answers = {
             key: getattr(top, key).tolist() for key in ("labels", "rewards", "expected_loss")
         }
+        if name == "coding":
+            answers["decisions"] = model.decide(rows).to_dict()
         (folder / f"{name}.json").write_text(json.dumps({"rows": rows} | answers) + "\n")

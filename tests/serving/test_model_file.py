@@ -43,6 +43,16 @@ def test_files_of_every_version_still_answer(name):
     assert model.metadata == {"note": "kept for good"}
 
 
+def test_a_stored_index_and_rules_still_decide():
+    expected = json.loads((HERE / "v3/coding.json").read_text("utf-8"))
+    model, rows = hitopk.load(HERE / "v3/coding.safetensors"), expected["rows"]
+    assert model.predict_topk(rows, 3).labels.tolist() == expected["labels"]
+    decisions = model.decide(rows).to_dict()
+    for key in ("status", "label"):
+        assert decisions[key] == expected["decisions"][key]
+    assert set(decisions["status"]) == {"index", "auto", "review", "unknown"}
+
+
 def test_a_saved_or_pickled_model_is_the_same_model(tmp_path):
     pipeline, rows = request_pipeline(costs=[9, 3, 1]), requests(seed=1)
     model = hitopk.compile(pipeline)

@@ -180,9 +180,24 @@ class Decoder(Frozen, Picker):
     ) -> Deepest:
         """Return each row's deepest node with a probability of at least `confidence`.
 
-        Of equally deep nodes it is the likeliest. A row that sums to more than 1 is
-        divided by its sum. It needs a tree. `hitopk.metrics.calibrate_confidence` finds
-        the confidence for a given precision, and other arguments are as in `topk`.
+        Of equally deep nodes it is the likeliest. A row that sums to more than 1 is divided by
+        its sum. It needs a tree. `hitopk.metrics.calibrate_confidence` finds the confidence for
+        a given precision.
+
+        Parameters
+        ----------
+        proba : one row, or n rows
+            In any form that `topk` takes.
+        confidence : float
+            The least probability: above 0, and at most 1.
+        logits : bool, default=False
+            Whether to take each row's softmax first.
+        within : collection of nodes, optional
+            Allow only the classes at or under these.
+        exclude : collection of classes, optional
+            Rule these out.
+        threads : int, optional
+            The most threads for a large batch.
 
         Examples
         --------
@@ -200,7 +215,16 @@ class Decoder(Frozen, Picker):
     ) -> NDArray[np.float64]:
         """Return K-H's reward for every class, in the shape of `proba`.
 
-        The K largest in a row are its best K picks. Arguments are as in `topk`.
+        The K largest in a row are its best K picks.
+
+        Parameters
+        ----------
+        proba : one row, or n rows
+            In any form that `topk` takes.
+        logits : bool, default=False
+            Whether to take each row's softmax first.
+        threads : int, optional
+            The most threads for a large batch.
         """
         return self._run(self._core.rewards, proba, logits, as_threads(threads))
 
@@ -209,7 +233,16 @@ class Decoder(Frozen, Picker):
     ) -> NDArray[np.float64]:
         """Return the total probability at or under each of `nodes`.
 
-        The shape is (n, len(nodes)) or (len(nodes),). Arguments are as in `topk`.
+        The shape is (n, len(nodes)) or (len(nodes),).
+
+        Parameters
+        ----------
+        proba : one row, or n rows
+            In any form that `topk` takes.
+        logits : bool, default=False
+            Whether to take each row's softmax first.
+        threads : int, optional
+            The most threads for a large batch.
         """
         return self._run(self._core.node_proba, proba, logits, as_threads(threads))
 

@@ -120,15 +120,31 @@ class Taxonomy(Frozen):
         """Return the names from the top down to a node, without the root.
 
         In a DAG, this is one of the node's longest paths.
+
+        Parameters
+        ----------
+        label : label or tuple
+            A node's label, or its path.
         """
         return self._graph.path(self._graph.node(label, "label"))
 
     def name(self, node: Label | Path | None) -> Any:
-        """Return a node's own name, the last in its path. A root may have none."""
+        """Return a node's own name, the last in its path. A root may have none.
+
+        Parameters
+        ----------
+        node : label or tuple
+            A node's label, or its path.
+        """
         return self._graph.names[self._number(node)]
 
     def parent(self, node: Label | Path) -> Any:
         """Return the node above `node`, which is None at the top level.
+
+        Parameters
+        ----------
+        node : label or tuple
+            A node's label, or its path.
 
         Raises
         ------
@@ -144,13 +160,24 @@ class Taxonomy(Frozen):
         return graph.key(graph.parents[number]) if graph.parents[number] else None
 
     def children(self, node: Label | Path | None = None) -> tuple[Any, ...]:
-        """Return the nodes directly below `node`: by default, the top level."""
+        """Return the nodes directly below `node`: by default, the top level.
+
+        Parameters
+        ----------
+        node : label or tuple, optional
+            A node's label, or its path. By default, the root.
+        """
         return tuple(map(self._graph.key, self._graph.children[self._number(node)]))
 
     def leaves(self, node: Label | Path | None = None) -> tuple[Any, ...]:
         """Return the leaves at or under `node`, each once, in the order that they print in.
 
         Every leaf is a class. A class at an inner node is not a leaf.
+
+        Parameters
+        ----------
+        node : label or tuple, optional
+            A node's label, or its path. By default, the root.
         """
         graph, stack = self._graph, [self._number(node)]
         seen: dict[int, None] = {}

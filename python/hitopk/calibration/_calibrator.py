@@ -167,7 +167,12 @@ class Calibrator(Versioned, Picker):
     def predict_proba(self, scores: Any, *, threads: int | None = None) -> NDArray[np.float64]:
         """Return each class's probability, of shape (n, C) or (C,).
 
-        Arguments are as in `predict_topk`.
+        Parameters
+        ----------
+        scores : one row, or n rows
+            As in `predict_topk`.
+        threads : int, optional
+            The most threads for a large batch.
         """
         return self._run(self._require_fitted().core.proba, scores, as_threads(threads))
 
@@ -210,7 +215,21 @@ class Calibrator(Versioned, Picker):
         exclude: Nodes | None = None,
         threads: int | None = None,
     ) -> Deepest:
-        """Return `Decoder.deepest` of `predict_proba`."""
+        """Return `Decoder.deepest` of `predict_proba`.
+
+        Parameters
+        ----------
+        scores : one row, or n rows
+            As in `predict_topk`.
+        confidence : float
+            The least probability: above 0, and at most 1.
+        within : collection of nodes, optional
+            Allow only the classes at or under these.
+        exclude : collection of classes, optional
+            Rule these out.
+        threads : int, optional
+            The most threads for a large batch.
+        """
         proba = self.predict_proba(scores, threads=threads)
         return self.decoder.deepest(
             proba, confidence, within=within, exclude=exclude, threads=threads

@@ -49,7 +49,13 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
     taxonomy_: Any
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's most probable class, in shape (n,)."""
+        """Return each row's most probable class, in shape (n,).
+
+        Parameters
+        ----------
+        X : n rows
+            In the form that `fit` takes.
+        """
         return super().predict(X)
 
     def predict_topk(
@@ -67,9 +73,22 @@ class LearnedHierarchy(MetaEstimatorMixin, TopKClassifier):
         Classes that a row never reaches tie at probability 0. Set `threshold=0`
         to rank them all.
 
-        Arguments are as in `HierarchicalClassifier.predict_topk`, but the default
-        `method` is the plain top-K. The others need a `taxonomy_`, and without one a
-        pick's reward is its probability.
+        Without a `taxonomy_`, a pick's reward is its probability.
+
+        Parameters
+        ----------
+        X : n rows
+            In the form that `fit` takes.
+        k : int
+            The number of picks.
+        method : {"k_only", "kh", "h_only"}, default="k_only"
+            By default the plain top-K. The others need a `taxonomy_`.
+        min_reward : float, optional
+            End a row before its first pick with a lower reward.
+        within : collection of nodes, optional
+            Allow only the classes at or under these.
+        exclude : collection of classes, optional
+            Rule these out.
         """
         check_is_fitted(self)
         if method in ("kh", "h_only") and self.taxonomy_ is None:

@@ -126,6 +126,11 @@ class BinaryTreeClassifier(LearnedHierarchy):
 
         Each line has a node's groups of classes and its training rows. A leaf of
         frequencies lists its commonest class first.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            How many levels to show below the root.
         """
         return as_text(self._sketch(max_depth))
 

@@ -99,7 +99,15 @@ class CARMClassifier(LabelClassifier):
         self.max_candidates = max_candidates
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Mine the rules from `X` of shape (n, n_features) and `y` of shape (n,)."""
+        """Mine the rules.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, n_features)
+            Numbers or categories.
+        y : array-like of shape (n,)
+            The true labels.
+        """
         self.__dict__.pop("_counts", None)  # A fit that fails must leave no mix of two models.
         min_support = as_fraction(self.min_support, "min_support")
         min_confidence = as_fraction(self.min_confidence, "min_confidence")
@@ -132,6 +140,11 @@ class CARMClassifier(LabelClassifier):
         """Return the class shares of each row's rule, in shape (n, n_classes).
 
         The rule's own class gets its confidence.
+
+        Parameters
+        ----------
+        X : n rows
+            In the form that `fit` takes.
         """
         check_is_fitted(self)
         table = self._table(X, reset=False)
@@ -147,7 +160,13 @@ class CARMClassifier(LabelClassifier):
         return (self._counts / self._counts.sum(axis=1, keepdims=True))[first]
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return the class of each row's rule, in shape (n,)."""
+        """Return the class of each row's rule, in shape (n,).
+
+        Parameters
+        ----------
+        X : n rows
+            In the form that `fit` takes.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -25,7 +25,17 @@ class LabelClassifier(ClassifierMixin, BaseEstimator):
     """A classifier whose `score` says what is wrong with its labels."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the share of rows whose label `predict` gives."""
+        """Return the share of rows whose label `predict` gives.
+
+        Parameters
+        ----------
+        X : n rows
+            In the form that `fit` takes.
+        y : array-like of shape (n,)
+            The true labels.
+        sample_weight : array-like of shape (n,), optional
+            Each row's weight.
+        """
         as_truths(y, "y")
         return super().score(X, y, sample_weight)
 
@@ -39,7 +49,13 @@ class TopKClassifier(LabelClassifier):
     """
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return each class's probability, of shape (n, C), in the order of `classes_`."""
+        """Return each class's probability, of shape (n, C), in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : n rows
+            In the form that `fit` takes.
+        """
         X = self._rows(X)
         if model := self._compiled():
             return model.predict_proba(X)
@@ -53,6 +69,11 @@ class TopKClassifier(LabelClassifier):
 
         This is the class with the lowest expected loss, which need not be the
         most probable one.
+
+        Parameters
+        ----------
+        X : n rows
+            In the form that `fit` takes.
         """
         first = self.predict_topk(X, 1).indices[:, 0]
         return self.classes_[first]
@@ -111,7 +132,17 @@ class TopKClassifier(LabelClassifier):
         """Return each row's deepest node with a probability of at least `confidence`.
 
         A row in which the model knows no feature gets none: see `TopK.no_features`.
-        Arguments are as in `predict_topk` and `Decoder.deepest`.
+
+        Parameters
+        ----------
+        X : n rows
+            In the form that `fit` takes.
+        confidence : float
+            The least probability: above 0, and at most 1.
+        within : collection of nodes, optional
+            Allow only the classes at or under these.
+        exclude : collection of classes, optional
+            Rule these out.
         """
         X, within, exclude = self._rows(X), reusable(within), reusable(exclude)
         if model := self._compiled():

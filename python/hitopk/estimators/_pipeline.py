@@ -56,7 +56,18 @@ def predict_deepest(
 ) -> Deepest:
     """Return each row's deepest sure node, through a pipeline or a search.
 
-    Arguments are as in `predict_topk` and `HierarchicalClassifier.predict_deepest`.
+    Parameters
+    ----------
+    model : estimator
+        A fitted hitopk classifier, or a pipeline or search that ends in one.
+    X : n rows
+        In the form that `fit` takes.
+    confidence : float
+        The least probability: above 0, and at most 1.
+    within : collection of nodes, optional
+        Allow only the classes at or under these.
+    exclude : collection of classes, optional
+        Rule these out.
     """
     return _call("predict_deepest", model, X, confidence, {"within": within, "exclude": exclude})
 

@@ -85,9 +85,22 @@ def mean_lca_height(
 ) -> float:
     """Return the mean height of the lowest common ancestor of the true class and a pick.
 
-    An exact hit counts 0, and a row with no picks counts the root's height. With several
-    picks a row has their mean: for the nearest alone, use `topk_hierarchical_loss` with
-    ``weights="height"``. Arguments are as there, and the taxonomy must be a tree.
+    An exact hit counts 0, and a row with no picks counts the root's height. With several picks
+    a row has their mean: for the nearest alone, use `topk_hierarchical_loss` with
+    ``weights="height"``. The taxonomy must be a tree.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,)
+        The true labels.
+    y_pred : TopK, or array-like of shape (n,) or (n, k)
+        Each row's picks.
+    taxonomy : Taxonomy, optional
+        By default that of a `TopK`, or else the one that the labels' paths make.
+    sep : str, default=">"
+        What separates the names in a path.
+    sample_weight : array-like of shape (n,), optional
+        Each row's weight.
 
     Examples
     --------

@@ -95,7 +95,18 @@ def match_rates(
 ) -> NDArray[np.float64]:
     """Return the share of rows whose nearest pick matches to each depth.
 
-    Arguments are as in `topk_hierarchical_loss`.
+    Parameters
+    ----------
+    y_true : array-like of shape (n,)
+        The true labels.
+    y_pred : TopK, or array-like of shape (n,) or (n, k)
+        Each row's picks.
+    taxonomy : Taxonomy, optional
+        By default that of a `TopK`, or else the one that the labels' paths make.
+    sep : str, default=">"
+        What separates the names in a path.
+    sample_weight : array-like of shape (n,), optional
+        Each row's weight.
 
     Returns
     -------

@@ -34,8 +34,15 @@ def plot_loss_by_k(evaluation: Evaluation, *, ax: Any = None) -> Any:
 def plot_cost_sweep(evaluation: Evaluation, *, ax: Any = None) -> Any:
     """Plot each method's loss under other costs, with K-H's change from the plain top-K.
 
-    The cost at depth d is r ** (d - 1). At r = 1 every miss costs the same, and
-    K-H is the plain top-K. Arguments are as in `plot_loss_by_k`.
+    The cost at depth d is r ** (d - 1). At r = 1 every miss costs the same, and K-H is the
+    plain top-K.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        The scored rows.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
     """
     ax, estimate = axes(ax), evaluation._by_ratio
     _curves(ax, RATIOS, estimate)
@@ -52,7 +59,12 @@ def plot_cost_sweep(evaluation: Evaluation, *, ax: Any = None) -> Any:
 def plot_matches_by_depth(evaluation: Evaluation, *, ax: Any = None) -> Any:
     """Plot the share of rows whose nearest pick matches to each depth and no further.
 
-    Arguments are as in `plot_loss_by_k`.
+    Parameters
+    ----------
+    evaluation : Evaluation
+        The scored rows.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
     """
     ax = axes(ax)
     depth = evaluation._evaluator.depth
@@ -75,7 +87,13 @@ def plot_expected_loss(evaluation: Evaluation, *, ax: Any = None) -> Any:
     """Plot K-H's actual loss against its expected loss, in up to ten groups of rows.
 
     Points above the diagonal mean that the model is too sure of itself.
-    Arguments are as in `plot_loss_by_k`.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        The scored rows.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
     """
     ax, groups = axes(ax), loss_by_expected(evaluation)
     if not groups:
@@ -94,7 +112,14 @@ def plot_expected_loss(evaluation: Evaluation, *, ax: Any = None) -> Any:
 def plot_costliest_branches(evaluation: Evaluation, *, ax: Any = None) -> Any:
     """Plot the ten top branches whose rows add most to K-H's mean loss.
 
-    It needs a tree. Arguments are as in `plot_loss_by_k`.
+    It needs a tree.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        The scored rows.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
     """
     worst = costliest_branches(evaluation)
     ax = axes(ax)
@@ -112,7 +137,14 @@ def plot_costliest_branches(evaluation: Evaluation, *, ax: Any = None) -> Any:
 def plot_precision_coverage(evaluation: Evaluation, *, ax: Any = None) -> Any:
     """Plot the precision of `Decoder.deepest` against its coverage, as the confidence varies.
 
-    It needs a tree. Arguments are as in `plot_loss_by_k`.
+    It needs a tree.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        The scored rows.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure.
     """
     require_tree(evaluation._decoder.taxonomy, "plot_precision_coverage")
     assert evaluation._coverage is not None

@@ -167,7 +167,19 @@ class CompiledModel(Picker):
         """Return each row's deepest node with a probability of at least `confidence`.
 
         A row in which the model knows no feature gets none: see `TopK.no_features`.
-        Arguments are as in `predict_topk` and `Decoder.deepest`.
+
+        Parameters
+        ----------
+        X : one row, or n rows
+            As in `predict_topk`.
+        confidence : float
+            The least probability: above 0, and at most 1.
+        within : collection of nodes, optional
+            Allow only the classes at or under these.
+        exclude : collection of classes, optional
+            Rule these out.
+        threads : int, optional
+            The most threads for a large batch.
         """
         request = self._deepest_request(within, exclude, threads)
         fields = self._run(self._core.deepest, X, request, as_confidence(confidence))
@@ -214,8 +226,18 @@ class CompiledModel(Picker):
     ) -> Explanation:
         """Say why the class `label` stands where it does among K-H's picks for one `row`.
 
-        It needs a tree, and a text of at most 5,000 words. Other arguments are as in
-        `predict_topk`.
+        It needs a tree, and a text of at most 5,000 words.
+
+        Parameters
+        ----------
+        row : one row
+            As in `predict_topk`.
+        label : label or tuple
+            The class to explain.
+        within : collection of nodes, optional
+            Allow only the classes at or under these.
+        exclude : collection of classes, optional
+            Rule these out.
         """
         require_tree(self.taxonomy, "explain")
         request = self._deepest_request(within, exclude, None)
@@ -228,12 +250,25 @@ class CompiledModel(Picker):
     def predict_proba(self, X: Any, *, threads: int | None = None) -> NDArray[np.float64]:
         """Return each class's probability, of shape (C,) or (n, C), in the order of `classes`.
 
-        This evaluates every node. Arguments are as in `predict_topk`.
+        This evaluates every node.
+
+        Parameters
+        ----------
+        X : one row, or n rows
+            As in `predict_topk`.
+        threads : int, optional
+            The most threads for a large batch.
         """
         return self._run(self._core.proba, X, as_threads(threads))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as one safetensors file. A save that fails leaves `path` as it was."""
+        """Write the model as one safetensors file. A save that fails leaves `path` as it was.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         with atomic_write(os.fspath(path)) as file:
             file.write(self._contents)
 

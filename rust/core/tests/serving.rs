@@ -1,6 +1,6 @@
 //! The sample files answer from Rust alone as the estimators did when they were written.
 
-use hitopk_core::serving::{Error, Kind, Model, Rows, Value};
+use hitopk_core::serving::{Decision, Error, Kind, Model, Rows, Value};
 use hitopk_core::{Deepest, Picks, Request};
 
 fn fixture(name: &str) -> Vec<u8> {
@@ -44,6 +44,22 @@ fn a_flat_model_reads_an_array() {
 #[test]
 fn a_text_model_reads_half_precision_and_accents() {
     assert_answers("v2/text", Rows::values(&["Dứa apple", "CAFE", "红茶 ﾊﾞｽ"].map(Value::Text)));
+}
+
+#[test]
+fn a_model_obeys_its_index_and_decides_as_python_did() {
+    let json: serde_json::Value = serde_json::from_slice(&fixture("v3/coding.json")).unwrap();
+    let texts = json["rows"].as_array().unwrap().iter();
+    let rows: Vec<_> = texts.map(|text| Value::Text(text.as_str().unwrap())).collect();
+    assert_answers("v3/coding", Rows::values(&rows));
+
+    let model = Model::from_bytes(fixture("v3/coding.safetensors")).unwrap();
+    let mut decisions = vec![Decision::REVIEW; rows.len()];
+    model.decide(Rows::values(&rows), Request::new(1).scope, None, &mut decisions).unwrap();
+    for (row, decision) in decisions.iter().enumerate() {
+        let status = format!("{:?}", decision.status).to_lowercase();
+        assert_eq!(json["decisions"]["status"][row], status);
+    }
 }
 
 /// Each text of the sample with an encoder, followed by its vector.
@@ -183,7 +199,7 @@ fn assert_answers_its_rows(name: &str) {
 
 #[test]
 fn every_kind_of_model_answers_as_it_does_in_python() {
-    ["v2/command", "v3/table", "v3/static", "v3/pruned", "v3/calibrator"]
+    ["v2/command", "v3/table", "v3/static", "v3/pruned", "v3/calibrator", "v3/coding"]
         .into_iter()
         .for_each(assert_answers_its_rows);
 }
