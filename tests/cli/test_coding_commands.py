@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from safetensors.numpy import load_file
 
 import hitopk
 from tests.tables import INPUTS, shop, write_csv
@@ -90,3 +91,31 @@ def test_a_faulty_index_is_named_and_leaves_no_model(run, text, message):
     Path("index.csv").write_text(text)
     assert message in run(f"{FIT} --index index.csv -o model").err
     assert not Path("model").exists()
+
+
+def test_exported_picks_are_all_learned_and_read_as_they_were_written(run):
+    table = Path("train.csv").read_text("utf-8")
+    Path("train.csv").write_text(table.replace(",", ";").replace(".", ","), "utf-8")
+    words = [f"{letter}ug{letter}a" for letter in "bcdfghjklmnprstv"]
+    rows = "".join(f"{word} {word},,,1.234,Odd > A | B,,,\n" for word in words)
+    Path("picks.csv").write_text(f"{','.join(INPUTS)},label,picked_by,picked_at,model\n{rows}")
+    assert run(f"{FIT} picks.csv --delimiter ; --decimal , --precision 0.9 -o model").status == 0
+    rows = [dict.fromkeys(INPUTS) | {"title": word} for word in words]
+    model = hitopk.load("model")
+    assert set(model.predict_topk(rows, 1).labels.ravel()) == {"Odd > A | B"}
+    assert max(load_file("model")["parts.5.high"]) < 100
+
+
+def test_each_option_beside_like_overrides_only_its_own(run):
+    run(f"{FIT} --precision 0.9 --sep / -o model")
+    run("fit train.csv --like model --holdout 0 --text note --sep > --precision 0 -o again")
+    model = hitopk.load("again")
+    assert model.inputs == {"note": "text", "brand": "category", "price": "number"}
+    assert (model.taxonomy.depth, "auto" in model.decide(NEW).status) == (2, False)
+
+
+def test_models_that_share_no_label_are_not_compared(run):
+    write_csv("other.csv", NEW, [label.upper() for label in NEW_Y])
+    run(f"{FIT} -o new")
+    run("fit other.csv --like new --holdout 0 -o old")
+    assert "none of the labels" in run("compare old new new.csv --new-rows --fail-if-worse").err

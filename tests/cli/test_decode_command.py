@@ -79,7 +79,8 @@ def test_a_header_of_names_is_matched_or_refused_and_never_read_by_position(run)
     command = LISTED.format("-")
     assert picks(run(command, "Pear,=1+1,apple\n0.375,0.125,0.5\n")) == PICKS[:1]
     assert "none is the class '021'" in run(command, "Pear,Apple,Pecan\n0.5,0.375,0.125\n").err
-    assert "'p_Pear' seems to name a class" in run(command, "p_Pear,p_x,p_y\n1,0,0\n").err
+    for header in ("p_Pear,p_x,p_y", "F...Pear,a,b", "X021,X012,X011", "LABEL_2,LABEL_1,LABEL_0"):
+        assert "seem to name classes" in run(command, f"{header}\n1,0,0\n").err
     assert "are no labels of the taxonomy" in run(command, "V1,V2,V3\n1,0,0\n").err
 
 

@@ -58,6 +58,11 @@ def loss(result):
     return json.loads(result.out)["methods"]["kh"]["loss"]["mean"]
 
 
+def test_two_codes_in_a_cell_are_refused_under_code_levels(run):
+    table("5311", "5312", "7100", "5311;7100")
+    assert "two labels or more: line 5" in run(f"{FIT} --code-levels 1,4").err
+
+
 def test_every_unknown_label_is_listed_with_its_count(run):
     Path("tree.txt").write_text("Pot > Wok\nPot > Pan\n")
     table("Pot > Wok", "Pot > Wock", "Cup", "Cup")

@@ -26,9 +26,10 @@ def test_a_workbook_keeps_its_dates_formats_charts_and_sheets(run):
     book, day = openpyxl.Workbook(), datetime.datetime(2024, 2, 29)
     book.active.title, page = "notes", book.create_sheet("rows")
     book["notes"]["A1"] = "=1+1"
-    for row in (["Stock"], ["text", "code", "day"], ["apple", 1.1, day], [], ["pecan", 2, day]):
+    for row in (["Stock"], ["text", "code", "day"], ["apple", 1.1, day], [], ["pecan", 2.5, day]):
         page.append(row)
     page["B3"].number_format, page["F3"].font = "0.00", Font(bold=True)
+    page["B5"].number_format = "0"
     chart = BarChart()
     chart.add_data(Reference(page, 2, 3, 2, 5))
     page.add_chart(chart, "M1")
@@ -45,12 +46,12 @@ def test_a_workbook_keeps_its_dates_formats_charts_and_sheets(run):
         ("text", "code", "day", "pick_1"),
         ("apple", 1.1, day, PICKS[0]),
         (None,) * 4,
-        ("pecan", 2, day, PICKS[1]),
+        ("pecan", 2.5, day, PICKS[1]),
     ]
     assert page["B3"].number_format == "0.00"
     assert 0.5 < page["E3"].value <= 1
     again = run("predict model out.xlsx -k 1").rows
-    assert [(x["code"], x["pick_1"]) for x in again] == [("1.10", PICKS[0]), ("2", PICKS[1])]
+    assert [(x["code"], x["pick_1"]) for x in again] == [("1.10", PICKS[0]), ("2.5", PICKS[1])]
 
 
 @pytest.mark.parametrize("index", [None, ["a", "b", "c"], pd.Index([7, 5, 3], name="sku")])

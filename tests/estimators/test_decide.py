@@ -125,6 +125,11 @@ def test_like_gives_the_same_model_from_the_same_rows():
     assert "Toys > Ball" in changed.fit(rows, ["Toys > Ball", *labels[1:]]).classes_
 
 
+def test_like_asks_for_the_index_again(model):
+    with pytest.raises(ValueError, match="has an index"):
+        TextClassifier.like(hitopk.compile(model)).fit(TEXTS, Y)
+
+
 def test_a_comparison_gives_the_paired_difference_and_the_branch_that_got_worse(model):
     spoilt = ["a > au" if label.startswith("b") and at % 9 else label for at, label in enumerate(Y)]
     old, new = hitopk.compile(model), hitopk.compile(TextClassifier().fit(TEXTS, spoilt))

@@ -136,6 +136,7 @@ def test_a_list_in_brackets_is_a_path_though_a_group_has_no_row(read):
     "text",
     [
         "# Pots\n- Woks\n  - Steel\n- Pans\n\n# Cups\n- Mugs\n",
+        "# Pots\n1. Woks\n   1. Steel\n2. Pans\n# Cups\n1. Mugs\n",
         "# Our list\n## Pots\n### Woks\n* Steel\n### Pans\n## Cups\n* Mugs\n",
         "# Pots\n## Woks\n### Steel\n## Pans\n# Cups\n## Mugs\n",
         "# Our list\n# Revised\n- Pots\n  - Woks\n    - Steel\n  - Pans\n- Cups\n  - Mugs\n",
@@ -143,6 +144,39 @@ def test_a_list_in_brackets_is_a_path_though_a_group_has_no_row(read):
 )
 def test_markdown_headings_are_levels(read, text):
     assert paths(read(text)) == {"Pots > Woks > Steel", "Pots > Pans", "Cups > Mugs"}
+
+
+def test_a_row_that_starts_like_a_comment_is_kept_where_columns_are_named(read):
+    text = "# Made today, by us\ngroup,item\nPens,Red\n# 2 pencils,Soft\n# The end\n"
+    assert paths(read(text, layout="levels", columns=["group", "item"])) == {
+        *("Pens > Red", "# 2 pencils > Soft")
+    }
+
+
+def test_a_column_of_depths_needs_no_heading(read):
+    text = "1;-;Car\n2;-;Fuel\n3;-;Diesel\n2;-;Tyres\n1;+;Pay\n2;+;Bonus\n"
+    for options in ({}, {"layout": "indented", "columns": ["column 1", "column 3"]}):
+        assert paths(read(text, **options)) == {"Car > Fuel > Diesel", "Car > Tyres", "Pay > Bonus"}
+
+
+def test_dotted_codes_of_several_widths_go_by_their_separator(read):
+    text = coded(["1.1.1", "1.1.2", "1.10.1", "10.1.1"])
+    with pytest.raises(ValueError, match="no fixed lengths"):
+        read(text, code_levels=[1, 2, 3])
+    assert read(text, sep=".").path("1.10.1") == ("1", "1.10", "Kind c")
+
+
+def test_na_at_the_end_of_several_groups_is_no_class(read):
+    text = "level1,level2,level3\nPots,Woks,Steel\nPots,Pans,NA\nCups,Mugs,NA\n"
+    assert paths(read(text)) == {"Pots > Woks > Steel", "Pots > Pans", "Cups > Mugs"}
+
+
+def test_a_class_with_no_links_is_kept_and_an_untagged_name_wins(read):
+    owl = ':p r:label "Töpfe"@de, "Pots" . :w r:subClassOf :p ; r:label "Wok"@de, "Woks" .'
+    assert paths(read(PREFIXES + owl + ' :c a owl:Class ; r:label "Cups" .')) == {
+        "Pots > Woks",
+        "Cups",
+    }
 
 
 PREFIXES = """@prefix s: <http://www.w3.org/2004/02/skos/core#> . @prefix : <http://x/> .
@@ -172,7 +206,8 @@ PREFIXES = """@prefix s: <http://www.w3.org/2004/02/skos/core#> . @prefix : <htt
                 "Lids": "relationship: part_of X:Pots",
                 "Woks": "is_a: X:Pots\nrelationship: part_of X:Cups",
                 "Steel": "is_a: X:Woks",
-                "Cups": "",
+                "Old": "is_obsolete: true",
+                "Cups": "is_a: X:Old",
                 "Mugs": "is_a: X:Cups",
             }.items()
         ),

@@ -245,3 +245,12 @@ def test_a_damaged_file_leaves_the_old_model_serving_until_a_sound_one_comes(mou
     shutil.copy(SAMPLES / "v3/static.safetensors", path)
     health = eventually(lambda: (x := client.get("health").json())["status"] == "ok" and x)
     assert health["model"] != first["model"]
+
+
+def test_a_new_model_of_one_text_answers_to_the_old_one_s_key(mount, tmp_path):
+    path = shutil.copy(SAMPLES / "v3/pruned.safetensors", tmp_path / "model")
+    client, titled = mount(path), hitopk.TextClassifier(inputs={"title": "text"})
+    hitopk.compile(titled.fit([{"title": "saw"}, {"title": "awl"}], ["a", "b"])).save(path)
+    eventually(lambda: client.get("model").json()["inputs"][0]["name"] == "title")
+    results = client.post("suggest", json={"rows": [{"text": "awl"}, {"title": "saw"}]}).json()
+    assert [each["picks"][0]["label"] for each in results["results"]] == ["b", "a"]

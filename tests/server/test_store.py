@@ -174,3 +174,21 @@ def test_a_newer_store_or_another_file_is_refused(shop_model, tmp_path):
     with pytest.raises(OSError, match="not a database"):
         open_client(shop_model, shop_model)
     assert shop_model.read_bytes() == before
+
+
+def test_people_s_codes_outlive_a_changed_table_and_another_model(
+    shop_model, store, table, exported
+):
+    with open_client(shop_model, store, review=table) as client:
+        number = client.post("/review/next", json={"by": "a"}).json()["row"]["number"]
+        client.post("/review/accept", json={"by": "a", "number": number, "label": MUG})
+    table.write_text(table.read_text("utf-8") + "saucer,,,,201\n", "utf-8")
+    with pytest.raises(ValueError, match="no review of"):
+        exported(store, review=table)
+    with open_client(
+        Path(__file__).parents[1] / "serving/v3/table.safetensors", store, review=table
+    ) as client:
+        progress = client.post("/review/next", json={"by": "a"}).json()["progress"]
+    assert progress == {"automatic": 0, "to_review": 201, "reviewed": 1, "yours": 1}
+    with pytest.warns(UserWarning, match="200 of 201 rows"):
+        assert exported(store, review=table)[number - 1]["code"] == MUG

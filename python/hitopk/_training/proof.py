@@ -26,13 +26,15 @@ def train_and_prove(
     inputs: Inputs,
     rows: Labelled,
     sources: NDArray[np.intp],
+    is_fixed: NDArray[np.bool_],
     index: Labelled,
     precision: float,
     min_depth: int | None,
 ) -> TextModel:
     """Return a model with a proved confidence, or else warn, and return one of all the rows.
 
-    `sources` numbers the given row that each of `rows` is a label of.
+    `sources` numbers the given row that each of `rows` is a label of. A row that `is_fixed` is
+    not held out, and nor are its copies.
     """
     labels, has_text = plain_labels(rows.y), "text" in inputs.kinds
     keys = scramble(sources.astype(np.uint64))  # Rows with no text may repeat by chance.
@@ -40,6 +42,7 @@ def train_and_prove(
         keys = scramble(table_keys(inputs, rows.table.ravel().tolist(), labels).groups)
     most = min(_MOST_ROWS, _MOST_CELLS // max(len(set(labels)), 1))
     held = Folds(keys).places < min(_SHARE, most / max(len(np.unique(sources)), 1))
+    held &= ~np.isin(keys, keys[is_fixed])
     if has_text:  # The model learns an entry's text, and the index answers for it.
         first = inputs.kinds.index("text")
         held &= ~np.isin(
@@ -50,7 +53,7 @@ def train_and_prove(
         truths.setdefault(int(sources[at]), set()).add(labels[at])
     places = np.flatnonzero(held)[np.unique(sources[held], return_index=True)[1]]
     needed = fewest_rows(precision)
-    reason = f"that takes {needed} held-out rows or more, so about {needed / _SHARE:,.0f} in all."
+    reason = f"that takes {needed:,} held-out rows or more, so about {needed / _SHARE:,.0f} in all."
     if len(places) >= needed:
         kept = without_copies(keys[places], np.unique(rows.y[places], return_inverse=True)[1])
         y = [frozenset(truths[int(row)]) for row in sources[places[kept]]]

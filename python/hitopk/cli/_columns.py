@@ -15,6 +15,7 @@ from hitopk.cli._labelled import (
     labels_as_codes,
     labels_as_paths,
     labels_in,
+    refuse_several,
     split_labels,
     without_missing,
 )
@@ -47,7 +48,7 @@ class LabelOptions(NamedTuple):
         str | None,
         Option(
             metavar="TEXT",
-            help="What parts several labels in a cell, such as '|'.",
+            help="The separator between several labels in a cell, such as '|'.",
             section=_SECTION,
         ),
     ] = None
@@ -61,7 +62,9 @@ class LabelOptions(NamedTuple):
 
     def or_those_of(self, record: dict[str, Any]) -> "LabelOptions":
         """Fill in what was not given from how a model was fitted."""
-        sep = record.get("label_sep") if self.label_sep is None else self.label_sep
+        sep = self.label_sep
+        if sep is None and len(self.label or ()) < 2:
+            sep = record.get("label_sep")
         return LabelOptions(self.label or record.get("labels"), sep, self.na or record.get("na"))
 
 
@@ -114,6 +117,7 @@ def read_labelled(
     options: LabelOptions,
     reading: Reading,
     finder: NodeFinder | None,
+    sep: str,
 ) -> LabelledTable:
     """Read the rows that have a label, and report the others."""
     if not options.label:
@@ -131,6 +135,8 @@ def read_labelled(
     sources = list(range(len(rows)))
     if options.label_sep:
         labels, sources = split_labels(labels, 0, options.label_sep)
+    elif options.label_sep is None:
+        refuse_several(table.file, labels, range(len(places)), sep, finder)
     return LabelledTable(table, features, rows, labels, sources)
 
 
@@ -144,17 +150,17 @@ def labels_of(
     grow: bool = False,
 ) -> tuple[list[list[Any]], Taxonomy]:
     """Return each table's labels, and the taxonomy: the finder's, or else the labels' own."""
-    places, single = range(len(options.label or ())), options.label_sep is not None
+    places = range(len(options.label or ()))
     if levels and len(places) > 1:
         raise ValueError("--code-levels needs one column of codes, not a column for each level")
 
     def read(file: str, rows: list[Row]) -> tuple[list[Any], Taxonomy]:
         if levels:
             return labels_as_codes(file, rows, levels)
-        return labels_as_paths(file, rows, places, sep, single=single)
+        return labels_as_paths(file, rows, places, sep)
 
     if finder is not None:
-        find = partial(labels_in, finder, places=places, grow=grow, single=single, levels=levels)
+        find = partial(labels_in, finder, places=places, grow=grow, levels=levels)
         found, taxonomy = [find(each.table.file, each.labels) for each in tables], finder.taxonomy
     else:
         with warnings.catch_warnings(action="ignore"):  # Alone, a table's faults get its own name.

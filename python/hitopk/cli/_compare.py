@@ -12,6 +12,7 @@ from hitopk.cli._comparison import print_listing, tell
 from hitopk.cli._console import say
 from hitopk.cli._saved import SavedModel
 from hitopk.cli._table_options import TableOptions
+from hitopk.metrics._truths import as_pairs
 from hitopk.report._diagnosis import Listing
 from hitopk.report._models import ModelComparison, compare_on
 
@@ -37,6 +38,11 @@ def compare(
     before, after = (SavedModel(path, None, encoder) for path in (old, new))
     labels = labels.or_those_of(after.model._fit).or_those_of(before.model._fit)
     labelled, truths = after.labelled(table, labels, tables.reading)
+    if not any(label in before.model.taxonomy for label in as_pairs(truths).labels):
+        raise ValueError(
+            f"{old} has none of the labels in {table}, so the models cannot be compared. Its "
+            f"classes are like {before.model.classes[0]!r}."
+        )
     rows, inputs = labelled.rows, []
     for path, saved in ((old, before), (new, after)):
         features = saved.reader(labelled.table, tables.reading)
@@ -79,7 +85,7 @@ def _print(found: ModelComparison, title: str) -> None:
     worse = [
         (name, f"{count:,}", f"{old:.4f}", f"{new:.4f}") for name, count, old, new in found.worse
     ]
-    caption = "By the rows' true classes." if worse else "None did, significantly."
+    caption = "By the rows' true classes." if worse else "No branch got significantly worse."
     print_listing(
         Listing(
             "Branches that got worse", caption, ("Branch", "Rows", "Old loss", "New loss"), worse, 1

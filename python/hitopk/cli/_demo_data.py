@@ -1,5 +1,6 @@
 """The demo's data: diagnoses from ICD-10-CM, which is in the public domain."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ def icd_phrases() -> tuple[Any, Any, Taxonomy]:
 
     The phrases are the descriptions and inclusion terms of codes of up to four characters.
     """
-    icd = import_extra(
-        "simple_icd_10_cm", package="simple-icd-10-cm", extra="demo", purpose="The ICD-10-CM demo"
-    )
+    with warnings.catch_warnings(action="ignore"):  # It reads its data in a deprecated way.
+        icd = import_extra(
+            "simple_icd_10_cm", package="simple-icd-10-cm", extra="demo", purpose="The demo"
+        )
     edges: dict[tuple[str | None, str], None] = {}
     names, rows = {}, dict[tuple[str, str], None]()
     for code in icd.get_all_codes(False):

@@ -17,7 +17,6 @@ from hitopk.io._score_files import batch_size
 from hitopk.io._source import warn
 from hitopk.report import Evaluation
 from hitopk.report._diagnosis import list_decisions
-from hitopk.serving._format import unpack
 from hitopk.serving._model import load_to_describe
 from hitopk.serving._seen import table_keys
 
@@ -41,7 +40,7 @@ def fit(
         Option(
             metavar="SHARE",
             help="The share of automatic rows that must be right, such as 0.95. A fifth of the "
-            "rows is held out to prove it.",
+            "rows is held out to prove it. With --like, 0 turns it off.",
             section=_DECIDING,
         ),
     ] = None,
@@ -50,7 +49,7 @@ def fit(
         Option(
             min=1,
             metavar="N",
-            help="Let a node this deep be automatic, and not just a class.",
+            help="Also give broader codes automatically, at this depth or deeper. The top is 1.",
             section=_DECIDING,
         ),
     ] = None,
@@ -75,14 +74,16 @@ def fit(
     """Train a model on labelled rows, and compare K-H with the plain top-K."""
     paths = tables or []
     check_output(output, *paths, options.taxonomy, index)
-    if precision is not None and not 0 < precision < 1:
+    if precision is not None and not 0 <= precision < 1:
         raise ValueError(f"--precision is {precision:g}, and it must be above 0 and below 1")
-    if options.like and not (index or no_index) and _has_index(options.like):
+    if index and no_index:
+        raise ValueError("--index and --no-index say the opposite. Pass only one.")
+    if options.like and not (index or no_index) and load_to_describe(options.like)._has_index:
         raise ValueError(
             f"{options.like} has an index, and a file keeps none of its texts. Pass --index "
             "again, or --no-index."
         )
-    classifier, _, X, y, entries, record = options.prepare(
+    classifier, _, X, y, entries, record, picked = options.prepare(
         paths, index, precision=precision, min_depth=min_depth
     )
     if classifier.min_depth and not classifier.precision:
@@ -92,11 +93,13 @@ def fit(
         _compare(classifier, rows, labels, entries, holdout, k) if holdout and paths else None
     )
     with progress(f"Training on {len(y):,} rows" if paths else "Training"):
-        model = classifier.fit(X, y, index=entries)._model
+        model = classifier.fit(X, y, index=entries, train_only=picked)._model
         model._amended({"fit": model._fit | record}).save(output)
 
     learnt = "their names and descriptions" if classifier.descriptions else "their names alone"
-    learnt = f"{len(y):,} rows" if paths else "their names" if entries else learnt
+    learnt = (
+        f"{len(y):,} row{'s' if y[1:] else ''}" if paths else "their names" if entries else learnt
+    )
     learnt += f" and {len(entries):,} entries of the index" if entries else ""
     size = f"{len(model.classes):,} classes in a taxonomy of depth {model.taxonomy.depth}"
     tell(f"Saved {output}: {size}, from {learnt}.")
@@ -111,12 +114,10 @@ def fit(
         print_listing(list_decisions(proof))
     if evaluation is not None:
         count = len(evaluation.losses["kh"])
-        heading = f"On {count:,} held-out rows, by a model of the others, K = {evaluation.k}:"
+        heading = (
+            f"On {count:,} held-out rows, with a model trained on the rest, K = {evaluation.k}:"
+        )
         print_comparison(heading, evaluation)
-
-
-def _has_index(path: Path) -> bool:
-    return "index.hashes" in unpack(load_to_describe(path)._contents)[1]
 
 
 def _compare(

@@ -12,7 +12,7 @@ from hitopk.io._names import Names, first_few, fold, tidy, unify
 from hitopk.io._records import Row, listed
 from hitopk.io._source import warn
 from hitopk.io._table import Table
-from hitopk.io.taxonomy._codes import code_path
+from hitopk.io.taxonomy._codes import code_paths
 from hitopk.io.taxonomy._nodes import check_path, path_label, split_names
 
 _MISSING = re.compile("NA|(?i:nan|null|#?n/a)")
@@ -63,7 +63,9 @@ def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[
     return kept
 
 
-def _refuse_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: str) -> None:
+def refuse_several(
+    file: str, rows: Sequence[Row], places: Sequence[int], sep: str, finder: NodeFinder | None
+) -> None:
     """Refuse cells that list labels, since each would become one class of its own."""
     found = []
     for place in places:
@@ -71,6 +73,8 @@ def _refuse_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: 
         paths = {tuple(map(fold, split_names(cell, sep))) for cell in lines}
         tops = {path[0] for path in paths}
         for cell, line in lines.items():
+            if finder and finder.find(cell):
+                continue
             for mark in re.finditer(rf"(?!{re.escape(sep)})[;|,@\n]", cell):
                 sides = (cell[: mark.start()], cell[mark.end() :])
                 left, right = (tuple(map(fold, split_names(side, sep))) for side in sides)
@@ -89,7 +93,7 @@ def _refuse_several(file: str, rows: Sequence[Row], places: Sequence[int], sep: 
     if example := first_few([text for _, text in sorted(found)], 1):
         raise ValueError(
             f"{file}: a cell seems to hold two labels or more: {example}. Pass --label-sep with "
-            "what parts them, or if each cell is one label, --label-sep ''."
+            "the separator between them, or if each cell is one label, --label-sep ''."
         )
 
 
@@ -109,14 +113,9 @@ def read_paths(file: str, rows: Sequence[Row], places: Sequence[int], sep: str) 
 
 
 def labels_as_paths(
-    file: str, rows: Sequence[Row], places: Sequence[int], sep: str, *, single: bool = False
+    file: str, rows: Sequence[Row], places: Sequence[int], sep: str
 ) -> tuple[list[Any], Taxonomy]:
-    """Return each row's label, and the taxonomy that those labels make.
-
-    With `single`, the user has said that each cell is one label.
-    """
-    if not single:
-        _refuse_several(file, rows, places, sep)
+    """Return each row's label, and the taxonomy that those labels make."""
     paths = unify(read_paths(file, rows, places, sep), [row.line for row in rows], file)
     labels = {path: path_label(path, sep) for path in dict.fromkeys(paths)}
     taxonomy = Taxonomy.from_paths(
@@ -130,8 +129,8 @@ def labels_as_codes(
 ) -> tuple[list[Any], Taxonomy]:
     """Return each row's code, and the taxonomy that the codes' first characters make."""
     codes = [re.sub(r"^(\d+)\.0$", r"\1", tidy(cells[0])) for _, cells in rows]
-    lines = dict(zip(reversed(codes), reversed(rows), strict=True))
-    paths = sorted(code_path(x, levels, f"{file}, line {row.line}") for x, row in lines.items())
+    lines = {code: row.line for code, row in zip(reversed(codes), reversed(rows), strict=True)}
+    paths = sorted(code_paths(lines, levels, file).values())
     edges = (edge for path in paths for edge in zip((None, *path), path, strict=False))
     return codes, Taxonomy.from_edges(edges)
 
@@ -143,7 +142,6 @@ def labels_in(
     places: Sequence[int],
     *,
     grow: bool = False,
-    single: bool = False,
     levels: Sequence[int] | None = None,
 ) -> list[Any]:
     """Return each row's label in a taxonomy. With `grow`, a path that it lacks is kept.
@@ -152,8 +150,6 @@ def labels_in(
     """
     known: dict[Names, Any] = {}
     lacking: dict[Names, str] = {}
-    if grow and not single:
-        _refuse_several(file, rows, places, finder.sep)
     cells = [tuple(row.cells[i] for i in places) for row in rows]
     for row, given in zip(rows, cells, strict=True):
         if given in known or given in lacking:
@@ -163,7 +159,7 @@ def labels_in(
         if whole or finder.find(path):
             known[given] = finder.label(given[0] if len(given) == 1 else path, file, row.line)
         elif grow and levels:
-            known[given] = NewPath(code_path(given[0], levels, f"{file}, line {row.line}"))
+            known[given] = NewPath(code_paths({given[0]: row.line}, levels, file)[given[0]])
         elif grow:
             known[given] = finder.complete(path)
         else:

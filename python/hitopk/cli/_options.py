@@ -64,7 +64,7 @@ Costs = Annotated[
 ]
 MinReward = Annotated[
     float | None,
-    Option(min=0, help="End a row before its first pick worth less than this. It may get none."),
+    Option(min=0, help="Stop at the first pick whose reward is below this, which may leave none."),
 ]
 Methods = Annotated[
     Method,
@@ -92,5 +92,5 @@ Encoder = Annotated[
     ),
 ]
 NewRows = Annotated[
-    bool, Option(help="Vouch that the rows are new, even where they repeat training texts.")
+    bool, Option(help="Treat the rows as new, even where they repeat the training texts.")
 ]

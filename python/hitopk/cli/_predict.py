@@ -27,7 +27,7 @@ def predict(
         bool, Option(help="Add each row's status (index, auto, review or unknown) and its code.")
     ] = False,
     flag: Annotated[
-        bool, Option("--flag", help="Add a column for whether the model knew nothing in the row.")
+        bool, Option("--flag", help="Add a column that marks rows with no known word or value.")
     ] = False,
     explain: Annotated[
         bool, Option("--explain", help="Add each pick's levels, with their words and rewards.")

@@ -74,7 +74,7 @@ class SavedModel:
         record = self.model._fit
         finder = NodeFinder(taxonomy, record.get("sep"), record.get("notations"))
         table, levels = (
-            read_labelled(path, self.kinds, options, reading, finder),
+            read_labelled(path, self.kinds, options, reading, finder, finder.sep),
             record.get("code_levels"),
         )
         grow = bool(levels) or taxonomy._graph.labels_are_paths

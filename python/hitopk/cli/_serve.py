@@ -20,7 +20,9 @@ def serve(
     ] = None,
     hold: Annotated[
         int,
-        Option(min=1, metavar="SECONDS", help="When an unanswered row may go to someone else."),
+        Option(
+            min=1, metavar="SECONDS", help="How long before an unanswered row goes to someone else."
+        ),
     ] = 600,
     host: Annotated[
         str, Option(metavar="ADDRESS", help="Where to listen. Beyond loopback, set HITOPK_TOKEN.")

@@ -22,7 +22,10 @@ _SECTION = "Reading the taxonomy"
 class TaxonomyOptions(NamedTuple):
     """The options that say how to read a taxonomy's file."""
 
-    sep: Annotated[str, Option(help="What separates the names in a path.", section=_SECTION)] = ">"
+    sep: Annotated[
+        str | None,
+        Option(help="What separates the names in a path. By default '>'.", section=_SECTION),
+    ] = None
     layout: Annotated[
         str | None,
         Option(
@@ -109,6 +112,7 @@ class TaxonomyOptions(NamedTuple):
             "code_levels": self.levels,
             "delimiter": as_delimiter(self.delimiter),
         }
+        options["sep"] = ">" if self.sep is None else self.sep
         try:
             found = read_taxonomy_file(path, descriptions or None, dag=dag, **options)
         except HitopkError as error:
@@ -127,7 +131,7 @@ class TaxonomyOptions(NamedTuple):
         """Read a file, if there is one. Otherwise the options that describe it are refused."""
         if path is not None:
             return self.read(path, descriptions=descriptions)
-        if self._replace(sep=">", code_levels=None) != TaxonomyOptions():
+        if self._replace(sep=None, code_levels=None) != TaxonomyOptions():
             raise ValueError("--layout and the like describe a taxonomy's file, so pass --taxonomy")
         return None
 

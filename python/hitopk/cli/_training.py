@@ -1,7 +1,9 @@
 """What `fit` and `audit` have in common: from options and tables to a classifier and its rows."""
 
 import sys
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -17,8 +19,9 @@ from hitopk.cli._table_options import TableOptions
 from hitopk.cli._taxonomy_options import TaxonomyOptions
 from hitopk.io._labels import NodeFinder
 from hitopk.io._names import fold
+from hitopk.io._output import EXPORT_COLUMNS
 from hitopk.io._source import warn
-from hitopk.io._table import Reading
+from hitopk.io._table import Reading, open_table
 from hitopk.io.taxonomy.guess._choice import code_levels_for
 from hitopk.metrics._truths import as_pairs
 from hitopk.serving._encoder import Encoder
@@ -35,6 +38,8 @@ class Training(NamedTuple):
     entries: dict[str, set[Any]]
     record: dict[str, Any]
     """What the command adds to the file's account of how it was fitted."""
+    picked: list[bool]
+    """Which rows come from the service's picks, beside other tables."""
 
 
 class TrainingOptions(NamedTuple):
@@ -48,7 +53,7 @@ class TrainingOptions(NamedTuple):
         Path | None,
         Option(
             metavar="MODEL",
-            help="Reuse this model's columns, taxonomy and options, but for those given.",
+            help="Reuse this model's columns, taxonomy and options, unless you pass others.",
         ),
     ] = None
     taxonomy: Annotated[Path | None, Option(help="The file that the labels are ids of.")] = None
@@ -107,13 +112,20 @@ class TrainingOptions(NamedTuple):
 
         reading, tables = self.tables.reading, []
         finder = tree and NodeFinder(tree, sep, record.get("notations"))
-        for path in paths:
+        exports = [len(paths) > 1 and _is_export(path) for path in paths]
+        for path, is_export in zip(paths, exports, strict=True):
+            # The options that describe a file are for the user's own tables.
+            own = (
+                (labels._replace(label_sep=""), Reading(decimal="."))
+                if is_export
+                else (labels, reading)
+            )
             with progress(f"Reading {path.name}"):
-                tables.append(read_labelled(path, kinds, labels, reading, finder))
+                tables.append(read_labelled(path, kinds, own[0], own[1], finder, sep))
         first = next((name for name, kind in (kinds or {}).items() if kind == "text"), "")
         entries = []
-        if index:  # The options that describe a file are the tables'.
-            entries.append(read_labelled(index, {first: "text"}, labels, Reading(), finder))
+        if index:
+            entries.append(read_labelled(index, {first: "text"}, labels, Reading(), finder, sep))
         found, tree = labels_of([*tables, *entries], labels, finder, sep, record.get("code_levels"))
         X = [row for each in tables for row in each.features.records(each.rows)]
         y = [label for each in found[: len(tables)] for label in each]
@@ -127,7 +139,9 @@ class TrainingOptions(NamedTuple):
             tree.classes if has_text or not paths else ()
         )
         _check_classes(paths[0] if paths else None, tree, classes, classifier)
-        return Training(classifier.set_params(taxonomy=tree), tables, X, y, settled, record)
+        marks = zip(tables, exports, strict=True)
+        picked = [is_export and not all(exports) for each, is_export in marks for _ in each.rows]
+        return Training(classifier.set_params(taxonomy=tree), tables, X, y, settled, record, picked)
 
     def _classifier(self, rules: dict[str, Any]) -> tuple[Any, LabelOptions, dict[str, Any]]:
         """Return a classifier, where its labels are and how they are read. --like fills gaps."""
@@ -135,7 +149,7 @@ class TrainingOptions(NamedTuple):
             raise ValueError(
                 "--description names a column of a taxonomy's file, so pass --taxonomy"
             )
-        if not self.file.sep:
+        if self.file.sep == "":
             raise ValueError("--sep cannot be empty")
         old = self.like and load_to_describe(self.like)
         before = old._fit if old else {}
@@ -144,23 +158,44 @@ class TrainingOptions(NamedTuple):
             labels = labels._replace(label=["label"])
         found = self.file.read_optional(self.taxonomy, descriptions=self.description)
         tree, descriptions = found[:2] if found else (None, None)
+        inputs = self.inputs
+        if old and any(inputs):  # A kind that is not given keeps its columns.
+            named = inputs.kinds(())
+            kept = {
+                x: kind for x, kind in old.inputs.items() if isinstance(x, str) and x not in named
+            }
+            inputs = InputOptions(
+                *(
+                    own or [x for x in kept if kept[x] == kind]
+                    for kind, own in inputs._asdict().items()
+                )
+            )
         given: dict[str, Any] = rules | {
             "taxonomy": tree,
             "descriptions": descriptions or None,
-            "inputs": self.inputs.kinds(labels.label or ()) or None,
+            "inputs": inputs.kinds(labels.label or ()) or None,
             "costs": opt.parse_costs(self.costs),
-            "sep": None if self.file.sep == ">" else self.file.sep,
+            "sep": self.file.sep,
             "encoder": self.encoder,
             "encoder_prompt": self.encoder_prompt,
             "distill": self.distill or None,
             "n_jobs": self.jobs or -1,
         }
         given = {name: value for name, value in given.items() if value is not None}
+        if given.get("precision") == 0:
+            given |= {"precision": None, "min_depth": given.get("min_depth")}
+        if self.file.levels and tree is None:
+            given["taxonomy"] = None
         classifier = (
             hitopk.TextClassifier.like(old, **given) if old else hitopk.TextClassifier(**given)
         )
         if old and classifier.inputs is None:  # A model of plain texts reads the column "text".
             classifier.set_params(inputs={"text": "text"})
+        if not all(isinstance(name, str) for name in classifier.inputs or ()):
+            raise ValueError(
+                f"{self.like} has no names for its columns. Name them with --text, --category "
+                "or --number."
+            )
         if classifier.encoder is not None:
             from hitopk._training.embedding import load_encoder
 
@@ -175,11 +210,25 @@ class TrainingOptions(NamedTuple):
         record: dict[str, Any] = {"label_sep": labels.label_sep, "na": labels.na}
         record["notations"] = (found.notations if found else before.get("notations")) or None
         if classifier.taxonomy is None:
-            record["code_levels"] = self.file.levels or before.get("code_levels")
+            record["code_levels"] = self.file.levels or (
+                before.get("code_levels") if labels.label == before.get("labels") else None
+            )
         record = {name: value for name, value in record.items() if value is not None}
         record["labels"] = labels.label or []
         record["taxonomy"] = "labels" if classifier.taxonomy is None else "given"
         return classifier, labels, record
+
+
+def _is_export(path: Path) -> bool:
+    """Whether `hitopk export` wrote a table."""
+    if path.is_file():
+        with (
+            suppress(ValueError),
+            warnings.catch_warnings(action="ignore"),
+            open_table(path, EXPORT_COLUMNS, Reading()) as table,
+        ):
+            return table.columns[-len(EXPORT_COLUMNS) :] == EXPORT_COLUMNS
+    return False
 
 
 def has_values(records: Any, names: Any) -> bool:

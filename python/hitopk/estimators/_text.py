@@ -136,8 +136,8 @@ class TextClassifier(TopKClassifier):
     def like(cls, model: CompiledModel, **changes: Any) -> Self:
         """Return an unfitted classifier with a saved model's inputs, taxonomy and options.
 
-        A taxonomy that came from the labels will come from the new ones. A file holds no text of
-        its index, so pass that to `fit` again.
+        A taxonomy that came from the labels will come from the new ones. A file holds only
+        hashes of its index, so `fit` needs that index again, or ``index={}``.
 
         Parameters
         ----------
@@ -146,9 +146,19 @@ class TextClassifier(TopKClassifier):
         **changes
             Parameters to set otherwise, such as a new `taxonomy`.
         """
-        return cls(**parameters_of(model, changes))
+        classifier = cls(**parameters_of(model, changes))
+        classifier._needs_index = model._has_index
+        return classifier
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: Any = None, *, index: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: Any = None,
+        *,
+        index: Any = None,
+        train_only: Any = None,
+    ) -> Self:
         """Learn from labelled rows, and from the classes' names and descriptions.
 
         Parameters
@@ -162,7 +172,14 @@ class TextClassifier(TopKClassifier):
         index : mapping from text to a label or a set of them, optional
             Texts whose classes are settled. A row whose first text is one of these, case and
             spacing aside, gets its class as the first pick. They are training text too.
+        train_only : array-like of bool of shape (n,), optional
+            Rows that are never held out to prove `precision`, because they are no fair sample
+            of new rows. Corrections from a review are such rows.
         """
+        if index is None and getattr(self, "_needs_index", False):
+            raise ValueError(
+                "the model that this is like has an index. Pass it again, or index={}."
+            )
         self._forget()
         check_loss(self.taxonomy, self.costs, self.weights)
         inputs, column = check_inputs(self.inputs), getattr(y, "name", None)
@@ -205,8 +222,15 @@ class TextClassifier(TopKClassifier):
         if self.precision is None:
             trained = train(rows)
         else:
+            is_fixed = np.zeros(len(sources), bool)
+            if train_only is not None:
+                if np.shape(train_only) != (
+                    count := len(as_table(X, inputs)) // len(inputs.kinds),
+                ):
+                    raise ValueError(f"X has {count} rows, and train_only must have one value each")
+                is_fixed = np.asarray(train_only, bool)[sources]
             trained = train_and_prove(
-                train, inputs, rows, sources, entries, self.precision, record["min_depth"]
+                train, inputs, rows, sources, is_fixed, entries, self.precision, record["min_depth"]
             )
         self._model, classes, decoder, self.encoder_weight_ = trained
         self._set_classes(classes, decoder)

@@ -4,6 +4,8 @@ import csv
 import datetime
 import io
 import json
+import math
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -18,6 +20,9 @@ from hitopk.io._table import Table
 from hitopk.io._workbook_output import extend_sheet, write_sheet
 
 Write: TypeAlias = Callable[[list[list[Any]]], None]
+
+EXPORT_COLUMNS = ["picked_by", "picked_at", "model"]
+"""The last columns of a table of picks, by which it is known."""
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 _FORMATS = {"ndjson": "jsonl", **{name: name for name in ("tsv", "jsonl", "xlsx", "parquet")}}
@@ -73,7 +78,7 @@ def open_extended(
     if source and source.kind == form == "parquet" and width:
         with _open(path, form) as out, write_parquet(out, columns, source, table.places) as write:
             yield lambda _, cells: write(cells)
-    elif source and table.sheet and table.header_line and form == "xlsx":
+    elif source and table.sheet and form == "xlsx":
         lines: dict[int, Sequence[Any]] = {table.header_line: list(columns)}
         with _open(path, form) as out:
             yield lambda rows, cells: lines.update(zip((x.line for x in rows), cells, strict=True))
@@ -100,14 +105,23 @@ def _open(path: Path | None, form: str) -> Iterator[Any]:
 def _value(cell: Any, unfit: Any) -> Any:
     """Return the value that a cell came from, unless it is `unfit` or would show otherwise."""
     value = getattr(cell, "value", cell)
-    is_formatted = isinstance(cell, Stored) and as_cell(value) != cell
+    is_formatted = isinstance(cell, Stored) and as_cell(value) != cell and not _is_rounded(cell)
     return cell if is_formatted or isinstance(value, unfit) else value
+
+
+def _is_rounded(cell: Any) -> bool:
+    """Whether a workbook's format hides some of a number's digits, which must not be lost."""
+    value = getattr(cell, "value", None)
+    is_plain = isinstance(value, float) and re.fullmatch(r"\d+(\.\d+)?", cell)
+    return bool(is_plain) and not math.isclose(float(cell), value or 0)
 
 
 def _as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
     if isinstance(written := getattr(cell, "value", None), str):
         cell = written
+    elif _is_rounded(cell):
+        cell = repr(written)
     if "\r" in cell:
         cell = cell.replace("\r\n", "\n").replace("\r", "\n")
     return f"'{cell}" if is_formula(cell) else cell
@@ -122,7 +136,9 @@ def _text(stream: Any, form: str, header: list[str]) -> Iterator[Write]:
         if form == "jsonl":
             for row in rows:
                 cells = zip(header, row, strict=True)
-                record = {key: _value(x, datetime.date) for key, x in cells if x is not ABSENT}
+                record = {
+                    _value(key, ()): _value(x, datetime.date) for key, x in cells if x is not ABSENT
+                }
                 print(json.dumps(record, ensure_ascii=False, default=str), file=text)
         else:
             writer = csv.writer(text, delimiter="\t" if form == "tsv" else ",", lineterminator="\n")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from hitopk._utils.checks import abridge
+from hitopk.io._headings import words
 from hitopk.io._labels import NodeFinder
 from hitopk.io._names import fold
 from hitopk.io._numbers import NumberReader, is_number
@@ -207,14 +208,21 @@ def _by_position(
     header = head[start - 1].cells if start else []
     before = header[: -len(numbering)] if (numbering := _numbering(header)) else []
     if not numbering and len(header) == len(classes):
-        known = {*names, *(fold(str(label)) for label in classes)}
-        for heading in header:  # Such as "p_Apple". A mere number is a column's.
-            parts = [heading, *re.split(r"[_:.=( ]", heading.rstrip(")"), maxsplit=1)[1:]]
-            if any(fold(part) in known and not part.isdigit() for part in parts):
-                raise ValueError(
-                    f"{records.file}: the heading {heading!r} seems to name a class, and the "
-                    "others cannot all be matched. Head each column with its class's label."
-                )
+        numbers = [int(x[0]) for heading in header if (x := re.search(r"\d{1,9}(?=\D*$)", heading))]
+        ids = [str(label).lstrip("0") or "0" for label in classes]
+        if len(numbers) == len(header):  # Such as V1 and V2, which must count the columns.
+            counts = numbers in (list(range(len(ids))), list(range(1, len(ids) + 1)))
+            is_doubtful = not counts or (
+                set(map(str, numbers)) == set(ids) and ids != list(map(str, numbers))
+            )
+        else:  # Such as p_Apple.
+            text = " ".join(f" {words(heading)} " for heading in header)
+            is_doubtful = any(f" {words(name)} " in text for name in [*names, *ids] if name[1:])
+        if is_doubtful:
+            raise ValueError(
+                f"{records.file}: the headings {abridge(header)} seem to name classes, and cannot "
+                "all be matched. Head each column with its class's label, or remove the header."
+            )
         warn(
             f"{records.file}: the headings {abridge(header)} are no labels of the "
             "taxonomy, so the columns were read in the order of --classes."

@@ -160,7 +160,7 @@ def _is_json(head: list[str]) -> bool:
 
 
 def _is_fasttext(head: list[str]) -> bool:
-    return bool(_records.FASTTEXT.match("".join(head[:20]).lstrip()))
+    return bool(_records.FASTTEXT.search(next(filter(str.strip, head), "")))
 
 
 def check_reading(source: Source, reading: Reading) -> None:

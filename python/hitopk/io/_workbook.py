@@ -130,9 +130,8 @@ def _shown(cell: Any) -> str:
 
 def _formatted(value: float, pattern: str) -> str | None:
     """Apply a format that is made of digits and plain text, such as 0.00 or 00-0000."""
-    parts = [
-        (x[3] or "", x[1] or x[2] or "") for x in _FORMAT_PARTS.finditer(pattern.split(";")[0])
-    ]
+    section = pattern.split(";")[0].replace("#,##", "")  # No code has a mark between thousands.
+    parts = [(x[3] or "", x[1] or x[2] or "") for x in _FORMAT_PARTS.finditer(section)]
     marks = [mark for mark, _ in parts]
     if "0" not in marks or not set(marks) <= {*"0#.- :", ""}:
         return None

@@ -131,13 +131,13 @@ def prove_confidence(
         sizes = (
             x for x in 1.1 ** np.arange(100) if max(proved(s, x) for s in _STARTS) >= precision
         )
-        advice = "Lower the precision: the model is not that sure of any share of them."
+        advice = "The model is not right often enough, even where it is surest."
         if (times := next(sizes, None)) is not None:
             advice = (
                 f"Lower the precision, or hold out more rows: about {math.ceil(rows * times):,}."
             )
         raise HitopkError(
-            f"no confidence reaches a precision of {precision:g}: these {rows} rows prove "
+            f"no confidence reaches a precision of {precision:g}: these {rows:,} rows prove "
             f"at most {best:g}. {advice}",
             kind="unproved",
         )

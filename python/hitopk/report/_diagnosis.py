@@ -90,9 +90,9 @@ def list_decisions(rates: list[DecisionRate]) -> Listing:
         )
         for status, depth, count, share, right in rates
     ]
-    caption = "A code is right if a true class is at or under it."
+    caption = "A code is right if it is the true class or one of its ancestors."
     if not any(rate.status == "auto" for rate in rates):
-        caption = "No row is automatic. That needs a model that was fitted with a precision."
+        caption = "No row is automatic. To code rows automatically, fit with a precision."
     return Listing("Decisions", caption, ("Status", "Depth", "Rows", "Share", "Precision"), rows, 0)
 
 
@@ -118,7 +118,7 @@ def _confused(evaluation: Evaluation) -> Listing:
         )
         for pair in _figures.confused(evaluation)
     ]
-    caption = "Wrong first picks, out of the true class's rows." if rows else "There are none."
+    caption = "How many of a class's rows got this wrong first pick." if rows else "There are none."
     return Listing("Most confused pairs", caption, ("True class", "First pick", "Rows"), rows, 2)
 
 

@@ -38,7 +38,13 @@ class Catalog:
 
     def scope(self, node_ids: list[Any] | None, where: str) -> list[Any] | None:
         """Return `within` or `exclude` as the model takes it. An empty list is no scope."""
-        return [self.label(self.find(each, where)) for each in node_ids] if node_ids else None
+        nodes = [self.find(each, where) for each in node_ids or ()]
+        for node in nodes if where == "exclude" else ():
+            if node not in self._classes and self._graph.children[node]:
+                raise Refusal(
+                    422, f"exclude has {quote(self.label(node))}, a branch and not a class"
+                )
+        return list(map(self.label, nodes)) or None
 
     def children(self, node: int) -> list[dict[str, str]]:
         """Describe the nodes directly under one."""

@@ -11,8 +11,9 @@ from sqlalchemy import select
 
 from hitopk._utils.checks import abridge
 from hitopk.io._names import fold
-from hitopk.io._output import open_output, output_format
+from hitopk.io._output import EXPORT_COLUMNS, open_output, output_format
 from hitopk.io._source import warn
+from hitopk.server._intake import file_digest
 from hitopk.server._schema import picks, queue_rows, queues
 from hitopk.server._store import Store
 
@@ -38,8 +39,8 @@ def export_picks(
     output : str, path or None
         None is standard output.
     review : str or path, optional
-        The name of a table that was reviewed. Write that table instead, with each row's
-        code and who or what gave it.
+        A table that was reviewed, or its name if the file is gone. Write that table instead,
+        with each row's code and who or what gave it.
     format : {"csv", "tsv", "jsonl", "xlsx", "parquet"}, optional
         By default, what the output's name implies, or CSV.
     """
@@ -48,7 +49,7 @@ def export_picks(
     with closing(Store(store, create=False)) as opened:
         if review is None:
             return _write_picks(opened, path, form)
-        total, unfinished = write_queue(opened, _find_queue(opened, Path(review).name), path, form)
+        total, unfinished = write_queue(opened, _find_queue(opened, Path(review)), path, form)
     if unfinished:
         warn(f"{unfinished:,} of {total:,} rows have not been reviewed yet, and have no code.")
     return total
@@ -75,14 +76,18 @@ def write_queue(store: Store, queue_id: str, path: Path | None, form: str) -> tu
     return queue.row_count, unfinished
 
 
-def _find_queue(store: Store, name: str) -> str:
+def _find_queue(store: Store, path: Path) -> str:
+    """Return the latest queue of a file or, if the file is gone, of any that had its name."""
     with store.transaction(writes=False) as connection:
-        found = connection.execute(select(queues).order_by(queues.c.opened_at))
-        ids = {queue.name: queue.id for queue in found}
-    if name not in ids:
-        known = f"It has {abridge(list(ids), 12)}." if ids else "It has none."
-        raise ValueError(f"{store.name} has no reviewed table named {name!r}. {known}")
-    return ids[name]
+        found = connection.execute(select(queues).order_by(queues.c.opened_at)).all()
+    digest = file_digest(path) if path.is_file() else None
+    own = [x for x in found if (x.id.startswith(digest) if digest else x.name == str(path))]
+    if not own:
+        known = (
+            f"It has {abridge(list({x.name: 0 for x in found}), 12)}." if found else "It has none."
+        )
+        raise ValueError(f"{store.name} has no review of {path} as that file now is. {known}")
+    return own[-1].id
 
 
 def _write_picks(store: Store, path: Path | None, form: str) -> int:
@@ -101,7 +106,7 @@ def _write_picks(store: Store, path: Path | None, form: str) -> int:
     labels = list(dict.fromkeys(name for pick in latest.values() for name in pick.label_cells))
     if len({(*pick.inputs, *pick.label_cells) for pick in latest.values()}) > 1:
         warn("the picks are from models with different columns, so some cells are empty.")
-    header = _distinct([*inputs, *labels, "picked_by", "picked_at", "model"])
+    header = _distinct([*inputs, *labels, *EXPORT_COLUMNS])
     rows = [
         [
             *map(pick.inputs.get, inputs),

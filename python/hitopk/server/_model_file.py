@@ -74,6 +74,7 @@ class ModelFile:
 def _check_inputs(old: Suggester, new: Suggester) -> None:
     """Refuse a model that would fail the requests that clients are sending."""
     if old.reads_one_text and new.reads_one_text:
+        new.former_names = {*old.former_names, *old.inputs} - {*new.inputs}
         return
     if added := [name for name, kind in new.inputs.items() if old.inputs.get(name) != kind]:
         raise ValueError(

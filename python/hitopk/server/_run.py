@@ -51,7 +51,7 @@ def run(
         serve_app(f"{__name__}:worker_app", host, port, workers=workers, factory=True)
 
 
-def serve_app(app: FastAPI | str, host: str, port: int, **options: Any) -> None:
+def serve_app(app: FastAPI | str, host: str, port: int, workers: int = 1, **options: Any) -> None:
     """Run an application with the service's settings."""
     uvicorn.run(
         app,
@@ -61,7 +61,8 @@ def serve_app(app: FastAPI | str, host: str, port: int, **options: Any) -> None:
         log_config=LOGGING_CONFIG | {"loggers": LOGGING_CONFIG["loggers"] | _LOGGERS},
         ws="none",
         timeout_graceful_shutdown=10,
-        **{"workers": 1} | options,
+        workers=workers,
+        **options,
     )
 
 

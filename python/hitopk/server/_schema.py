@@ -39,7 +39,7 @@ picks = Table(
 queues = Table(
     "hitopk_queues",
     _tables,
-    Column("id", Text, primary_key=True),  # A hash of the table's cells.
+    Column("id", Text, primary_key=True),  # A hash of the table's file, and the model's id.
     Column("name", Text, nullable=False),
     Column("header", JSON, nullable=False),
     Column("model", Text, nullable=False),

@@ -32,6 +32,8 @@ class Suggester:
         self.inputs = {str(key): kind for key, kind in model.inputs.items()}
         if self.reads_one_text and model._inputs.names is None:
             self.inputs = {"text": "text"}
+        self.former_names: set[str] = set()
+        """What earlier models called the one text, which their clients may still send."""
         self.encoder = model._inputs.encoder
         self._encoder_lock = threading.Lock()
 
@@ -42,6 +44,8 @@ class Suggester:
         elif not isinstance(row, dict):
             form = f"an object with the keys {abridge(list(self.inputs), 12)}"
             raise Refusal(422, f"{where} must be {'a text, or ' * self.reads_one_text}{form}")
+        elif former := self.former_names.intersection(row):
+            row = dict.fromkeys(self.inputs, row[min(former)]) | row
         record = {}
         for name, kind in self.inputs.items():
             if name not in row:

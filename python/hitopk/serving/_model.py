@@ -313,6 +313,10 @@ class CompiledModel(Picker):
         }
         return unpack(self._contents)[0].get("fit") or old
 
+    @property
+    def _has_index(self) -> bool:
+        return "index.hashes" in unpack(self._contents)[1]
+
     def _overlap(self, keys: Keys) -> Overlap | None:
         """Estimate how much of a table, whose rows have these keys, was among the training rows."""
         seen = unpack(self._contents)[1].get("fit.seen", np.zeros(0))

@@ -11,6 +11,7 @@ from hitopk.io._table import Records, check_width, find_column
 from hitopk.io.taxonomy._frame import cell_at, find_body
 
 _FILLERS = {"NA", "na", "N/A", "n/a", "#N/A", "NULL", "null", "None", "nan", "NaN", "-", "\\N"}
+_MISSING = ("NA", "NaN", "NULL", "#N/A")
 
 
 class Column:
@@ -78,6 +79,12 @@ def _as_typed(rows: list[list[str]], width: int) -> list[list[str]]:
     """Return the columns, less what programs add to cells when they save a table."""
     # "NA" may be a name, but not under another "NA".
     fillers = {a for row in rows for a, b in pairwise(row) if a == b} & _FILLERS
+    # Nor is it one if it ends the rows of several groups, and stands nowhere else.
+    for word in _MISSING:
+        found = [(row.index(word), row) for row in rows if word in row]
+        is_last = all(at > 1 and not any(row[at + 1 :]) for at, row in found)
+        if is_last and len({(*row[:at],) for at, row in found}) > 1:
+            fillers.add(word)
     columns = [[cell_at(row, i) for row in rows] for i in range(width)]
     for column in columns:  # A CSV made for Excel keeps a code's zeros as ="0110".
         column[:] = [x[2:-1] if x[:2] + x[-1:] == '=""' else x for x in column]

@@ -21,22 +21,19 @@ def read_codes(
     cells, orphans = draft.cells, list[str]()
     refuse_mangled(cells, code)
     rows = list(zip(cells.lines, code.cells, cells.texts(name), strict=True))
-    if levels:
-        paths = [code_path(x, levels, f"{draft.file}, line {line}") for line, x, _ in rows]
+    if levels or (draft.sep != ">" and any(draft.sep in x for x in code.values)):
+        if levels:
+            paths = code_paths(dict(zip(code.cells, cells.lines, strict=True)), levels, draft.file)
+        else:
+            paths = {x: _stems(x, draft.sep, code.values) for x in code.cells}
         return draft.from_links(
-            (line, above, own, called if own == path[-1] else "")
-            for (line, _, called), path in zip(rows, paths, strict=True)
-            for above, own in zip((None, *path), path, strict=False)
+            (line, above, node, called if node == own else "")
+            for line, own, called in rows
+            for above, node in zip((None, *paths[own]), paths[own], strict=False)
         )
     if fall := restart(code):
         raise lost_zeros(cells, code, fall)
-    if draft.sep != ">" and any(draft.sep in x for x in code.values):
-        parents = {
-            x: next(filter(code.values.__contains__, _stems(x, draft.sep)), None)
-            for x in code.values
-        }
-    else:
-        parents = code_parents(cells, code, orphans)
+    parents = code_parents(cells, code, orphans)
     if guesses := [f"{x} is under {parents[x] or 'the root'}" for x in orphans]:
         draft.notes.append(
             f"{draft.file}: some codes' parents have no row, so {first_few(guesses)}."
@@ -56,22 +53,31 @@ def check_levels(levels: Iterable[int]) -> list[int]:
     return levels
 
 
-def code_path(code: str, levels: Sequence[int], where: str) -> Names:
-    """Return a code's groups and then the code. A level's length counts letters and digits."""
-    ends = [match.end() for match in re.finditer(r"[^\W_]", code)]
-    if len(ends) < levels[-1] and len(ends) not in levels:
-        raise ValueError(
-            f"{where}: the code {code!r} has {len(ends)} letters and digits, and no level has. "
-            "Has it lost a leading zero?"
-        )
-    return (*(code[: ends[level - 1]] for level in levels if level < len(ends)), code)
+def code_paths(lines: dict[str, int], levels: Sequence[int], file: str) -> dict[str, Names]:
+    """Return each code's groups and then the code. A level's length counts letters and digits."""
+    paths, longest = {}, re.sub(r"[^\W_]", "9", max(lines, key=len))
+    for code, line in lines.items():
+        ends = [match.end() for match in re.finditer(r"[^\W_]", code)]
+        if not longest.startswith(re.sub(r"[^\W_]", "9", code)):
+            raise ValueError(
+                f"{file}, line {line}: {code!r} is not laid out as {max(lines, key=len)!r} is, so "
+                "their levels have no fixed lengths. Give their separator as sep instead."
+            )
+        if len(ends) < levels[-1] and len(ends) not in levels:
+            raise ValueError(
+                f"{file}, line {line}: the code {code!r} has {len(ends)} letters and digits, and "
+                "no level has. Has it lost a leading zero?"
+            )
+        paths[code] = (*(code[: ends[level - 1]] for level in levels if level < len(ends)), code)
+    return paths
 
 
 def refuse_mangled(cells: Cells, column: Column) -> None:
     """Refuse codes of which a spreadsheet has made some into numbers or dates."""
     rows = zip(cells.lines, column.cells, strict=True)
     found = [f"{x} (line {line})" for line, x in rows if _MANGLED.fullmatch(x)]
-    if 0 < len(found) < len(column.filled) / 2:
+    are_dates = all(re.match(r"\d{4}-", x) for x in found)  # Then most must be codes.
+    if 0 < len(found) < len(column.filled) / (2 if are_dates else 1):
         raise ValueError(
             f"{cells.file}: a spreadsheet seems to have turned codes in {column.title!r} into "
             f"numbers or dates: {first_few(found)}. Import the original with that column as text."
@@ -94,8 +100,10 @@ def last_numbers(codes: Iterable[str]) -> list[set[int]]:
     return [x for x in numbers.values() if x >= {1, 10}]
 
 
-def _stems(code: str, sep: str) -> list[str]:
-    return [code[: x.start()] for x in re.finditer(re.escape(sep), code[:_LONGEST_CODE])][::-1]
+def _stems(code: str, sep: str, known: set[str]) -> Names:
+    """Return a code as far as each separator, and then whole. A group's may end in one."""
+    cuts = re.finditer(f"{re.escape(sep)}(?=.)", code[:_LONGEST_CODE])
+    return (*(code[: x.end() if code[: x.end()] in known else x.start()] for x in cuts), code)
 
 
 def restart(column: Column) -> str:

@@ -68,7 +68,7 @@ def read_parents(draft: Draft, key: Column, parent: Column, name: Column | None 
         for line, above, own, called in rows
         for x in above or [""]
     ]
-    rooted = any(above in (None, own) for _, above, own, _ in links)
+    rooted = key.is_full and any(above in (None, own) for _, above, own, _ in links)
     for line, above, _, _ in links:
         if rooted and above and above not in ids:
             raise ValueError(

@@ -31,6 +31,15 @@ def read_levels(
     if not code and len(levels[-1]) == 2 and levels[-1][0].variety == 1:
         code = levels[-1][0]
     paths = list(rows_of([level[-1] for level in levels]))
+    first: dict[Names, tuple[int, str]] = {}
+    for line, path, own in zip(cells.lines, paths, levels[-1][0].cells, strict=True):
+        start, other = first.setdefault(path, (line, own))
+        if other != own and not code:
+            raise ValueError(
+                f"{cells.file}, lines {start} and {line}: {other!r} and {own!r} have one path, and "
+                "other codes recur, so they cannot be ids. To make one class of such rows, leave "
+                f"{levels[-1][0].title!r} out of the columns."
+            )
     # A level that many rows pass over is optional. In one row, it is a mistake.
     if sum(not all(x[: sum(map(bool, x))]) for x in paths) > FEW_REPEATS:
         paths = [tuple(filter(None, x)) for x in paths]

@@ -119,7 +119,8 @@ class Draft:
             start, above, called = first.setdefault(code, (line, parent, name))
             if above != parent and not (shared or self.dag):
                 shared = (
-                    f"{file}, lines {start} and {line}: {code!r} has two parents, "
+                    f"{file}, {f'lines {start} and' if start < line else 'line'} {line}: "
+                    f"{code!r} has two parents, "
                     f"{above or 'the root'!r} and {parent or 'the root'!r}, so this is not a tree."
                 )
             if name and not called:
@@ -147,8 +148,9 @@ class Draft:
             raise HitopkError(shared, *advice, kind="two_parents")
         if merged := [renamed[code] for code in self.taxonomy.classes if code in renamed]:
             raise HitopkError(
-                f"{file}: two classes have one id: {first_few(merged)}. If each id is one class "
-                "with several names, leave the column of names out of ",
+                f"{file}: two classes have one id: {first_few(merged)}. Has a spreadsheet cut "
+                "1.10 to 1.1? If each id is one class with several names, leave the column of "
+                "names out of ",
                 Remedy({"columns": None}),
                 kind="two_names",
             )

@@ -30,7 +30,8 @@ Line: TypeAlias = tuple[int, str]
 _ID_FIRST = re.compile(r"(\S+?)(?:\s+[-–:=|]\s+|:\s+|\s*[\t,;]\s*)(.+)")
 _CODE_FIRST = re.compile(r"(\S+)\s+(?:[-–:=|]\s+)?(.+)")
 _INDENT = re.compile(r"(?:[\s│├└─]|[|+`\\]--+|\|(?=\s\s))*(?:[-*+•] +)?")
-_ITEM = re.compile(r"^(\s*)[-*+] +")
+_ITEM = re.compile(r"^(\s*)(?:[-*+]|\d+[.)]) +")
+_CELL_END = re.compile(r"[\t;|]|,(?! )")
 _QUOTED = re.compile(r'(?<![^,;\t\n])"(?:[^"]++|"")*+"(?![^,;\t\n])')
 _FIELD = re.compile(r"([A-Za-z][\w-]*): +(.*?)(?:\s\s+|\t|$)")
 
@@ -55,7 +56,7 @@ def taxonomy_records(
         return "obo", _keyed(obo_records(whole, file), file)
     if outline := _markdown(lines, file):
         return "table", _outline(outline, file)
-    lines = ["\n" if _is_comment(line, sep) else line for line in lines]
+    lines = _without_comments(lines, sep, wanted)
     filled = [(number, line.rstrip()) for number, line in enumerate(lines, 1) if line.strip()]
     if not filled:
         raise ValueError(f"{file} is empty")
@@ -101,7 +102,9 @@ def _table(
     head = [list(map(unquoted, text.split(separator))) for text in texts[:20]]
     headed = any((sum(map(bool, x)) > 1 and is_header(x)) or count_named(x, wanted) for x in head)
     has_paths = sum(sep in text for text in texts) >= len(texts) / 3
-    if not headed and (layout == "indented" or (not has_paths and _is_indented(texts, separator))):
+    if not headed and (
+        (layout == "indented" and not wanted) or (not has_paths and _is_indented(texts, separator))
+    ):
         return _outline(filled, file)
     if not headed and sum("," in x for x in texts) < len(texts) / 2 and separator == ",":
         separator = "," if re.search(",(?! )", "\n".join(texts)) else ONE_COLUMN  # Only in names.
@@ -133,18 +136,34 @@ def _adjacent(rows: list[Row]) -> list[Row] | None:
     return [Row(0, ["parent", "child"]), *edges]
 
 
+def _without_comments(lines: list[str], sep: str, wanted: Sequence[str]) -> list[str]:
+    """Empty the comments. Where columns are named, a line with all their cells is none."""
+    body = [_CELL_END.split(x) for x in lines[:HEAD] if x.strip() and not _is_comment(x, sep)]
+    kept, width = [], len(body[0]) if body and wanted else 0
+    are_codes, has_begun = looks_coded([cells[0] for cells in body]), False
+    for line in lines:
+        if _is_comment(line, sep):
+            cells = _CELL_END.split(line)
+            is_row = (has_begun and not are_codes) or count_named(cells, wanted)
+            line = line if is_row and len(cells) == width > 1 else "\n"
+        has_begun = has_begun or bool(line.strip())
+        kept.append(line)
+    return kept
+
+
 def _is_comment(line: str, sep: str) -> bool:
     """Whether a line is a comment, rather than a path or a row that starts with "#"."""
     text = line.strip()
     if text.startswith("#"):
-        return text[1:2] in " #" or not re.search(rf"[,;\t]|{re.escape(sep)}", text)
+        is_indented = text[1:2] == "\t" and not is_header(text[1:].split("\t"))
+        return is_indented or text[1:2] in " #" or not re.search(rf"[,;\t]|{re.escape(sep)}", text)
     return bool(ASIDE.match(text))
 
 
 def _markdown(lines: list[str], file: str) -> list[Line]:
     """Return a Markdown outline with its headings as indented levels, or else nothing."""
     filled = [(n, x.rstrip()) for n, x in enumerate(lines, 1) if x.strip() and not ASIDE.match(x)]
-    marks = [len(found[1]) if (found := re.match(r"(#+) +\w", x)) else 0 for _, x in filled]
+    marks = [len(found[1]) if (found := re.match(r"(#+) +[^\s#=*-]", x)) else 0 for _, x in filled]
     others = [line for line, mark in zip(filled, marks, strict=True) if not mark]
     items = sum(bool(_ITEM.match(text)) for _, text in others)
     if marks[:1] == [1] and marks.count(1) == 1:  # The title.

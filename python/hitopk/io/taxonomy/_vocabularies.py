@@ -53,7 +53,7 @@ def skos_records(text: str, file: str, syntax: str) -> list[dict[str, Any]]:
 
     names = {own: literals(own, "prefLabel") or literals(own, "label") for own in parents}
     counts = Counter(language for found in names.values() for language, _ in found)
-    chosen = max(counts, key=lambda x: counts[x] * (2 if x == "en" else 1), default="")
+    chosen = max(counts, key=lambda x: counts[x] * {"en": 2.1, "": 2}.get(x, 1), default="")
     terms = {"definition": "definition", "synonyms": "altLabel", "note": "scopeNote"}
     return [
         {
@@ -86,9 +86,12 @@ def _concepts(facts: dict[str, dict[str, list[Any]]], named: Any) -> dict[str, l
             for other in (x.value for x in others if kind in _LINKS and x.value != own):
                 parent, child = (other, own) if kind == term else (own, other)
                 link(child, kind, parent)
-    if not any(links.values()):
+    if not links:
         for own, said in list(facts.items()):
-            for x in said["subClassOf"]:
+            kinds = {x.value.rpartition("#")[2] for x in said["type"]}
+            if (said["subClassOf"] or "Class" in kinds) and re.match(r"\w+:(?!.*owl#Thing)", own):
+                links.setdefault(own, {})
+            for x in said["subClassOf"] if own in links else ():
                 if isinstance(x, named) and not x.value.endswith("owl#Thing"):
                     link(own, "broader", x.value)
 
@@ -123,10 +126,16 @@ def obo_records(text: str, file: str) -> list[dict[str, Any]]:
         texts = (re.match(r'"((?:[^"\\]|\\.)*)', value) for value in values)
         return [re.sub(r"\\(.)", r"\1", x[1].replace(r"\n", " ")) for x in texts if x]
 
-    def linked(own: str, kind: str) -> list[str]:
-        return [x for x in graph[own] if kind in graph[own][x]]
+    stanzas = (x for x in text.split("\n\n") if re.search(r"^is_obsolete: *true", x, re.MULTILINE))
+    obsolete = {own for x in stanzas for own in re.findall(r"^id: *(\S+)", x, re.MULTILINE)}
 
-    parents = {own: linked(own, "is_a") or linked(own, "part_of") for own in graph}
+    def linked(own: str, kind: str) -> list[str]:
+        return [x for x in graph[own] if kind in graph[own][x] and x not in obsolete]
+
+    parents = {
+        own: linked(own, "is_a") or linked(own, "part_of") or linked(own, "BFO:0000050")
+        for own in graph
+    }
     used = {x for above in parents.values() for x in above}
     return [
         {

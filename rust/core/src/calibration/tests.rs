@@ -1,6 +1,6 @@
 use ndarray::Array2;
 
-use super::ln::ln;
+use crate::simd::ln;
 use super::*;
 use crate::simd::{Real, dispatch, every_way, splat};
 use crate::{Picks, Scorer};

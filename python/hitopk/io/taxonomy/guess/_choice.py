@@ -100,7 +100,11 @@ def _proposals(cells: Cells, layout: str | None, given: Mapping[str, Any]) -> li
         return [Proposal(SURE, "indented", [first, name_beside(cells, own) or own, own])]
     found = list(propose_links(cells))
     if layout or not any(x.evidence == SURE for x in found):
-        found += [*propose_levels(cells), *propose_codes(cells), *propose_outline(cells)]
+        found += [
+            *propose_levels(cells),
+            *propose_codes(cells, given["sep"]),
+            *propose_outline(cells),
+        ]
         found += propose_paths(cells, given["sep"])
     if layout is None:
         return found
@@ -164,10 +168,10 @@ def _no_hierarchy(cells: Cells, layout: str | None) -> HitopkError:
     """Say what was missing, and advise an option that would give a tree."""
     advice: list[Part] = ["A list of a model's classes is what `hitopk decode --classes` takes"]
     code = id_beside(cells)
-    if code and len(shapes := {re.sub(r"[^\W_]", "9", x) for x in code.values}) == 1:
+    if code and len({re.sub(r"[^\W_]", "9", x) for x in code.values}) == 1:
         advice[:0] = [
             "If its codes begin with those of their groups, pass ",
-            code_levels_for(*shapes),
+            code_levels_for(code.filled[0]),
             ". ",
         ]
     # Where spaces split the lines, another `sep` would split them otherwise.
@@ -194,5 +198,8 @@ def _no_hierarchy(cells: Cells, layout: str | None) -> HitopkError:
 def code_levels_for(code: str) -> Remedy:
     """Return an example of `code_levels` that would fit a code."""
     count = len(re.findall(r"[^\W_]", code))
-    levels = range(1, count + 1) if count < 6 else [*range(2, count, 2), count]
+    letters = len(re.split(r"\d", code)[0]) if re.search(r"\d", code) else 0  # Such as a country.
+    levels = (
+        range(min(letters, count) or 1, count + 1) if count < 6 else [*range(2, count, 2), count]
+    )
     return Remedy({"code_levels": tuple(levels)})

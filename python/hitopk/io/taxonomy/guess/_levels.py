@@ -143,6 +143,8 @@ def _levels(columns: list[Column]) -> dict[Column, list[Column]]:
 def _is_level(parts: list[Column], columns: list[Column]) -> bool:
     """Whether a column, or a code and a name, can be a level: not notes, nor bare numbers."""
     key = parts[0]
+    if key.holds(r"\W+"):
+        return False
     if tier(key) or (len(parts) > 1 and len(key.values) > 1):
         return True
     if key.says(NOTE) or sum(map(len, key.filled)) > 150 * len(key.filled):

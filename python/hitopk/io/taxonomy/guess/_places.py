@@ -42,22 +42,26 @@ def propose_paths(cells: Cells, sep: str) -> Iterator[Proposal]:
 def propose_outline(cells: Cells) -> Iterator[Proposal]:
     """Find a column of depths that walks a tree, down by one level and at times up again."""
     for column in cells.columns:
-        numbers = column.says(hint.DEPTH) and column.holds(r"\d{1,3}")
+        numbers = (column.words is None or column.says(hint.DEPTH)) and column.holds(r"\d{1,3}")
         if column.is_full and (numbers or any(x.startswith(("- -", "--")) for x in column.values)):
             depths, code = depths_of(column), id_beside(cells, column)
             steps = [b - a for a, b in pairwise([-1, *depths])]
             name = (name_beside(cells, code) or code) if numbers else column
             if max(steps) == 1 and min(steps) < 0 and name:
-                yield Proposal(SHOWN if max(depths) > 1 else WEAK, "indented", [column, name, code])
+                is_shown = max(depths) > 1 and (column.words is not None or not numbers)
+                yield Proposal(SHOWN if is_shown else WEAK, "indented", [column, name, code])
 
 
-def propose_codes(cells: Cells) -> Iterator[Proposal]:
+def propose_codes(cells: Cells, sep: str) -> Iterator[Proposal]:
     """Find the columns in which most codes have a parent, and nearly all the others are tops."""
     least = 0.75  # Codes that repeat beside ones that do not refer to another classification.
     coded = [x for x in cells.columns if x.is_coded]
     for column in sorted(coded, key=lambda x: (x.holds(".*://.*"), not x.says(ID))):
         if column.variety < least or column.says(DETAIL) or column.holds("[/[].*"):
             continue
+        name = name_beside(cells, column)
+        if sep != ">" and name and sum(sep in x for x in column.filled) > len(column.filled) / 3:
+            yield Proposal(STATED, "codes", [column, name])
         parents = code_parents(cells, column, [])
         if sum(map(bool, parents.values())) >= 0.4 * len(parents):
             # Ids that were merely handed out in turn can begin one another by chance.
@@ -66,7 +70,7 @@ def propose_codes(cells: Cells) -> Iterator[Proposal]:
             lengths = {len(code) for code, parent in parents.items() if not parent}
             chance = loose and ("0" in "".join(parents) or max(map(len, parents)) < 3)
             if len(strays(parents)) <= len(parents) / 20 and not (loose and len(lengths) > 1):
-                columns = [column, name_beside(cells, column)]
+                columns = [column, name]
                 doubt = "" if restart(column) else _crossing(cells, column, parents)
                 least = least if chance else column.variety
                 yield Proposal(WEAK if chance or doubt else SHOWN, "codes", columns, doubt)
