@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from benches.data import TEXT_SETS, columns, draw_rows, labelled_texts, tree
+from benches.data import columns, draw_rows, labelled_texts, tree
 from benches.harness import best, kept, sized
 from hitopk import Calibrator, Decoder, Taxonomy
 from hitopk._utils.folds import hold_out, text_keys
@@ -49,7 +49,7 @@ def score(name, model):
 
 def cases(folder):
     """Yield each set's and each model's name, with what `score` returns."""
-    for name in sized(TEXT_SETS, ["products"]):
+    for name in sized(["job-titles", "naics", "products", "customs", "clinc150"], ["products"]):
         for model in MODELS:
             found = kept(folder / f"{name}-{model}", partial(score, name, model))
             yield name, model, found

@@ -65,8 +65,6 @@ def blamed(fault: str) -> Iterator[None]:
 @contextmanager
 def open_source(path: StrPath) -> Iterator[Source]:
     """Open a file, or standard input for "-". Its content decides its kind, not its name."""
-    from xopen import xopen
-
     piped = os.fspath(path) == STDIN
     name = "standard input" if piped else os.fspath(path)
     if piped and sys.stdin is None:
@@ -76,7 +74,11 @@ def open_source(path: StrPath) -> Iterator[Source]:
         if not piped:  # By descriptor, so that it has no name for `xopen` to go by.
             raw = stack.enter_context(open(raw.fileno(), "rb", _BLOCK, closefd=False))
         raw = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
-        stream = xopen(raw, "rb", threads=0)
+        stream = raw
+        if not raw.peek(6)[:6].isascii() or raw.peek(3).startswith(b"BZh"):  # May be compressed.
+            from xopen import xopen  # Its import would take a tenth of `predict`'s start.
+
+            stream = xopen(raw, "rb", threads=0)
         on_disk = Path(path) if stream is raw and not piped and Path(path).is_file() else None
         with blamed(f"{name} cannot be read"):
             source = _identify(name, stream, on_disk, stack)

@@ -16,7 +16,6 @@ from hitopk.io.taxonomy._json import NESTING
 from hitopk.io.taxonomy._layouts import read_layout
 from hitopk.io.taxonomy._text import taxonomy_records
 from hitopk.io.taxonomy._vocabularies import DESCRIPTIONS
-from hitopk.io.taxonomy.guess._choice import guess
 
 Layout: TypeAlias = Literal[
     "paths", "parents", "children", "levels", "codes", "edges", "indented", "json"
@@ -187,6 +186,8 @@ def read_taxonomy_file(
         draft = read_layout(cells, layout, wanted, **given)
         chosen = {"layout": layout, "columns": wanted}
     else:
+        from hitopk.io.taxonomy.guess._choice import guess
+
         chosen, draft = guess(cells, None if layout == "json" else layout, given)
     if standard and draft.taxonomy.depth < 2:
         raise ValueError(f"{file} shows no hierarchy: nothing has a broader concept or an is_a")
