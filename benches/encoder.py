@@ -65,6 +65,7 @@ def fit_three(folder, name, size=None):
     rows, teacher = np.random.default_rng(0).permutation(len(train))[:size], given
     if not SMOKE:
         teacher = load_encoder(NAME, None, distilled=True)
+        teacher.encode(["one text, by which it learns its vectors' size"])
         teacher.memory = dict(given)
     options = {
         "default": {},

@@ -16,7 +16,7 @@ EPOCHS, BATCH = {"products": 4, "job-titles": 3}, 32
 
 
 def fine_tune(texts, codes, epochs):
-    """Return a function from texts to logits. AdamW warms up over a tenth of the steps."""
+    """Return a function from texts to logits. It trains by AdamW, in mixed precision."""
     torch = pytest.importorskip("torch")
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -42,9 +42,11 @@ def fine_tune(texts, codes, epochs):
         for start in rng.permutation(range(0, len(texts), BATCH)):
             rows = order[start : start + BATCH]
             optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(
-                logits(texts[rows]), torch.tensor(codes[rows])
-            ).backward()
+            with torch.autocast("cpu", torch.bfloat16):
+                surprise = torch.nn.functional.cross_entropy(
+                    logits(texts[rows]), torch.tensor(codes[rows])
+                )
+            surprise.backward()
             optimizer.step()
             schedule.step()
     body.eval()

@@ -10,7 +10,7 @@ import hitopk
 from benches import fine_tuned
 from benches.data import labelled_texts
 from benches.encoder import encoder, fit_three
-from benches.harness import SMOKE, best
+from benches.harness import SMOKE, best, kept
 from benches.text_models import K, loss, peer_scores, plain
 from benches.text_peers import napkin_tree, omikuji_forest
 from hitopk._training.features import TableFeatures
@@ -26,8 +26,11 @@ def sibling(folder, name):
     return folder.parent / name
 
 
-def bench_one_text(report, race, folder):
-    """The label trees are timed at their default strength, and are given their features."""
+def measure(race, folder):
+    """Return each contender's loss, seconds for one text, and size.
+
+    The label trees are timed at their default strength, and are given their features.
+    """
     train, y_train, test, y = labelled_texts(NAME)
     texts, calls, losses, sizes = test[:300].tolist(), {}, {}, {}
     for title, fitted in fit_three(sibling(folder, "encoder"), NAME).items():
@@ -54,7 +57,6 @@ def bench_one_text(report, race, folder):
             lambda row, pick=pick: pick(row, K),
             [rows[[at]] for at in range(len(texts))],
         )
-    losses["fine-tuned MiniLM"] = fine_tuned.trial(sibling(folder, "fine_tuned"), NAME)[0]
     calls["fine-tuned MiniLM"] = (
         fine_tuned.fine_tune(train[:400], np.arange(400), 1),
         [[x] for x in texts[:40]],
@@ -62,6 +64,12 @@ def bench_one_text(report, race, folder):
     calls["encode"] = (encoder().encode, texts[:40])
 
     seconds = {title: best(times) for title, times in race(calls, turns=5).items()}
+    return losses, seconds, sizes
+
+
+def bench_one_text(report, race, folder):
+    losses, seconds, sizes = kept(folder / "figures", lambda: measure(race, folder))
+    losses["fine-tuned MiniLM"] = fine_tuned.trial(sibling(folder, "fine_tuned"), NAME)[0]
     for title in losses:
         report(
             {"job titles": title, "loss": f"{losses[title]:.4f}"}

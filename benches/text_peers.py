@@ -91,8 +91,9 @@ def omikuji_forest(X, labels, folder):
             print(",".join(map(str, own)), *(f"{at}:{value:.5g}" for at, value in row), file=file)
     model = Model.train_on_data(str(folder / "train.txt"), n_threads=1)
     model.init_prediction_thread_pool(1)
-    model.save(str(folder / "omikuji"))
-    size = sum(path.stat().st_size for path in (folder / "omikuji").iterdir())
+    with tempfile.TemporaryDirectory() as saved:
+        model.save(saved)
+        size = sum(path.stat().st_size for path in Path(saved).iterdir())
     return lambda X, k: np.array(
         [[at for at, _ in model.predict(row, top_k=k)] for row in _pairs(X)]
     ), size

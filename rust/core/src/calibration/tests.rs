@@ -1,7 +1,7 @@
 use ndarray::Array2;
 
-use crate::simd::ln;
 use super::*;
+use crate::simd::ln;
 use crate::simd::{Real, dispatch, every_way, splat};
 use crate::{Picks, Scorer};
 
