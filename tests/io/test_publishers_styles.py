@@ -735,3 +735,61 @@ def test_the_rows_own_ids_are_no_level_that_was_left_out(file):
     rows = [f"{700 + 3 * i},{path}" for i, path in enumerate(paths)]
     text = "\n".join(["category_id,level 1,level 2,level 3", *rows])
     assert read_taxonomy(file(text)).path("703") == ("tools", "files", "other")
+
+
+def test_a_name_that_is_also_a_parent_s_code_loses_no_level(file):
+    def unit(code, name, below=()):
+        own = {"name": name, "code": code, "parent_code": code[:-1]}
+        return own | ({"units": {x["code"]: x for x in below}} if below else {})
+
+    towns = {"1": ["Elm", "2"], "2": ["Ash", "Oak"], "3": ["Fir", "Yew"]}
+    tops = {
+        top: unit(
+            top,
+            f"Shire {top}",
+            [unit(f"{top}{i}", x, [unit(f"{top}{i}0", "Mill")]) for i, x in enumerate(names)],
+        )
+        for top, names in towns.items()
+    }
+    assert read_taxonomy(file(json.dumps(tops))).path("110") == ("Shire 1", "2", "Mill")
+
+
+def test_each_level_may_have_its_own_key_for_its_codes(file):
+    def make(i, name, below):
+        depth = [0, 1, 2, 2, 1, 0, 1][i]
+        key, holder = ["section", "division", "group"][depth], ["divisions", "groups", ""][depth]
+        return {key: f"0{i}", "description": name} | ({holder: below} if below else {})
+
+    taxonomy = read_taxonomy(file(json.dumps({"sections": nested(make)})))
+    assert taxonomy.path("03") == ("tools", "saws", "jigsaws")
+
+
+def test_records_are_found_beside_an_object_of_notes(file):
+    rows = records(
+        lambda i, name, up, _: {
+            "id": f"n{i}",
+            "parent_id": f"n{up}" * (up is not None),
+            "name": name,
+        }
+    )
+    text = json.dumps({"metadata": {"source": "https://example.org"}, "entries": rows})
+    assert read_taxonomy(file(text)).path("n3") == ("tools", "saws", "jigsaws")
+
+
+def test_keys_are_all_ids_where_most_are_codes(file):
+    keys = ["Part I", "A1", "A11", "A12", "A2", "Part II", "B1"]
+    rows = records(
+        lambda _, name, up, __: {"description": name, "parent": None if up is None else keys[up]}
+    )
+    assert (
+        read_taxonomy(file(json.dumps(dict(zip(keys, rows, strict=True))))).parent("A1") == "Part I"
+    )
+
+
+def test_a_code_whose_group_has_no_row_goes_under_no_other_group(file):
+    groups = [f"{a}0{b}{c:02}" for a in (1, 2) for b in (1, 2) for c in range(1, 33)]
+    codes = {x[:end].ljust(7, "0") for x in groups for end in (1, 3, 5)} - {"2023200"}
+    codes |= {f"{x}0{d}" for x in groups for d in (1, 2)}
+    text = "code,name\n" + "".join(f"{x},Kind {x}x\n" for x in sorted(codes))
+    with pytest.warns(UserWarning, match="parents have no row"):
+        assert read_taxonomy(file(text)).parent("2023201") == "2020000"

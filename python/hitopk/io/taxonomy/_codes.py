@@ -236,8 +236,10 @@ def _unpadded(codes: Sequence[str], orphans: list[str]) -> dict[str, str | None]
     parents: dict[str, str | None] = {}
     for (digits, code), before in zip(owners.items(), ["", *owners], strict=False):
         end = next((x for x in ends if digits[x:].strip("0")), 0)
-        cuts = [end, *range(width - 1, min(ends, default=1) - 1, -1)] * bool(end)
-        stems = [x for cut in cuts if (x := digits[:cut].ljust(width, "0")) != digits]
+        # A group may take more digits than its level's others, as SOC's 15-1200 does.
+        upper = next((x for x in ends if x < end), end)
+        cuts = [end, *range(width - 1, end, -1), upper, *range(end, min(ends, default=1) - 1, -1)]
+        stems = [x for cut in cuts * bool(end) if (x := digits[:cut].ljust(width, "0")) != digits]
         parents[code] = next((owners[x] for x in stems if x in owners), None)
         if stems and stems[0] not in owners:
             orphans.append(code)

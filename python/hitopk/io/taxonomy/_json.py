@@ -83,7 +83,11 @@ def json_records(value: Any, file: str, sep: str) -> list[Record]:
             return rows
     if isinstance(value, dict) and _is_node(value):  # One node above all the rest is the root.
         records = records[1:]
-    return [{NESTING: depth, **_named(record)} for depth, record in records]
+    codes = _own_codes(records)
+    return [
+        {NESTING: depth, **_named(record)} | ({"id": record[codes[depth]]} if codes else {})
+        for depth, record in records
+    ]
 
 
 def _by_column(value: Record) -> list[Record]:
@@ -100,6 +104,23 @@ def _named(record: Record) -> Record:
     """Take a node's only words for its name, since each level may have a key of its own for it."""
     words = [record[key] for key in _texts(record) if not looks_coded([str(record[key])])]
     return record if _is_node(record) or len(words) != 1 else {**record, "name": words[0]}
+
+
+def _own_codes(records: list[tuple[int, Record]]) -> dict[int, str]:
+    """Return each depth's key for its codes, if all have their own, as "group" and "class"."""
+    levels: dict[int, list[Record]] = {}
+    for depth, record in records:
+        levels.setdefault(depth, []).append(record)
+    spread = Counter(key for rows in levels.values() for key in {x for row in rows for x in row})
+    found = {}
+    for depth, rows in levels.items():
+        own = [key for key in _texts(rows[0]) if spread[key] == 1 and not is_heading(key, [NAME])]
+        own = [x for x in own if all(re.fullmatch(r"\S*\d\S*|\w", str(row.get(x))) for row in rows)]
+        if len(own) != 1:
+            return {}
+        found[depth] = own[0]
+    is_unique = len({record[found[depth]] for depth, record in records}) == len(records)
+    return found if is_unique and not any("id" in record for _, record in records) else {}
 
 
 def _all(items: Any, kind: type) -> bool:
@@ -123,7 +144,8 @@ def _are_linked(rows: list[Record]) -> bool:
     keys = {key for row in rows for key in row}
     above, own = ([key for key in keys if is_heading(key, [x])] for x in (PARENT, f"{ID}|{NAME}"))
     ids = {str(row.get(key)) for row in rows for key in own if key not in above} - {"None"}
-    return any(x in ids for row in rows for key in above for x in listed(as_cell(row.get(key))))
+    links = [[x for row in rows for x in listed(as_cell(row.get(key)))] for key in above]
+    return any(sum(x in ids for x in each) > len(set(each) - ids) for each in links)
 
 
 def _unwrapped(value: Any) -> Any:
@@ -141,8 +163,10 @@ def _unwrapped(value: Any) -> Any:
     if _is_node(value):  # A root has the same fields as its children, and a wrapper has others.
         alike = any(key in inner[0] for key in _texts(value)) if chosen[0] in lists else named
         return value if alike else inner
-    # A lone key may as well be the name of the only top node.
-    wrapper = named or details or (lists and len(value) == 1 and len(inner[0]) > 2)
+    # A lone key may as well be the name of the only top node, and so may one beside other branches.
+    notes = [x for key, x in value.items() if key != chosen[0]]
+    are_notes = all(isinstance(x, dict) and _texts(x) for x in notes)
+    wrapper = named or details or (lists and are_notes and len(inner[0]) > 2)
     return _unwrapped(inner) if wrapper else value
 
 
@@ -195,7 +219,9 @@ class _Walk:
             return False
         return nested or (bool(value) and is_heading(key, _HOLDERS))
 
-    def records(self, value: Any, depth: int, key: str = "") -> Iterator[tuple[int, Record]]:
+    def records(
+        self, value: Any, depth: int, key: str = "", is_code: bool = False
+    ) -> Iterator[tuple[int, Record]]:
         """Yield the nodes that a value holds with their depths, parents first."""
         check_depth(depth, self._file)
         if isinstance(value, str) and value:
@@ -207,7 +233,7 @@ class _Walk:
                 yield from self.records(item, depth)
         elif isinstance(value, dict) and self._is_record(value):
             named = any(is_heading(field, [NAME]) for field in _texts(value))
-            record: Record = {"key" if named or looks_coded([key]) else "name": key} if key else {}
+            record: Record = {"key" if named or is_code else "name": key} if key else {}
             below = []
             for field, item in value.items():
                 if field in self._holders:
@@ -220,9 +246,10 @@ class _Walk:
             for item in below:
                 yield from self.records(item, depth + 1)
         elif isinstance(value, dict):
+            are_codes = looks_coded(list(value))
             for name, item in value.items():
                 if isinstance(item, dict) and self._is_record(item):
-                    yield from self.records(item, depth, name)
+                    yield from self.records(item, depth, name, are_codes)
                     continue
                 text = item if isinstance(item, str) else ""
                 if text and (is_number(text) or looks_coded([name]) or len(text) > 60):

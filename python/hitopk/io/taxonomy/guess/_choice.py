@@ -88,7 +88,7 @@ def _offer(proposal: Proposal, draft: Draft, caveat: str = "") -> HitopkError:
 def _proposals(cells: Cells, layout: str | None, given: Mapping[str, Any]) -> list[Proposal]:
     first, *rest = columns = cells.columns
     if "code_levels" in given:
-        code = id_beside(cells) or first
+        code = next((x for x in columns if x.says("code")), id_beside(cells) or first)
         return [Proposal(SURE, "codes", [code, name_beside(cells, code)])]
     if first.title == NESTING and layout in (None, "indented"):
         codes = [x for x in rest if x.says("id|code|key")]
@@ -166,7 +166,7 @@ def _groups(draft: Draft) -> frozenset[int]:
 
 def _no_hierarchy(cells: Cells, layout: str | None) -> HitopkError:
     """Say what was missing, and advise an option that would give a tree."""
-    advice: list[Part] = ["A list of a model's classes is what `hitopk decode --classes` takes"]
+    advice: list[Part] = ["A list of a model's classes is what `hitopk decode --classes` takes."]
     code = id_beside(cells)
     if code and len({re.sub(r"[^\W_]", "9", x) for x in code.values}) == 1:
         advice[:0] = [
@@ -192,7 +192,7 @@ def _no_hierarchy(cells: Cells, layout: str | None) -> HitopkError:
             f". Of {titles}, none holds the ids of other rows, codes that begin one another, "
             "groups of the rows, or paths. "
         )
-    return HitopkError(f"{cells.file} shows no hierarchy{fault}", *advice, ".", kind="no_hierarchy")
+    return HitopkError(f"{cells.file} shows no hierarchy{fault}", *advice, kind="no_hierarchy")
 
 
 def code_levels_for(code: str) -> Remedy:
