@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 from safetensors.numpy import load_file
 
@@ -115,7 +116,64 @@ def test_each_option_beside_like_overrides_only_its_own(run):
 
 
 def test_models_that_share_no_label_are_not_compared(run):
-    write_csv("other.csv", NEW, [label.upper() for label in NEW_Y])
+    write_csv("other.csv", NEW, [f"{label}s" for label in NEW_Y])
     run(f"{FIT} -o new")
     run("fit other.csv --like new --holdout 0 -o old")
     assert "none of the labels" in run("compare old new new.csv --new-rows --fail-if-worse").err
+
+
+def test_the_case_of_a_label_changes_no_comparison(run):
+    rows, labels = shop(1200)
+    run(f"{FIT} -o old")
+    results = []
+    for spell in (str, str.upper):
+        write_csv("few.csv", rows[:30], list(map(spell, labels[:30])))
+        run("fit few.csv --like old --holdout 0 -o new")
+        results.append(json.loads(run("compare old new new.csv -k 1 --new-rows --json").out)["old"])
+    assert results[0] == results[1]
+
+
+def test_a_code_that_was_retired_is_still_compared(run):
+    Path("t.csv").write_text("text,label\nsaw,11\nawl,12\nmug,21\n")
+    Path("less.csv").write_text("text,label\nsaw,11\nmug,21\n")
+    for name, more in (("t", "12,1\n"), ("less", "")):
+        Path("ids.csv").write_text(f"id,parent\n1,\n2,\n11,1\n21,2\n{more}")
+        run(f"fit {name}.csv --taxonomy ids.csv --text text --label label --holdout 0 -o {name}")
+    found = json.loads(run("compare t less t.csv -k 2 --new-rows --json").out)
+    assert (found["old"]["loss"], found["new"]["loss"]) == (0, pytest.approx(0.5 / 3))
+
+
+def test_like_keeps_the_levels_of_codes(run):
+    Path("t.csv").write_text("text,label\nsaw,11\nawl,12\nmug,21\n")
+    run("fit t.csv --code-levels 1,2 --text text --label label --holdout 0 -o model")
+    fitted = hitopk.TextClassifier.like(hitopk.load("model")).fit([{"text": "saw"}], ["11"])
+    assert fitted.taxonomy_.path("11") == ("1", "11")
+    Path("t.csv").write_text("text,label\nsaw,11\ncup,31\n")
+    run("fit t.csv --like model --holdout 0 -o again")
+    assert hitopk.load("again").taxonomy.path("31") == ("3", "31")
+
+
+def test_a_missing_label_among_several_is_no_class(run):
+    Path("t.csv").write_text("text,label\nsaw,A > x | NA\nawl,|\nmug,B > y |\n")
+    fit = "fit t.csv --text text --label label --label-sep | --holdout 0 -o model"
+    assert "line 2: the label 'NA' may be a class" in run(fit).err
+    assert "no label, on lines 3." in run(f"{fit} --na missing").err
+    assert hitopk.load("model").classes == ("A > x", "B > y")
+
+
+def test_the_index_has_its_own_encoding_and_sheet(run):
+    def status(text):
+        return hitopk.load("model").decide(dict.fromkeys(INPUTS) | {"title": text}).status
+
+    Path("index.csv").write_text("title,label\nmąka,Pets > Bowl\n", "iso-8859-2")
+    run(f"{FIT} --index index.csv --index-encoding iso-8859-2 -o model")
+    assert status("mąka") == "index"
+    book = openpyxl.Workbook()
+    for name in ("ewer", "jug"):
+        sheet = book.create_sheet(name)
+        sheet.append(["title", "label"])
+        sheet.append([name, "Pets > Bowl"])
+    book.save("index.xlsx")
+    assert "--index-sheet" in run(f"{FIT} --index index.xlsx -o model").err
+    run(f"{FIT} --index index.xlsx --index-sheet jug -o model")
+    assert (status("jug"), status("ewer") == "index") == ("index", False)

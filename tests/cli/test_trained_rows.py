@@ -113,3 +113,13 @@ def test_a_column_of_emoji_is_text(run):
         "Nut > Any",
         "Fruit > Apple",
     ]
+
+
+@pytest.mark.parametrize("recurring", [False, True])
+def test_a_training_text_is_known_beside_another_number_unless_it_recurs(run, recurring):
+    texts = ["card", "cash"] * 300 if recurring else TRAIN[0]
+    for name, start in (("train.csv", 0), ("test.csv", 0.5)):
+        write_csv(name, [{"text": x, "price": at + start} for at, x in enumerate(texts)], TRAIN[1])
+    run("fit train.csv --text text --number price --label label --holdout 0 -o model")
+    assert evaluate(run)["trained_on"]["flatters"] != recurring
+    assert "trained on about 100%" in run("evaluate model train.csv").out

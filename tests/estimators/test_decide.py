@@ -1,13 +1,16 @@
 """Which rows are coded without a person, and rows with several true classes."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import hitopk
 from hitopk import TextClassifier, metrics
 from hitopk.report import audit_labels, compare_models
 from tests.tables import INPUTS, shop
 from tests.texts import CLASSES, noisy_texts
+from tests.toy_encoder import Topics, examples
 
 TEXTS, Y = noisy_texts(4000)
 NEW, NEW_Y = (np.array(each, object) for each in noisy_texts(4000, seed=1))
@@ -95,6 +98,7 @@ def test_gibberish_is_unknown_and_real_rows_are_not(model):
         ({"precision": 1}, None, ValueError, "above 0 and below 1"),
         ({"min_depth": 1}, None, ValueError, "needs precision"),
         ({}, ["a"], TypeError, "must map each text"),
+        ({}, pd.DataFrame({"text": ["a"], "label": ["a > au"]}), TypeError, "must map each text"),
         ({}, {" ": "a > au"}, ValueError, "blank"),
         ({}, {"a": set()}, ValueError, "empty set"),
     ],
@@ -127,7 +131,7 @@ def test_like_gives_the_same_model_from_the_same_rows():
 
 def test_like_asks_for_the_index_again(model):
     with pytest.raises(ValueError, match="has an index"):
-        TextClassifier.like(hitopk.compile(model)).fit(TEXTS, Y)
+        clone(TextClassifier.like(hitopk.compile(model))).fit(TEXTS, Y)
 
 
 def test_a_comparison_gives_the_paired_difference_and_the_branch_that_got_worse(model):
@@ -172,3 +176,68 @@ def test_a_parent_with_very_many_children_is_split_inside_the_model():
         expected = fitted.decoder_.topk(proba, 4, **scope)
         assert model.predict_topk(words, 4, **scope).labels.tolist() == expected.labels.tolist()
     assert [level.name for level in model.explain(words[0], y[0]).levels] == [y[0]]
+
+
+@pytest.mark.parametrize("kind", ["number", "category", "text"])
+def test_a_text_with_other_cells_beside_it_is_still_a_copy(kind):
+    labels = np.random.default_rng(0).permutation(Y[:150]).tolist() * 5  # Only learnt by heart.
+    others = range(750) if kind == "number" else TEXTS[150:900]
+    rows = [{"a": text, "b": other} for text, other in zip(TEXTS[:150] * 5, others, strict=True)]
+    fitted = TextClassifier(inputs={"a": "text", "b": kind}, precision=0.8)
+    with pytest.warns(UserWarning, match="no row will be automatic"):
+        fitted.fit(rows, labels)
+    assert np.median(audit_labels(rows, labels, fitted).scores) < 0.9
+
+
+def test_copies_prove_nothing_in_a_table_with_no_text():
+    rows = [{"sku": text, "price": at} for at, text in enumerate(TEXTS[:100])] * 10
+    fitted = TextClassifier(inputs={"sku": "category", "price": "number"}, precision=0.8)
+    with pytest.warns(UserWarning, match="no row will be automatic"):
+        fitted.fit(rows, Y[:100] * 10)
+    assert np.median(audit_labels(rows, Y[:100] * 10, fitted).scores) < 0.9
+
+
+def test_copies_make_no_more_rows_unknown():
+    once, often = (TextClassifier().fit(TEXTS[:1000] * n, Y[:1000] * n) for n in (1, 4))
+    shares = [np.mean(each.decide(NEW).status == "unknown") for each in (once, often)]
+    assert shares[1] == pytest.approx(shares[0], abs=0.002)
+
+
+@pytest.mark.parametrize("blanks", [0, 200])
+def test_a_row_with_no_text_is_unknown_unless_training_had_such_rows(blanks):
+    texts = [None] * blanks + TEXTS[blanks:800]
+    rows = [{"text": text, "price": at} for at, text in enumerate(texts)]
+    fitted = TextClassifier(inputs={"text": "text", "price": "number"}).fit(rows, Y[:800])
+    status = fitted.decide([{"text": None, "price": 5}, {"text": " ", "price": None}]).status
+    assert status.tolist() == ["review" if blanks else "unknown"] * 2
+
+
+def test_a_label_that_lists_several_is_refused_unless_a_taxonomy_has_it():
+    y = ["a > x", "a > x | b > y", "b > y"]
+    with pytest.raises(ValueError, match=r"'a > x \| b > y' seems to be several.*set"):
+        TextClassifier().fit(TEXTS[:3], y)
+    assert TextClassifier(hitopk.Taxonomy.from_paths(y)).fit(TEXTS[:3], y).classes_.tolist() == y
+
+
+def test_score_counts_any_of_a_row_s_labels():
+    fitted = TextClassifier().fit(["saw", "mug"], ["a > x", "b > y"])
+    assert fitted.score(["saw", "mug", "mug"], [{"b > y", "a > x"}, {"a > x"}, "b > y"]) == 2 / 3
+
+
+def test_like_takes_a_new_prompt():
+    encoder, (texts, labels) = Topics(), examples()
+    old = TextClassifier(encoder=encoder, encoder_prompt="query: ").fit(texts, labels)
+    encoder.seen.clear()
+    TextClassifier.like(hitopk.compile(old), encoder_prompt="passage: ").fit(texts, labels)
+    assert {text.split()[0] for text in encoder.seen} == {"passage:"}
+
+
+@pytest.mark.parametrize(
+    ("loss", "far"), [({"costs": [9, 3]}, 9), ({"weights": {"a": 4, "a > x": 1, "a > y": 2}}, 5.5)]
+)
+def test_a_class_that_the_new_model_lacks_is_scored_under_the_new_loss(loss, far):
+    texts = ["saw", "mug", "yak"]
+    old = TextClassifier().fit(texts, ["A > X", "a > y", "b > z"])
+    new = TextClassifier(**loss).fit(texts[:2], ["a > x", "a > y"])
+    found = compare_models(old, new, texts, ["a > x", "a > y", "b > z"], 1)
+    assert (found.old.loss, found.new.loss) == (0, pytest.approx(far / 3))

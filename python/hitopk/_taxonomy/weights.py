@@ -66,7 +66,8 @@ def _mapped_weights(taxonomy: Taxonomy, weights: Any) -> tuple[float, ...]:
     if missing:
         raise ValueError(
             f"weights lacks {len(missing)} of the taxonomy's nodes, such as "
-            f"{graph.key(missing[0])!r}. Every node below the root needs one, if only 0."
+            f"{graph.key(missing[0])!r}. Every node below the root needs one, if only 0. Or "
+            "give costs in place of weights."
         )
     return tuple(found[node] for node in range(len(found)))
 

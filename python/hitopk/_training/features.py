@@ -44,6 +44,8 @@ class TableFeatures:
         How many features are terms. They come first.
     least_rows : ndarray
         How many rows had to have each term, or category, for it to be kept.
+    is_first : ndarray of bool
+        Which rows are no copy of an earlier one. Only those count towards `least_rows`.
     text_parts : int
         How many runs of terms there are. In a row, each has a length of at most 1.
     """
@@ -63,7 +65,9 @@ class TableFeatures:
         parts += [{"kind": "category", "input": at} for at in places["category"]]
 
         # Copies of a row make no term commoner.
-        rows = dict.fromkeys(zip(*(cells[at::width] for at in range(width)), strict=True))
+        rows: dict[tuple[Any, ...], int] = {}
+        each = enumerate(zip(*(cells[at::width] for at in range(width)), strict=True))
+        self.is_first = np.array([rows.setdefault(row, at) == at for at, row in each], bool)
         total = sum(any(row[at] for at in texts) for row in rows)
         limits = [
             (2 if part.get("analyzer") == "char_wb" and total >= _MANY_TEXTS else 1, _MOST_TERMS)

@@ -19,6 +19,7 @@ def parameters_of(model: CompiledModel, changes: dict[str, Any]) -> dict[str, An
     record, decoder, graph = model._fit, model.decoder, model.decoder._graph
     # A file that 0.1 or `compile` wrote says less.
     is_given = record.get("taxonomy", "labels" if graph.labels_are_paths else "given") == "given"
+    is_given |= "code_levels" in record  # Only the command builds a taxonomy from codes.
     found: dict[str, Any] = {name: record.get(name) for name in ("precision", "min_depth")}
     found |= {
         "sep": record.get("sep") or graph.sep or ">",

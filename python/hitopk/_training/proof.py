@@ -36,14 +36,13 @@ def train_and_prove(
     `sources` numbers the given row that each of `rows` is a label of. A row that `is_fixed` is
     not held out, and nor are its copies.
     """
-    labels, has_text = plain_labels(rows.y), "text" in inputs.kinds
-    keys = scramble(sources.astype(np.uint64))  # Rows with no text may repeat by chance.
-    if has_text:
-        keys = scramble(table_keys(inputs, rows.table.ravel().tolist(), labels).groups)
+    labels = plain_labels(rows.y)
+    keys = scramble(table_keys(inputs, rows.table.ravel().tolist(), labels).groups)
+    keys = keys[np.searchsorted(sources, sources)]  # A row's labels stay together.
     most = min(_MOST_ROWS, _MOST_CELLS // max(len(set(labels)), 1))
     held = Folds(keys).places < min(_SHARE, most / max(len(np.unique(sources)), 1))
     held &= ~np.isin(keys, keys[is_fixed])
-    if has_text:  # The model learns an entry's text, and the index answers for it.
+    if "text" in inputs.kinds:  # The model learns an entry's text, and the index answers for it.
         first = inputs.kinds.index("text")
         held &= ~np.isin(
             entry_keys(rows.table[:, first].tolist()), entry_keys(index.table[:, first].tolist())

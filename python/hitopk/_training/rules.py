@@ -1,6 +1,6 @@
 """The rules by which a model decides: its index, what is unknown, and what is sure enough."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hitopk import _core
 from hitopk._decoding.decoder import Decoder
 from hitopk._training.default import HeldOutShares
+from hitopk._training.features import TableFeatures
 from hitopk._utils.checks import without_surrogates
 from hitopk.metrics._classes import plain_labels
 from hitopk.metrics._confidence import prove_confidence
@@ -22,13 +23,15 @@ from hitopk.serving._writer import Stage
 
 # The share of real rows that may be called unknown, and the fewest rows that can show it.
 _UNKNOWN_SHARE, _FEWEST_ROWS = 0.017, 10
+# And the share more that may be, for having no text.
+_BLANK_SHARE = 0.005
 
 
 def read_index(index: Any) -> tuple[list[str], list[Any]]:
     """Return each entry's text once for each of its labels, and those labels."""
     if index is None:
         return [], []
-    if not isinstance(index, Mapping) and not hasattr(index, "items"):
+    if not hasattr(index, "items") or getattr(index, "ndim", 1) > 1:
         raise TypeError(f"index must map each text to its label, not be a {type(index).__name__}")
     entries = list(index.items())
     for text, _ in entries:
@@ -60,25 +63,28 @@ def index_stage(texts: Sequence[str], labels: Sequence[Any], decoder: Decoder) -
 
 
 def unknown_stage(
-    terms: Any, least: NDArray[Any], held_out: Sequence[HeldOutShares], cosines: Any
+    X: Any, features: TableFeatures, held_out: Sequence[HeldOutShares], cosines: Any
 ) -> Stage:
     """Describe the rule that calls unknown the least familiar of rows like the held-out ones.
 
-    A row's familiarity is the squared length of its known terms, times its best cosine. `terms`
-    has every row's, and a term is known if `least` rows have it.
+    A row's familiarity is the squared length of its known terms, times its best cosine. A row
+    with no text is unknown if hardly any of the held-out rows lacks one.
     """
-    lengths = []
+    count, lengths = features.term_count, []
+    terms, least = X[:, :count], features.least_rows[:count]
     for fold in held_out:
-        known = np.bincount(terms[~fold.held].indices, minlength=terms.shape[1]) >= least
+        known = np.bincount(terms[~fold.held & features.is_first].indices, minlength=count) >= least
         rows = terms[fold.rows].power(2)
         lengths.append(np.where(np.diff(rows.indptr) > 0, rows @ known, np.nan))
     familiar = np.concatenate([[], *lengths]) * np.maximum(cosines, 0)
-    familiar = np.sort(familiar[~np.isnan(familiar)])
+    is_blank = np.isnan(familiar)
+    familiar = np.sort(familiar[~is_blank])
     if len(familiar) < _FEWEST_ROWS:
         return Stage({}, {})
     rank = int(_UNKNOWN_SHARE * (len(familiar) + 1))
     below = familiar[rank - 1] if rank else familiar[0] / 2
-    return Stage({"unknown": {"terms": terms.shape[1], "below": float(below)}}, {})
+    rule = {"terms": count, "below": float(below), "blank": bool(is_blank.mean() < _BLANK_SHARE)}
+    return Stage({"unknown": rule}, {})
 
 
 def prove_precision(

@@ -36,7 +36,8 @@ def check_targets(
     ):
         raise ValueError(
             f"{name} has several columns, and it must hold one label per row. For one column "
-            f"per level, pass hitopk.join_levels({name})."
+            f"per level, pass hitopk.join_levels({name}). TextClassifier takes a row's several "
+            "true classes as a set."
         )
     labels = column_or_1d(cells, warn=True)
     if labels.size and isinstance(labels[0], bytes | set | dict):

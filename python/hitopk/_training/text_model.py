@@ -21,7 +21,7 @@ from hitopk._training.scaling import Scaling
 from hitopk._training.static import PieceTable
 from hitopk._training.targets import encode
 from hitopk._training.wide import split_wide
-from hitopk._utils.folds import Folds, row_keys
+from hitopk._utils.folds import Folds
 from hitopk.serving._encoder import Encoder
 from hitopk.serving._inputs import Inputs
 from hitopk.serving._model import CompiledModel
@@ -80,8 +80,7 @@ def train_text_model(
 
     known = codes[:labelled]
     keys = table_keys(inputs, cells[: rows.table.size], known.tolist())
-    # Rows with no text may repeat by chance, which `row_keys` allows for.
-    folds = Folds(keys.groups if has_text else row_keys(X, known), known, rows.weights)
+    folds = Folds(keys.groups, known, rows.weights)
     folds.add_fixed(len(extra))
     depths = np.append(np.full(labelled, np.inf), names.depths)
     tasks = plan(decoder._graph, decoder._class_nodes.tolist(), codes)
@@ -123,15 +122,11 @@ def train_text_model(
         # An inner node's description is an example of no class.
         is_example = depths >= len(decoder._graph)
         rerank, cosines = fit_rerank(fit, trained.held_out, decoder, vectors, is_example, sketch)
-        terms = slice(features.term_count)
-        stages += [
-            rerank,
-            unknown_stage(X[:, terms], features.least_rows[terms], trained.held_out, cosines),
-        ]
+        stages += [rerank, unknown_stage(X, features, trained.held_out, cosines)]
     if index.y.size:
         entries = index.table[:, inputs.kinds.index("text")].tolist()
         stages.append(index_stage(entries, index.y.tolist(), decoder))
-    stages.append(Stage({"fit": record}, {"fit.seen": make_filter(keys.rows)}))
+    stages.append(Stage({"fit": record}, {"fit.seen": make_filter(keys.stems)}))
     contents = decoder_stage(decoder, classes.dtype).join(*stages).pack()
     return TextModel(
         CompiledModel(contents, embedding and embedding.encoder), classes, decoder, weight

@@ -126,10 +126,16 @@ def row_keys(X: Any, codes: NDArray[np.intp]) -> Keys:
         texts = all(isinstance(item, str) for item in items)
         return text_keys(items, codes.tolist()) if texts else _object_keys(items)
     cells, starts = _hash_cells(rows)
-    keys = _sum_rows(cells, starts)
+    return part_by_chance(_sum_rows(cells, starts), cells, codes)
+
+
+def part_by_chance(keys: Keys, cells: Keys, codes: NDArray[Any]) -> Keys:
+    """Give each row a key of its own, if the rows only combine a few values of `cells`.
+
+    Such rows repeat by chance, as new rows will, and are no copies.
+    """
     distinct = len(np.unique(keys))
     if distinct * FOLDS < len(keys) and len(np.unique(cells)) <= distinct:
-        # The rows combine a few discrete values, so they repeat by chance, as new rows will.
         return scramble(np.lexsort((codes, keys)).argsort().astype(np.uint64))
     return keys
 

@@ -11,7 +11,6 @@ from typing import Annotated, Any, NamedTuple
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.cli._command import Option
 from hitopk.cli._labelled import (
-    labelled_rows,
     labels_as_codes,
     labels_as_paths,
     labels_in,
@@ -21,8 +20,9 @@ from hitopk.cli._labelled import (
 )
 from hitopk.io._features import FeatureReader
 from hitopk.io._labels import NodeFinder
-from hitopk.io._names import fold
+from hitopk.io._names import first_few, fold
 from hitopk.io._records import Row
+from hitopk.io._source import warn
 from hitopk.io._table import Reading, Table, open_table
 
 _SECTION = "Columns"
@@ -129,14 +129,27 @@ def read_labelled(
     with open_table(path, [*map(str, kinds), *options.label], reading) as table:
         features = FeatureReader(table, kinds, reading.decimal)
         places = [table.find(name) for name in options.label]
-        rows = without_missing(table.file, list(table.rows), places, finder, options.na)
-        rows = labelled_rows(table, rows, places)
-    labels = [Row(line, [cells[place] for place in places]) for line, cells in rows]
-    sources = list(range(len(rows)))
-    if options.label_sep:
-        labels, sources = split_labels(labels, 0, options.label_sep)
-    elif options.label_sep is None:
-        refuse_several(table.file, labels, range(len(places)), sep, finder)
+        rows, labels, sources, unlabelled = list[Row](), list[Row](), list[int](), []
+        for row in table.rows:
+            given = [[row.cells[place] for place in places]]
+            if options.label_sep:
+                given = [[label] for label in split_labels(given[0][0], options.label_sep)]
+            found = (
+                without_missing(table.file, Row(row.line, x), finder, options.na) for x in given
+            )
+            if own := [label for label in found if any(label.cells)]:
+                sources += [len(rows)] * len(own)
+                labels += own
+                rows.append(row)
+            else:
+                unlabelled.append(str(row.line))
+    if not rows:
+        names = ", ".join(repr(table.columns[place]) for place in places)
+        raise ValueError(f"{table.file} has no row with a label in {names}")
+    if unlabelled:
+        warn(f"{table.file}: left out the rows with no label, on lines {first_few(unlabelled)}.")
+    if options.label_sep is None:
+        refuse_several(table.file, labels, sep, finder)
     return LabelledTable(table, features, rows, labels, sources)
 
 

@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
+
 from hitopk.cli import _options as opt
 from hitopk.cli._columns import LabelOptions
 from hitopk.cli._command import Argument, Option
@@ -13,6 +15,7 @@ from hitopk.cli._console import say
 from hitopk.cli._saved import SavedModel
 from hitopk.cli._table_options import TableOptions
 from hitopk.metrics._truths import as_pairs
+from hitopk.report._both import Both
 from hitopk.report._diagnosis import Listing
 from hitopk.report._models import ModelComparison, compare_on
 
@@ -37,12 +40,18 @@ def compare(
     """Say whether a new model is better than the old one, and where it got worse."""
     before, after = (SavedModel(path, None, encoder) for path in (old, new))
     labels = labels.or_those_of(after.model._fit).or_those_of(before.model._fit)
-    labelled, truths = after.labelled(table, labels, tables.reading)
-    if not any(label in before.model.taxonomy for label in as_pairs(truths).labels):
-        raise ValueError(
-            f"{old} has none of the labels in {table}, so the models cannot be compared. Its "
-            f"classes are like {before.model.classes[0]!r}."
-        )
+    both = Both(before.decoder, after.decoder)
+    labelled, truths = after.labelled(table, labels, tables.reading, both.decoder.taxonomy)
+    nodes = both.decoder._graph.find_all(as_pairs(truths).labels)
+    for path, saved, own in (
+        (old, before, both.of_old),
+        (new, after, range(len(after.decoder._graph))),
+    ):
+        if not np.isin(nodes, own).any():
+            raise ValueError(
+                f"{path} has none of the labels in {table}, so the models cannot be compared. Its "
+                f"classes are like {saved.model.classes[0]!r}."
+            )
     rows, inputs = labelled.rows, []
     for path, saved in ((old, before), (new, after)):
         features = saved.reader(labelled.table, tables.reading)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from hitopk._utils.folds import hold_out, scramble
+from hitopk._utils.folds import hold_out
 from hitopk._utils.progress import progress
 from hitopk.cli._command import Argument, Option
 from hitopk.cli._comparison import print_comparison, print_listing, tell
@@ -15,6 +15,7 @@ from hitopk.cli._console import check_output
 from hitopk.cli._training import TrainingOptions, has_values
 from hitopk.io._score_files import batch_size
 from hitopk.io._source import warn
+from hitopk.io._table import Reading
 from hitopk.report import Evaluation
 from hitopk.report._diagnosis import list_decisions
 from hitopk.serving._model import load_to_describe
@@ -60,6 +61,12 @@ def fit(
             section=_DECIDING,
         ),
     ] = None,
+    index_sheet: Annotated[
+        str | None, Option(help="As --sheet, for the index.", section=_DECIDING)
+    ] = None,
+    index_encoding: Annotated[
+        str | None, Option(help="As --encoding, for the index.", section=_DECIDING)
+    ] = None,
     no_index: Annotated[
         bool, Option(help="With --like: do without that model's index.", section=_DECIDING)
     ] = False,
@@ -83,8 +90,11 @@ def fit(
             f"{options.like} has an index, and a file keeps none of its texts. Pass --index "
             "again, or --no-index."
         )
+    if (index_sheet or index_encoding) and not index:
+        raise ValueError("--index-sheet and --index-encoding describe a file, so pass --index")
+    settled = index and (index, Reading(encoding=index_encoding, sheet=index_sheet))
     classifier, _, X, y, entries, record, picked = options.prepare(
-        paths, index, precision=precision, min_depth=min_depth
+        paths, settled, precision=precision, min_depth=min_depth
     )
     if classifier.min_depth and not classifier.precision:
         raise ValueError("--min-depth says which nodes may be automatic, so it needs --precision")
@@ -128,9 +138,7 @@ def _compare(
 
     classifier = copy.copy(classifier).set_params(precision=None, min_depth=None)
     inputs = check_inputs(classifier.inputs)
-    keys = scramble(np.arange(len(X), dtype=np.uint64))  # Rows with no text may repeat by chance.
-    if "text" in inputs.kinds:
-        keys = table_keys(inputs, as_table(X, inputs), y).groups
+    keys = table_keys(inputs, as_table(X, inputs), y).groups
     test = hold_out(keys, min(share, _MOST_HELD_OUT / len(X)))
     usable = len(set(y[~test])) > 1 and has_values(X[~test], classifier.inputs)
     if test.sum() < _LEAST_HELD_OUT or not usable:

@@ -6,91 +6,49 @@ from collections.abc import Sequence
 from typing import Any
 
 from hitopk._taxonomy.graph import NewPath
+from hitopk._taxonomy.several import lists_among
 from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk.io._labels import NodeFinder
-from hitopk.io._names import Names, first_few, fold, tidy, unify
+from hitopk.io._names import Names, first_few, tidy, unify
 from hitopk.io._records import Row, listed
-from hitopk.io._source import warn
-from hitopk.io._table import Table
 from hitopk.io.taxonomy._codes import code_paths
 from hitopk.io.taxonomy._nodes import check_path, path_label, split_names
 
 _MISSING = re.compile("NA|(?i:nan|null|#?n/a)")
+_LIST = re.compile(r"""[^|]+\|.+|\[["'].*[;|,@\n].*\]""", re.DOTALL)
 _HINTED = 20
 
 
-def split_labels(rows: Sequence[Row], place: int, sep: str) -> tuple[list[Row], list[int]]:
-    """Return a row for each label in the cells at `place`, and which of `rows` each came from."""
-    pairs = [
-        (Row(line, [*cells[:place], label.strip(), *cells[place + 1 :]]), number)
-        for number, (line, cells) in enumerate(rows)
-        for label in [x for item in listed(cells[place]) for x in item.split(sep) if x.strip()]
-        or [cells[place]]
-    ]
-    return [row for row, _ in pairs], [number for _, number in pairs]
+def split_labels(cell: str, sep: str) -> list[str]:
+    """Return the labels in a cell."""
+    return [label.strip() for item in listed(cell) for label in item.split(sep)]
 
 
-def without_missing(
-    file: str, rows: list[Row], places: Sequence[int], finder: NodeFinder | None, na: str | None
-) -> list[Row]:
-    """Empty the labels such as NA that stand for no value. The taxonomy, or else `na`, decides."""
-    if na == "class":
-        return rows
-    cleared = []
-    for line, cells in rows:
-        if found := [i for i in places if _MISSING.fullmatch(cells[i])]:
-            if finder is None and na is None:
-                raise ValueError(
-                    f"{file}, line {line}: the label {cells[found[0]]!r} may be a class, or mean "
-                    "that there is none. Pass --na missing or --na class, or a --taxonomy."
-                )
-            label = tuple(filter(None, (cells[i] for i in places)))
-            if na or not (finder and finder.find(label if label[1:] else label[0])):
-                cells = ["" if i in found else cell for i, cell in enumerate(cells)]
-        cleared.append(Row(line, cells))
-    return cleared
+def without_missing(file: str, row: Row, finder: NodeFinder | None, na: str | None) -> Row:
+    """Empty a label's cells such as NA that stand for no value. `na`, or the taxonomy, decides."""
+    found = [cell for cell in row.cells if _MISSING.fullmatch(cell)]
+    if not found or na == "class":
+        return row
+    if finder is None and na is None:
+        raise ValueError(
+            f"{file}, line {row.line}: the label {found[0]!r} may be a class, or mean that there "
+            "is none. Pass --na missing or --na class, or a --taxonomy."
+        )
+    label = tuple(filter(None, row.cells))
+    if not na and finder and finder.find(label if label[1:] else label[0]):
+        return row
+    return Row(row.line, ["" if cell in found else cell for cell in row.cells])
 
 
-def labelled_rows(table: Table, rows: list[Row], places: Sequence[int]) -> list[Row]:
-    """Return the rows that have a label, and report the others."""
-    kept = [row for row in rows if any(row.cells[i] for i in places)]
-    if not kept:
-        names = ", ".join(repr(table.columns[i]) for i in places)
-        raise ValueError(f"{table.file} has no row with a label in {names}")
-    if len(kept) < len(rows):
-        lines = [str(row.line) for row in rows if not any(row.cells[i] for i in places)]
-        warn(f"{table.file}: left out the rows with no label, on lines {first_few(lines)}.")
-    return kept
-
-
-def refuse_several(
-    file: str, rows: Sequence[Row], places: Sequence[int], sep: str, finder: NodeFinder | None
-) -> None:
+def refuse_several(file: str, rows: Sequence[Row], sep: str, finder: NodeFinder | None) -> None:
     """Refuse cells that list labels, since each would become one class of its own."""
     found = []
-    for place in places:
+    for place in range(len(rows[0].cells)):
         lines = {row.cells[place]: row.line for row in reversed(rows)}
-        paths = {tuple(map(fold, split_names(cell, sep))) for cell in lines}
-        tops = {path[0] for path in paths}
-        for cell, line in lines.items():
-            if finder and finder.find(cell):
-                continue
-            for mark in re.finditer(rf"(?!{re.escape(sep)})[;|,@\n]", cell):
-                sides = (cell[: mark.start()], cell[mark.end() :])
-                left, right = (tuple(map(fold, split_names(side, sep))) for side in sides)
-                # A name may hold any mark, so other rows must know one side or the other.
-                known = right[0] in tops or (left in paths and mark[0] in ";|\n")
-                restarts = known and len(left) > 1 < len(right)
-                is_bar = mark[0] == "|" and all(map(str.strip, sides))
-                if (
-                    is_bar
-                    or restarts
-                    or {left, right} <= paths
-                    or re.fullmatch(r"""\[["'].*\]""", cell)
-                ):
-                    found.append((line, f"line {line}, {cell[:100]!r}"))
-                    break
-    if example := first_few([text for _, text in sorted(found)], 1):
+        lists = {*lists_among(lines, sep, ";|,@\n")}
+        lists |= {cell for cell in lines if _LIST.fullmatch(cell.replace(sep, ">"))}
+        found += [(lines[cell], cell) for cell in lists if not (finder and finder.find(cell))]
+    if example := first_few([f"line {line}, {cell[:100]!r}" for line, cell in sorted(found)], 1):
         raise ValueError(
             f"{file}: a cell seems to hold two labels or more: {example}. Pass --label-sep with "
             "the separator between them, or if each cell is one label, --label-sep ''."

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hitopk._decoding.decoder import Decoder
+from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.checks import without_surrogates
 from hitopk.cli._columns import LabelledTable, LabelOptions, labels_of, read_labelled
 from hitopk.cli._picking import Picker
@@ -63,10 +64,10 @@ class SavedModel:
         )
 
     def labelled(
-        self, path: Path, given: LabelOptions, reading: Reading
+        self, path: Path, given: LabelOptions, reading: Reading, taxonomy: Taxonomy | None = None
     ) -> tuple[LabelledTable, list[Any]]:
-        """Return a table's labelled rows, and their labels in the model's taxonomy."""
-        options, taxonomy = given.or_those_of(self.model._fit), self.decoder.taxonomy
+        """Return a table's labelled rows, and their labels in this taxonomy or the model's."""
+        options, taxonomy = given.or_those_of(self.model._fit), taxonomy or self.decoder.taxonomy
         if not options.label:
             raise ValueError(
                 f"{self._path} was not made by `hitopk fit`, so name the labels: --label"

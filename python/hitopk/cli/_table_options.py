@@ -1,8 +1,11 @@
 """The options that say how to read a table, which every command that reads one shares."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import Annotated, NamedTuple
 
+from hitopk._utils.errors import HitopkError, Part, Remedy
 from hitopk.cli._command import Option
 from hitopk.io._table import Reading
 
@@ -52,3 +55,18 @@ class TableOptions(NamedTuple):
 def as_delimiter(text: str | None) -> str | None:
     """A tab is hard to type in a shell."""
     return "\t" if text in ("tab", "\\t") else text
+
+
+@contextmanager
+def own_options(file: str, *names: str) -> Iterator[None]:
+    """Have errors name a file's own options, such as --index-sheet, in place of a table's."""
+
+    def renamed(part: Part) -> Part:
+        if not isinstance(part, Remedy):
+            return part
+        return Remedy({f"{file}_{x}" if x in names else x: y for x, y in part.options.items()})
+
+    try:
+        yield
+    except HitopkError as error:
+        raise HitopkError(*map(renamed, error.parts), kind=error.kind) from None

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from hitopk._taxonomy.taxonomy import Taxonomy
-from hitopk._utils.errors import HitopkError, Part, Remedy
+from hitopk._utils.errors import Remedy
 from hitopk.cli._command import Option
 from hitopk.cli._console import say
 from hitopk.cli._options import with_flags
-from hitopk.cli._table_options import as_delimiter
+from hitopk.cli._table_options import as_delimiter, own_options
 from hitopk.io.taxonomy._codes import check_levels
 from hitopk.io.taxonomy._file import TaxonomyFile, read_taxonomy_file
 
@@ -113,10 +113,8 @@ class TaxonomyOptions(NamedTuple):
             "delimiter": as_delimiter(self.delimiter),
         }
         options["sep"] = ">" if self.sep is None else self.sep
-        try:
+        with own_options("taxonomy", "sheet", "encoding", "delimiter", "header"):
             found = read_taxonomy_file(path, descriptions or None, dag=dag, **options)
-        except HitopkError as error:
-            raise HitopkError(*map(_for_taxonomy, error.parts), kind=error.kind) from None
         if announce and sys.stderr.isatty():
             layout = found.layout
             if isinstance(layout, Remedy):
@@ -134,14 +132,6 @@ class TaxonomyOptions(NamedTuple):
         if self._replace(sep=None, code_levels=None) != TaxonomyOptions():
             raise ValueError("--layout and the like describe a taxonomy's file, so pass --taxonomy")
         return None
-
-
-def _for_taxonomy(part: Part) -> Part:
-    """Rename the options that a table has too."""
-    if not isinstance(part, Remedy):
-        return part
-    shared = ("sheet", "encoding", "delimiter", "header")
-    return Remedy({f"taxonomy_{x}" if x in shared else x: y for x, y in part.options.items()})
 
 
 def summary(taxonomy: Taxonomy) -> str:

@@ -15,7 +15,7 @@ from hitopk._utils.progress import progress
 from hitopk.cli import _options as opt
 from hitopk.cli._columns import InputOptions, LabelledTable, LabelOptions, labels_of, read_labelled
 from hitopk.cli._command import Option
-from hitopk.cli._table_options import TableOptions
+from hitopk.cli._table_options import TableOptions, own_options
 from hitopk.cli._taxonomy_options import TaxonomyOptions
 from hitopk.io._labels import NodeFinder
 from hitopk.io._names import fold
@@ -82,7 +82,9 @@ class TrainingOptions(NamedTuple):
         int | None, Option(min=1, metavar="N", help="How many cores to train on. By default all.")
     ] = None
 
-    def prepare(self, paths: Sequence[Path], index: Path | None = None, **rules: Any) -> Training:
+    def prepare(
+        self, paths: Sequence[Path], index: tuple[Path, Reading] | None = None, **rules: Any
+    ) -> Training:
         """Read the tables, and set up a classifier for them. `rules` are more of its parameters."""
         classifier, labels, record = self._classifier(rules)
         kinds, tree, sep = classifier.inputs, classifier.taxonomy, classifier.sep
@@ -125,7 +127,8 @@ class TrainingOptions(NamedTuple):
         first = next((name for name, kind in (kinds or {}).items() if kind == "text"), "")
         entries = []
         if index:
-            entries.append(read_labelled(index, {first: "text"}, labels, Reading(), finder, sep))
+            with own_options("index", "sheet", "encoding"):
+                entries = [read_labelled(index[0], {first: "text"}, labels, index[1], finder, sep)]
         found, tree = labels_of([*tables, *entries], labels, finder, sep, record.get("code_levels"))
         X = [row for each in tables for row in each.features.records(each.rows)]
         y = [label for each in found[: len(tables)] for label in each]
@@ -184,7 +187,7 @@ class TrainingOptions(NamedTuple):
         given = {name: value for name, value in given.items() if value is not None}
         if given.get("precision") == 0:
             given |= {"precision": None, "min_depth": given.get("min_depth")}
-        if self.file.levels and tree is None:
+        if tree is None and (self.file.levels or "code_levels" in before):
             given["taxonomy"] = None
         classifier = (
             hitopk.TextClassifier.like(old, **given) if old else hitopk.TextClassifier(**given)

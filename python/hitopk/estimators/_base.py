@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from hitopk._decoding.decoder import Decoder
 from hitopk._decoding.deepest import Deepest
@@ -17,7 +17,7 @@ from hitopk._decoding.scope import Nodes, reusable
 from hitopk._decoding.topk import LabelTable, TopK
 from hitopk._training.rows import blocks, count_rows
 from hitopk.metrics._classes import make_decoder
-from hitopk.metrics._truths import as_truths
+from hitopk.metrics._truths import as_pairs, as_truths, has_sets
 from hitopk.serving._model import CompiledModel
 
 
@@ -32,11 +32,16 @@ class LabelClassifier(ClassifierMixin, BaseEstimator):
         X : n rows
             In the form that `fit` takes.
         y : array-like of shape (n,)
-            The true labels.
+            The true labels. A row with several has a `set` of them, and any will do.
         sample_weight : array-like of shape (n,), optional
             Each row's weight.
         """
-        as_truths(y, "y")
+        truths = as_truths(y, "y", sets=True)
+        if has_sets(truths):
+            pairs = as_pairs(truths, "y")
+            check_consistent_length(predicted := self.predict(X), truths)
+            hits = predicted[pairs.rows] == np.array(pairs.labels, object)
+            return float(np.average(pairs.mean(hits) > 0, weights=sample_weight))
         return super().score(X, y, sample_weight)
 
 

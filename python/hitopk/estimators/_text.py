@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hitopk._decoding.scope import Nodes
+from hitopk._taxonomy.several import lists_among
 from hitopk._taxonomy.taxonomy import Taxonomy, require_tree
 from hitopk._taxonomy.weights import NodeWeights
 from hitopk._training.embedding import load_encoder
@@ -101,6 +102,8 @@ class TextClassifier(TopKClassifier):
     ['Nut > Pecan']
     """
 
+    _needs_index = False
+
     def __init__(
         self,
         taxonomy: Taxonomy | None = None,
@@ -176,7 +179,7 @@ class TextClassifier(TopKClassifier):
             Rows that are never held out to prove `precision`, because they are no fair sample
             of new rows. Corrections from a review are such rows.
         """
-        if index is None and getattr(self, "_needs_index", False):
+        if index is None and self._needs_index:
             raise ValueError(
                 "the model that this is like has an index. Pass it again, or index={}."
             )
@@ -272,6 +275,11 @@ class TextClassifier(TopKClassifier):
             raise AttributeError("a list of texts has no columns")
         return width
 
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        twin._needs_index = self._needs_index
+        return twin
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrate_text_classifier(state))
 
@@ -285,7 +293,13 @@ class TextClassifier(TopKClassifier):
         """Return the taxonomy, which the labels may have to make, and its descriptions."""
         taxonomy, descriptions = self.taxonomy, self.descriptions
         if taxonomy is None:
-            taxonomy = Taxonomy.from_paths(plain_labels(sorted(set(y.tolist()))), sep=self.sep)
+            labels = plain_labels(sorted(set(y.tolist())))
+            for label in lists_among(labels, self.sep, "|;"):
+                raise ValueError(
+                    f"the label {label!r} seems to be several. Give its row a set of labels or, "
+                    "if it is one class, pass a taxonomy that has it."
+                )
+            taxonomy = Taxonomy.from_paths(labels, sep=self.sep)
             if isinstance(descriptions, Mapping):  # A fold can miss some nodes.
                 if absent := [key for key in descriptions if key not in taxonomy]:
                     warnings.warn(

@@ -59,6 +59,10 @@ class NodeFinder:
         node, depth = self._follow(path)
         return (*self._graph.path(node), *map(tidy, path[depth:]))
 
+    def child(self, node: int, name: str) -> int | None:
+        """Return the child of a node that has a name or an id."""
+        return self._graph.by_step.get((node, name)) or self._steps.get((node, fold(name)))
+
     def report(self, file: str) -> None:
         """Warn of the labels that `label` matched in spite of their spelling."""
         if self._loose:
@@ -84,8 +88,7 @@ class NodeFinder:
         """Return the last node along a path that exists, and its depth."""
         node = 0
         for depth, name in enumerate(path):
-            child = self._graph.by_step.get((node, name)) or self._steps.get((node, fold(name)))
-            if child is None:
+            if (child := self.child(node, name)) is None:
                 return node, depth
             node = child
         return node, len(path)

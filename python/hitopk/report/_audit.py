@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hitopk._taxonomy.taxonomy import Taxonomy
-from hitopk._utils.folds import Folds, row_keys
+from hitopk._utils.folds import Folds
 from hitopk._utils.progress import progress
 from hitopk.metrics._classes import plain_labels
 from hitopk.metrics._truths import as_pairs, as_truths
@@ -69,8 +69,6 @@ def audit_labels(X: Any, y: Any, classifier: Any = None) -> Suspects:
         model.set_params(taxonomy=Taxonomy.from_paths(list(dict.fromkeys(labels)), sep=model.sep))
     graph, keys = model.taxonomy._graph, table_keys(inputs, cells, truths).groups
     nodes = graph.nodes(labels, "y")
-    if "text" not in inputs.kinds:
-        keys = row_keys(np.arange(len(truths))[:, None], np.zeros(len(truths), np.intp))
     folds = Folds(keys).masks()
     if len(folds) < 2:
         raise ValueError("the rows are all copies of one, so no model can judge it by others")
@@ -83,7 +81,7 @@ def audit_labels(X: Any, y: Any, classifier: Any = None) -> Suspects:
     with progress("Fitting without each fifth of the rows", total=len(truths)) as advance:
         for held in folds:
             taught = np.flatnonzero(~held)
-            model.fit(take_rows(X, taught), [truths[row] for row in taught])
+            model.fit(take_rows(X, taught), [truths[row] for row in taught], index={})
             columns = np.full(len(graph), -1)
             columns[model.decoder_._class_nodes] = np.arange(len(model.classes_))
             for rows in np.array_split(np.flatnonzero(held), held.sum() // _BATCH + 1):

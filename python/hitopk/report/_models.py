@@ -5,17 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hitopk._decoding.decoder import Decoder
 from hitopk._taxonomy.graph import JOINER, Path
-from hitopk._taxonomy.numbering import split_path
-from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.checks import as_count
 from hitopk.metrics._classes import plain_labels
 from hitopk.metrics._decisions import coded_share, decision_rates
 from hitopk.metrics._evaluator import Evaluator
 from hitopk.metrics._truths import as_pairs, as_truths
+from hitopk.report._both import Both
 from hitopk.report._evaluation import Estimate, bootstrap, group_keys
-from hitopk.serving._model import CompiledModel
+from hitopk.serving import CompiledModel, compile
 
 _LISTED = 10
 
@@ -63,17 +61,16 @@ class ModelComparison(NamedTuple):
 
 
 def compare_models(
-    old: CompiledModel, new: CompiledModel, X: Any, y: Any, k: int = 5, *, groups: Any = None
+    old: Any, new: Any, X: Any, y: Any, k: int = 5, *, groups: Any = None
 ) -> ModelComparison:
     """Score two models' picks and decisions on rows that neither was trained on.
 
-    Both are scored under the new model's loss. Where their taxonomies differ, that is on the
-    paths of both, and an id has its place in the new one.
+    Both are scored under the new model's loss. Where their taxonomies differ, the new one is
+    extended with the nodes that only the old one has.
 
     Parameters
     ----------
-    old, new : CompiledModel
-        From `hitopk.load` or `hitopk.compile`.
+    old, new : CompiledModel, or what `hitopk.compile` takes
     X : n rows, with the inputs of both models
     y : sequence of length n
         The true labels. A row with several has a `set` of them.
@@ -82,6 +79,7 @@ def compare_models(
     groups : sequence of length n, optional
         Equal for rows that are copies of each other. Intervals resample these.
     """
+    old, new = (x if isinstance(x, CompiledModel) else compile(x) for x in (old, new))
     return compare_on(old, new, (X, X), y, k, groups)
 
 
@@ -93,23 +91,19 @@ def compare_on(
     pairs = as_pairs(truths, "y")
     if not truths:
         raise ValueError("y is empty, so there is nothing to compare")
-    decoder, place = _shared_loss(old, new, plain_labels(pairs.labels))
+    both = Both(old.decoder, new.decoder)
     placed: list[set[Any]] = [set() for _ in truths]
     for row, label in zip(pairs.rows.tolist(), plain_labels(pairs.labels), strict=True):
-        placed[row].add(place(label))
-    evaluator, graph = Evaluator(list(map(frozenset, placed)), decoder, name="y"), decoder._graph
-    columns = {node: column for column, node in enumerate(decoder._class_nodes.tolist())}
-
-    def node_of(label: Any) -> int:
-        return 0 if label is None else graph.node(place(label), "a label")
+        placed[row].add(both.key(label))
+    evaluator = Evaluator(list(map(frozenset, placed)), both.decoder, name="y")
+    graph, of_new = evaluator.graph, np.arange(len(new.decoder._graph))
 
     losses, scores = [], []
-    for model, X in zip((old, new), inputs, strict=True):
+    for model, X, places in zip((old, new), inputs, (both.of_old, of_new), strict=True):
         top, decisions = model.predict_topk(X, as_count(k, "k")), model.decide(X)
-        own = np.array([columns[node_of(label)] for label in model.classes])
-        losses.append(evaluator.score(own[top.indices], name="X").losses)
-        nodes = np.array([node_of(label) for label in decisions.labels], np.int64)
-        rates = decision_rates(evaluator, decisions.status, nodes)
+        columns = np.searchsorted(both.decoder._class_nodes, places[model.decoder._class_nodes])
+        losses.append(evaluator.score(columns[top.indices], name="X").losses)
+        rates = decision_rates(evaluator, decisions.status, places[decisions._nodes])
         scores.append(ModelScore(float(losses[-1].mean()), *coded_share(rates)))
 
     keys, rise = group_keys(groups, truths), losses[1] - losses[0]
@@ -126,29 +120,3 @@ def compare_on(
     return ModelComparison(
         scores[0], scores[1], Estimate(*map(float, bootstrap(rise, keys))), worse[:_LISTED]
     )
-
-
-def _shared_loss(old: CompiledModel, new: CompiledModel, truths: list[Any]) -> tuple[Decoder, Any]:
-    """Return a decoder that has both models' classes, and what gives a label its key there."""
-    taxonomy, (costs, weights) = new.taxonomy, new.decoder._weighting
-    if all(label in taxonomy for label in old.classes):
-        graph = taxonomy._graph
-        nodes = sorted(set(graph.nodes([*new.classes, *old.classes], "classes").tolist()))
-        by_node = dict(zip(new.decoder.nodes, weights[1:], strict=True)) if weights else None
-        decoder = Decoder(
-            taxonomy, classes=list(map(graph.key, nodes)), costs=costs, weights=by_node
-        )
-        return decoder, lambda label: label
-
-    def path(label: Any) -> Path:
-        for known in (taxonomy, old.taxonomy):
-            if label in known:
-                return known.path(label)
-        if not taxonomy._graph.labels_are_paths:
-            taxonomy._graph.refuse(label, "a label of y")
-        return split_path(label, taxonomy._graph.sep or "", "a label of y")
-
-    paths = list(dict.fromkeys(map(path, [*new.classes, *old.classes, *truths])))
-    both = Taxonomy.from_paths(dict(enumerate(paths)))
-    costs = costs if costs and len(costs) >= both.depth else None
-    return Decoder(both, classes=range(len(paths)), costs=costs), path

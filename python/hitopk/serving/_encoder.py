@@ -203,8 +203,16 @@ class Encoder:
 
 
 def as_encoder(given: GivenEncoder, prompt: str | None = None) -> Encoder:
-    """Return `given` as an `Encoder`, unless it is one."""
-    return given if isinstance(given, Encoder) else Encoder(given, prompt)
+    """Return `given` as an `Encoder`, with this prompt or else its own."""
+    if not isinstance(given, Encoder):
+        return Encoder(given, prompt)
+    if prompt in (None, given.prompt):
+        return given
+    other = Encoder(
+        given._path or given._model, prompt, cached=given._cached, revision=given.revision
+    )
+    other.name, other.source = given.name, given.source
+    return other
 
 
 def unit(vectors: Vectors) -> Vectors:

@@ -5,13 +5,14 @@ many to confirm any one row, and few enough to measure a table.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hitopk import _core
-from hitopk._utils.folds import Keys, scramble, text_keys
+from hitopk._utils.folds import Keys, part_by_chance, scramble, text_keys
 from hitopk.serving._inputs import Inputs
 
 _BITS, _PROBES = 2.5, 2
@@ -19,6 +20,8 @@ _BITS, _PROBES = 2.5, 2
 _FEWEST_ROWS = 64
 # Real data repeats itself, so a table may share this much with the training rows.
 _TOLERATED, _RISK = 0.2, 0.01
+# The most different rows of several classes that can share a text and still be copies.
+_MOST_VARIANTS = 20
 
 
 class Overlap(NamedTuple):
@@ -30,26 +33,56 @@ class Overlap(NamedTuple):
 
 
 class TableKeys(NamedTuple):
-    """Two keys for each row of a table."""
+    """What a table's rows are known by."""
 
-    rows: Keys
-    """Equal for copies: rows whose inputs are equal, but for what `text_keys` ignores."""
     groups: Keys
-    """Equal for rows that must be held out together: copies, and mostly those with one text."""
+    """For each row: equal for copies, which must be held out together."""
+    rows: Keys
+    """For each row: what to look for in a filter."""
+    stems: Keys
+    """What to put in a filter: every key that these rows could have in another table."""
 
 
 def table_keys(inputs: Inputs, cells: Sequence[Any], labels: Sequence[Any]) -> TableKeys:
-    """Return the keys of the rows of `cells`."""
-    width, others = len(inputs.kinds), np.zeros(len(labels), np.uint64)
-    for place, kind in enumerate(inputs.kinds):
-        if kind != "text":
-            others = scramble(others + _core.hash_categories(cells[place::width], True))
-    if "text" not in inputs.kinds:
-        return TableKeys(others, others)
-    texts = text_keys(inputs.texts(cells), labels, scramble(others))
-    rows = texts + others
-    # Where a few texts recur with other cells, such as a bank's memos, new rows have them too.
-    return TableKeys(rows, rows if 2 * len(np.unique(texts)) < len(np.unique(rows)) else texts)
+    """Return the keys of the rows of `cells`.
+
+    Rows with the same first text are copies, whatever their other cells. But a text such as a
+    bank's "card payment" recurs in many rows of several classes, and new rows will have it too.
+    Those are told apart by their next text, and last by their other cells.
+    """
+    width, columns = len(inputs.kinds), list(enumerate(inputs.kinds))
+    texts = [
+        text_keys([x if isinstance(x, str) else "" for x in cells[at::width]], labels)
+        for at, kind in columns
+        if kind == "text"
+    ]
+    others = [
+        scramble(_core.hash_categories(cells[at::width], True) + np.uint64(at))
+        for at, kind in columns
+        if kind != "text"
+    ]
+    classes = _core.hash_terms(
+        [min(map(ascii, x)) if isinstance(x, frozenset) else ascii(x) for x in labels]
+    )
+    if not texts:
+        keys = reduce(_join, others)
+        return TableKeys(part_by_chance(keys, np.concatenate(others), classes), keys, keys)
+    whole, stems = reduce(_join, [*texts, *others]), [texts[0]]
+    for part in [*texts[1:], whole]:
+        keys = stems[-1]
+        recurs = (_variety(keys, whole) > _MOST_VARIANTS) & (_variety(keys, classes) > 1)
+        stems.append(np.where(recurs, _join(keys, part), keys))
+    return TableKeys(stems[-1], stems[-1], np.concatenate(stems))
+
+
+def _join(keys: Keys, more: Keys) -> Keys:
+    return scramble(keys) + more
+
+
+def _variety(keys: Keys, values: Keys) -> NDArray[np.intp]:
+    """Count, for each row, the distinct values among the rows with its key."""
+    groups = np.unique(keys, return_inverse=True)[1]
+    return np.bincount(groups[np.unique(_join(keys, values), return_index=True)[1]])[groups]
 
 
 def make_filter(keys: Keys) -> NDArray[np.uint8]:

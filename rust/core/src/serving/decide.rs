@@ -50,6 +50,9 @@ pub(super) struct UnknownRule {
     terms: u32,
     /// A text is unknown if its terms' squared length, times its best cosine, is below this.
     below: f64,
+    /// Whether a row with no text is unknown.
+    #[serde(default)]
+    blank: bool,
 }
 
 #[derive(Deserialize)]
@@ -160,11 +163,12 @@ impl Model {
                 };
             }
         }
-        if let Some(UnknownRule { terms, below }) = *unknown {
+        if let Some(UnknownRule { terms, below, blank }) = *unknown {
             let known = row.features.iter().take_while(|feature| feature.index < terms);
             let length: f64 = known.map(|feature| feature.value * feature.value).sum();
             let cosine = if self.rerank.is_some() { lazy.reranked.best_cosine() } else { 1.0 };
-            if row.has_text && length * cosine.max(0.0) < below {
+            let is_unknown = if row.has_text { length * cosine.max(0.0) < below } else { blank };
+            if is_unknown {
                 decision = Decision::UNKNOWN;
             }
         }
