@@ -93,7 +93,7 @@ def test_loading_asks_nothing_of_the_hub(path, tmp_path, cached):
     if cached:
         assert "Health > Nurse" in result.stdout
     else:
-        assert f"pass --encoder {NAME!r}" in result.stderr
+        assert f"pass --encoder {NAME}" in result.stderr
 
 
 def test_the_file_pins_its_revision_and_its_length(fitted, tmp_path):
@@ -132,7 +132,10 @@ def test_a_folder_that_model2vec_makes_is_cut_and_embedded_as_it_would(tmp_path)
     theirs = distill(NAME, pca_dims=128)
     theirs.save_pretrained(tmp_path)
     texts, table = [*TEXTS, "Crème BRÛLÉE, 3×", "护士 \N{SNOWMAN}"], read_static(tmp_path)
-    ours, expected = table.count(check_inputs(None), texts) @ table.vectors, theirs.encode(texts)
+    ours, expected = (
+        table.count_pieces(check_inputs(None), texts) @ table.vectors,
+        theirs.encode(texts),
+    )
     cosines = (
         (ours * expected).sum(axis=1)
         / np.linalg.norm(ours, axis=1)

@@ -32,7 +32,7 @@ def run(capsys, monkeypatch, tmp_path):
     def run(command, stdin=""):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
         with pytest.raises(SystemExit) as stop:
-            main(command.split())
+            main(command.split() if isinstance(command, str) else command)
         return Result(stop.value.code, *capsys.readouterr())
 
     return run

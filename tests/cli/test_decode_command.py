@@ -137,9 +137,10 @@ def test_a_header_of_classes_needs_no_list_and_other_columns_are_kept(run):
     assert [(row["pick_1"], row["hitopk_pick_2"]) for row in result.rows] == [("007", "021")]
 
 
-def test_a_column_of_scores_that_names_no_class_is_reported(run):
+def test_a_mistyped_class_is_refused_and_another_column_of_numbers_is_copied(run):
     result = run(DECODE.format("-"), "011,012,O21\n0.5,0.5,0\n0.5,0.49,0.01\n")
-    assert "['O21'] hold numbers but name no class" in result.err
+    assert (result.status, "Did you mean '021'?" in result.err) == (1, True)
+    assert run(DECODE.format("-"), "011,012,price\n0.5,0.5,0.25\n").rows[0]["price"] == "0.25"
 
 
 @pytest.mark.parametrize(
@@ -267,3 +268,24 @@ def test_help_loads_no_scikit_learn():
     loaded = {line.split("|")[-1].strip() for line in io.StringIO(done.stderr)}
     assert "click" in loaded
     assert not loaded & {"sklearn", "scipy", "matplotlib", "pandas"}
+
+
+@pytest.mark.parametrize(
+    ("scores", "outcome"),
+    [
+        ('"Nut > Pecan" "Fruit > Apple" "Fruit > Pear"\n0.9 0.06 0.04\n', None),
+        ("# Nut > Pecan,Fruit > Apple,Fruit > Pear\n0.9,0.06,0.04\n", None),
+        ("# Pecan Apple Pear\n0.9 0.06 0.04\n", None),
+        ('"Nut > Pecan"\t"Fruit > Apple"\t"Fruit > Pear"\n"1"\t0.9\t0.06\t0.04\n', "row names"),
+        ("Nut > Pecan,Fruit > Apple,Fruit > Pear\n0.9,0.1\n", "Error: scores.txt, line 2"),
+        ("Pecan,Fruit > Apple,Fruit > Pear\n0.9,0.06,0.04\n", "'Pecan' holds numbers"),
+    ],
+)
+def test_a_header_of_classes_is_obeyed_or_the_file_is_refused(run, scores, outcome):
+    Path("paths.txt").write_text("Fruit > Apple\nFruit > Pear\nNut > Pecan\n")
+    Path("scores.txt").write_text(scores)
+    result = run("decode scores.txt --taxonomy paths.txt -k 1")
+    if outcome:
+        assert (result.status, outcome in result.err) == (1, True), result.err
+    else:
+        assert result.rows[0]["pick_1"] == "Nut > Pecan"

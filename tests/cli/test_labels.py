@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import hitopk
+from tests.tables import write_csv
 
 FIT = "fit t.csv --text text --label label --holdout 0 -o model"
 
@@ -91,3 +92,26 @@ def test_the_commands_read_their_own_output(run):
     assert "'=A > b" in Path("picks.csv").read_text()
     run("fit picks.csv --text text --label pick_1 --holdout 0 -o model")
     assert classes() == {"=A > b", "-C > d"}
+
+
+@pytest.mark.parametrize(
+    "cell", ["['A > x, y', 'B > z']", "['A > x, y'\n 'B > z']", '["A > x, y", "B > z"]']
+)
+def test_a_list_in_a_cell_gives_its_items(run, cell):
+    write_csv("t.csv", [{"text": "saw"}, {"text": "mug"}], [cell, '["B > z"]'])
+    assert "Pass --label-sep" in run(FIT).err
+    run(f"{FIT} --label-sep ,")
+    assert hitopk.load("model").classes == ("A > x, y", "B > z")
+
+
+def test_a_code_keeps_its_last_zero_beside_other_decimals(run):
+    Path("t.csv").write_text("text,label\nsaw,10.0\nawl,10.1\nmug,20.1\n")
+    run(f"{FIT} --code-levels 2,3")
+    assert hitopk.load("model").classes == ("10.0", "10.1", "20.1")
+
+
+@pytest.mark.parametrize("header", ["Frage,Thema", "0,1"])
+def test_a_first_row_unlike_the_others_is_not_taken_for_data(run, header):
+    Path("t.csv").write_text(f"{header}\nsaw,A > x\nawl,A > y\nmug,B > z\n")
+    fit = ["fit", "t.csv", "--text", "column 1", "--label", "column 2", "-o", "model"]
+    assert "--header 1" in run(fit).err

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font
+from openpyxl.worksheet.table import Table
 
 import hitopk
 
@@ -88,3 +89,30 @@ def test_json_lines_keep_their_nulls_and_late_keys(run):
 def test_csv_keeps_a_long_cell_and_r_s_missing_values(run):
     Path("in.csv").write_text(f'"text","note"\n"apple",NA\n"pecan","{"x" * 200_000}"\n')
     assert [row["note"] for row in run("predict model in.csv").rows] == ["NA", "x" * 200_000]
+
+
+@pytest.mark.parametrize("kind", ["filter", "table", "merge"])
+def test_new_columns_join_a_filter_or_a_table_and_avoid_merged_cells(run, kind):
+    book = openpyxl.Workbook()
+    page = book.active
+    for row in (["text", "note"], ["apple", "a"], ["pecan", "b"]):
+        page.append(row)
+    if kind == "filter":
+        page.auto_filter.ref = "A1:B3"
+    elif kind == "table":
+        page.add_table(Table(displayName="Stock", ref="A1:B3"))
+    else:
+        page.merge_cells("B3:D3")
+    book.save("in.xlsx")
+
+    assert run("predict model in.xlsx -k 1 -o out.xlsx").status == 0
+
+    page = openpyxl.load_workbook("out.xlsx").active
+    header, *rows = page.values
+    assert [row[header.index("pick_1")] for row in rows] == PICKS
+    if kind == "filter":
+        assert page.auto_filter.ref == page.dimensions
+    elif kind == "table":
+        table = page.tables["Stock"]
+        assert (table.ref, table.autoFilter.ref) == (page.dimensions,) * 2
+        assert table.column_names == list(header)

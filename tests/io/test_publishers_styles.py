@@ -793,3 +793,46 @@ def test_a_code_whose_group_has_no_row_goes_under_no_other_group(file):
     text = "code,name\n" + "".join(f"{x},Kind {x}x\n" for x in sorted(codes))
     with pytest.warns(UserWarning, match="parents have no row"):
         assert read_taxonomy(file(text)).parent("2023201") == "2020000"
+
+
+@pytest.mark.parametrize(
+    ("text", "paths"),
+    [
+        (
+            "Books\nIndustry\nTools > Saws\nTools > Awls",
+            "Books; Industry; Tools > Saws; Tools > Awls",
+        ),
+        ("Books\n\nTools > Saws\nTools > Awls\n\nToys", "Books; Tools > Saws; Tools > Awls; Toys"),
+        ("# Code\n## Old\n### C\n### C#\n## **New** ##\n### Go", "Old > C; Old > C#; New > Go"),
+        ("Tools\n=====\n\n- Saws\n\nToys\n====\n\n- Kites", "Tools > Saws; Toys > Kites"),
+        (
+            "Screws\n  #6 wood\n  #torx\n  Brass\n# A note",
+            "Screws > #6 wood; Screws > #torx; Screws > Brass",
+        ),
+        ("Tools\n- Saws\n-- Jigsaws\n- Awls\nToys", "Tools > Saws > Jigsaws; Tools > Awls; Toys"),
+        ("Tools\n•\tSaws\n•\tAwls\nToys\n•\tKites", "Tools > Saws; Tools > Awls; Toys > Kites"),
+        (
+            "Ages\n  >65\nVans\n  Heavy >3.5t\n  Light",
+            "Ages > >65; Vans > Heavy >3.5t; Vans > Light",
+        ),
+        ("Gear\n  3D pens\n  4K sets\n  5G kits", "Gear > 3D pens; Gear > 4K sets; Gear > 5G kits"),
+    ],
+)
+def test_no_line_of_a_list_or_an_outline_is_lost_or_misplaced(file, text, paths):
+    taxonomy = read_taxonomy(file(text))
+    assert {" > ".join(taxonomy.path(x)) for x in taxonomy.classes} == set(paths.split("; "))
+
+
+def test_the_header_option_says_whether_a_list_of_paths_has_one(file):
+    path = file("Industry\nTools > Saws\nTools > Awls")
+    assert [len(read_taxonomy(path, header=line).classes) for line in (0, 1)] == [3, 2]
+
+
+def test_prose_among_markdown_s_headings_is_named(file):
+    with pytest.raises(ValueError, match=r"line 2: 'Our list\.' is no heading"):
+        read_taxonomy(file("# Shop\nOur list.\n## Tools\n### Saws\n### Awls"), layout="indented")
+
+
+def test_a_term_under_an_obsolete_one_goes_under_its_parent(file):
+    terms = ["id: X:1", "id: X:2\nis_a: X:1\nis_obsolete: true", "id: X:3\nis_a: X:2"]
+    assert read_taxonomy(file("".join(f"[Term]\n{x}\n" for x in terms))).parent("X:3") == "X:1"

@@ -92,7 +92,7 @@ def fit(
         )
     if (index_sheet or index_encoding) and not index:
         raise ValueError("--index-sheet and --index-encoding describe a file, so pass --index")
-    settled = index and (index, Reading(encoding=index_encoding, sheet=index_sheet))
+    settled = (index, Reading(encoding=index_encoding, sheet=index_sheet)) if index else None
     classifier, _, X, y, entries, record, picked = options.prepare(
         paths, settled, precision=precision, min_depth=min_depth
     )

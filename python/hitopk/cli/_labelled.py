@@ -15,13 +15,13 @@ from hitopk.io.taxonomy._codes import code_paths
 from hitopk.io.taxonomy._nodes import check_path, path_label, split_names
 
 _MISSING = re.compile("NA|(?i:nan|null|#?n/a)")
-_LIST = re.compile(r"""[^|]+\|.+|\[["'].*[;|,@\n].*\]""", re.DOTALL)
 _HINTED = 20
 
 
 def split_labels(cell: str, sep: str) -> list[str]:
     """Return the labels in a cell."""
-    return [label.strip() for item in listed(cell) for label in item.split(sep)]
+    items = listed(cell)
+    return [label.strip() for label in cell.split(sep)] if items == [cell] else items
 
 
 def without_missing(file: str, row: Row, finder: NodeFinder | None, na: str | None) -> Row:
@@ -46,7 +46,8 @@ def refuse_several(file: str, rows: Sequence[Row], sep: str, finder: NodeFinder 
     for place in range(len(rows[0].cells)):
         lines = {row.cells[place]: row.line for row in reversed(rows)}
         lists = {*lists_among(lines, sep, ";|,@\n")}
-        lists |= {cell for cell in lines if _LIST.fullmatch(cell.replace(sep, ">"))}
+        lists |= {cell for cell in lines if "|" in cell.replace(sep, ">").strip("| ")}
+        lists |= {cell for cell in lines if cell and listed(cell) != [cell] and sep != ","}
         found += [(lines[cell], cell) for cell in lists if not (finder and finder.find(cell))]
     if example := first_few([f"line {line}, {cell[:100]!r}" for line, cell in sorted(found)], 1):
         raise ValueError(
@@ -86,7 +87,9 @@ def labels_as_codes(
     file: str, rows: Sequence[Row], levels: Sequence[int]
 ) -> tuple[list[Any], Taxonomy]:
     """Return each row's code, and the taxonomy that the codes' first characters make."""
-    codes = [re.sub(r"^(\d+)\.0$", r"\1", tidy(cells[0])) for _, cells in rows]
+    codes = [tidy(cells[0]) for _, cells in rows]
+    if all(re.fullmatch(r"\d+(\.0)?", code) for code in codes):  # As pandas writes numbers.
+        codes = [code.removesuffix(".0") for code in codes]
     lines = {code: row.line for code, row in zip(reversed(codes), reversed(rows), strict=True)}
     paths = sorted(code_paths(lines, levels, file).values())
     edges = (edge for path in paths for edge in zip((None, *path), path, strict=False))

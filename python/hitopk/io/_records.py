@@ -6,6 +6,7 @@ import json
 import math
 import re
 import tempfile
+from ast import literal_eval
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -25,6 +26,8 @@ ASIDE = re.compile(r"\s*(// |```\w*$)")
 FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)")
 
 _SEPARATORS = "\t;,|"
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_PRINTED_LIST = re.compile(rf"(?=.*[\[ ]')\[(?:(?:{_STRING})[,\s]*+)+\]", re.DOTALL)
 
 
 class Row(NamedTuple):
@@ -70,8 +73,10 @@ def is_formula(cell: str) -> bool:
 
 
 def listed(cell: str) -> list[str]:
-    """Return the items of a cell that is a JSON list, or else the cell itself, if not empty."""
-    with suppress(ValueError, RecursionError):
+    """Return the items of a list in JSON or as Python prints one, or else a cell that is filled."""
+    with suppress(ValueError, SyntaxError, RecursionError):
+        if _PRINTED_LIST.fullmatch(cell):
+            return [x for item in re.findall(_STRING, cell) if (x := literal_eval(item).strip())]
         if cell.startswith("["):
             return [str(as_cell(item)) for item in json.loads(cell) if item not in (None, "")]
     return [cell] if cell else []

@@ -11,14 +11,15 @@ import numpy as np
 from hitopk._utils.checks import abridge
 from hitopk.io._headings import words
 from hitopk.io._labels import NodeFinder
-from hitopk.io._names import fold
+from hitopk.io._names import fold, nearest
 from hitopk.io._numbers import NumberReader, is_number
-from hitopk.io._records import ONE_COLUMN, Row
+from hitopk.io._records import ONE_COLUMN, Row, unquoted
 from hitopk.io._source import Source, StrPath, open_source, warn
 from hitopk.io._table import Reading, Records, Table, check_reading, read_records, with_header
 
 _BATCH_CELLS = 2**20
 _BATCH_ROWS = 1024
+_WORD = re.compile(r'"[^"]*"|(?!^# )\S+')
 
 Batch: TypeAlias = tuple[list[Row], Any]
 """Rows, with the cells that are not scores, and the matrix of their scores."""
@@ -99,11 +100,12 @@ def _from_table(
 ) -> ScoreFile:
     classes = None if given is None else list(given)
     if records.separator == ONE_COLUMN:  # As `numpy.savetxt` writes, with spaces between.
-        spaced = (Row(line, cells[0].removeprefix("# ").split()) for line, cells in records.rows)
+        spaced = (Row(n, list(map(unquoted, _WORD.findall(x[0])))) for n, x in records.rows)
         records = records._replace(rows=spaced, separator=" ")
     file, head = records.file, list(islice(records.rows, 2 if records.keyed else 20))
     if not head:
         raise ValueError(f"{file} is empty")
+    head[0].cells[0] = head[0].cells[0].removeprefix("# ")  # It marks that function's header.
     names = _names(finder, given)
     matches = [_classes_named(row.cells, finder, names) for row in head]
     counts = [len(set(found.values())) for found in matches]
@@ -121,7 +123,7 @@ def _from_table(
 
     if named:
         rest = chain(head[top:], records.rows)
-        table = with_header(records._replace(rows=rest, keyed=True), ())
+        table = with_header(records._replace(rows=rest), (), header.line)
         found: dict[Any, int] = {}
         for place, name in enumerate(table.columns):
             if name in matches[top]:
@@ -147,7 +149,9 @@ def _from_table(
         table = _by_position(records, head, classes, names)
         places = list(range(len(table.columns)))[-len(classes) :]
     others = sorted(set(range(len(table.columns))) - set(places))
-    batches = _table_batches(table, places, others, reading.decimal)
+    unmatched = [] if given else [x for x in finder.taxonomy.classes if x not in found]
+    lacking = [str(x) for label in unmatched for x in (label, finder.taxonomy.name(label))]
+    batches = _table_batches(table, places, others, reading.decimal, lacking)
     copied = [table.places[i] for i in others] if named else []
     beside = records._replace(source=records.source if named else None, sheet=None)
     return ScoreFile(
@@ -207,10 +211,12 @@ def _by_position(
         raise ValueError(f"{records.file} has no row of numbers among its first {len(head)}")
     header = head[start - 1].cells if start else []
     before = header[: -len(numbering)] if (numbering := _numbering(header)) else []
-    if not numbering and len(header) == len(classes):
+    if header and not numbering:
         numbers = [int(x[0]) for heading in header if (x := re.search(r"\d{1,9}(?=\D*$)", heading))]
         ids = [str(label).lstrip("0") or "0" for label in classes]
-        if len(numbers) == len(header):  # Such as V1 and V2, which must count the columns.
+        if (
+            len(numbers) == len(header) == len(classes)
+        ):  # Such as V1 and V2, which must count the columns.
             counts = numbers in (list(range(len(ids))), list(range(1, len(ids) + 1)))
             is_doubtful = not counts or (
                 set(map(str, numbers)) == set(ids) and ids != list(map(str, numbers))
@@ -223,6 +229,7 @@ def _by_position(
                 f"{records.file}: the headings {abridge(header)} seem to name classes, and cannot "
                 "all be matched. Head each column with its class's label, or remove the header."
             )
+    if not numbering and len(header) == len(classes):
         warn(
             f"{records.file}: the headings {abridge(header)} are no labels of the "
             "taxonomy, so the columns were read in the order of --classes."
@@ -239,13 +246,13 @@ def _by_position(
 
 
 def _table_batches(
-    table: Table, places: list[int], others: list[int], decimal: str | None
+    table: Table, places: list[int], others: list[int], decimal: str | None, lacking: list[str]
 ) -> Iterator[Batch]:
     numbers = NumberReader(table.file, table.separator, decimal)
     plain = decimal == "." or (decimal is None and table.separator != ";")
     for count, rows in enumerate(table.batches(batch_size(8 * len(places)))):
         if count == 0:
-            _report_unused(table, rows, others)
+            _check_unused(table, rows, others, lacking)
         values = None
         if plain:
             with suppress(ValueError):
@@ -256,12 +263,18 @@ def _table_batches(
         yield [Row(line, [cells[i] for i in others]) for line, cells in rows], values
 
 
-def _report_unused(table: Table, rows: list[Row], others: list[int]) -> None:
-    """A mistyped class would otherwise pass as one of the columns that are only copied."""
+def _check_unused(table: Table, rows: list[Row], others: list[int], lacking: list[str]) -> None:
+    """A mistyped class, one of those `lacking`, must not pass as a column that is only copied."""
     columns = {i: [row.cells[i] for row in rows] for i in others}
     fractions = [
         i for i, x in columns.items() if all(map(is_number, x)) and not all(map(str.isdigit, x))
     ]
-    if fractions:
-        names = [table.columns[i] for i in fractions[:5]]
-        warn(f"{table.file}: {names} hold numbers but name no class, so they are only copied.")
+    names = [table.columns[i] for i in fractions]
+    for name in names if len(names) <= len(lacking) else ():
+        if hint := nearest(name, lacking):
+            raise ValueError(
+                f"{table.file}: the column {name!r} holds numbers, and is no class's label.{hint} "
+                "If it is only to be copied, list the classes in a file for --classes."
+            )
+    if names:
+        warn(f"{table.file}: {names[:5]} hold numbers but name no class, so they are only copied.")

@@ -1,6 +1,7 @@
 """A table with a header, read as a stream of rows."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -11,6 +12,7 @@ from hitopk._utils.errors import HitopkError, Line, Remedy
 from hitopk.io import _records
 from hitopk.io._headings import is_header
 from hitopk.io._names import fold, nearest
+from hitopk.io._numbers import is_number
 from hitopk.io._parquet import parquet_rows
 from hitopk.io._records import HEAD, Row, count_named, unquoted
 from hitopk.io._source import STDIN, Source, StrPath, open_source, read_lines, warn
@@ -178,7 +180,8 @@ def check_width(records: Records, row: Row, width: int) -> None:
     if records.separator and any(row.cells[width:]):
         raise ValueError(
             f"{records.file}, line {row.line}: {len(row.cells)} cells under a header of {width}. "
-            f"A value that holds {records.separator!r} must be in quotes."
+            f"A value that holds {records.separator!r} must be in quotes, and a column of row "
+            "names, as R writes, needs a heading."
         )
 
 
@@ -257,12 +260,22 @@ def first_row(file: str, head: list[Row], wanted: Sequence[str], header: int | N
     place, doubtful = _header_place(head, wanted)
     numbers, cells = list(map(column_number, wanted)), head[place].cells
     if wanted and all(numbers) and not count_named(cells, wanted):
-        if not is_header(cells) and place == 0:
+        if not (is_header(cells) or _stands_out(head)) and place == 0:
             return 0
         doubtful = any(any(cells[number - 1 : number]) for number in numbers)
     if doubtful and count_named(cells, wanted) < 2:
         raise unsure_header(file, head[place])
     return place + 1
+
+
+def _stands_out(head: list[Row]) -> bool:
+    """Whether a column holds paths, numbers or recurring values in every row but the first."""
+    for column in zip(*(row.cells for row in head), strict=False) if head[3:] else ():
+        counts = Counter(column)
+        first, *rest = ((">" in x, is_number(x), counts[x] > 1) for x in column)
+        if any(all(each) and not own for own, *each in zip(first, *rest, strict=True)):
+            return True
+    return False
 
 
 def unsure_header(file: str, row: Row) -> HitopkError:

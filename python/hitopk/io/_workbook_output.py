@@ -15,6 +15,8 @@ from hitopk.io._workbook import import_openpyxl
 _ROWS, _COLUMNS, _CELL = 2**20, 2**14, 2**15 - 1
 _BARRED = re.compile(r"[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _ROW = re.compile(r"<(\w+:|)row\b([^>]*?)(?:/>|>(.*?)</\1row>)", re.DOTALL)
+_MERGE_END = re.compile(r"""<(?:\w+:)?mergeCell ref=["'][A-Z]+\d+:([A-Z]+)(\d+)""")
+_TABLE_COLUMNS = re.compile(r"<(\w+:|)tableColumns\b[^>]*>(.*)(?=</\1tableColumns>)", re.DOTALL)
 _CELL_TAG = re.compile(r"<(?:\w+:)?c\b([^>]*?)(?:/>|>(.*?)</(?:\w+:)?c>)", re.DOTALL)
 
 
@@ -94,7 +96,9 @@ def extend_sheet(stream: Any, source: Source, part: str, added: dict[int, Sequen
     with zipfile.ZipFile(source.stream) as old, zipfile.ZipFile(stream, "w", 8) as new:
         xml = re.sub(r"<(\w+:)?dimension [^>]*/>", "", old.read(part).decode(), count=1)
         ends = {n: last_value(row[3] or "") for n, row in numbered() if n in added}
-        start, pieces, done = 1 + max(column for column, _ in ends.values()), [], 0
+        top = min(added)
+        merged = [column_index_from_string(x) for x, n in _MERGE_END.findall(xml) if int(n) >= top]
+        start, pieces, done = 1 + max([*merged, *(column for column, _ in ends.values())]), [], 0
         for n, row in numbered():
             if n in added:
                 tag, attributes = row[1], re.sub(r"""\sspans=["'][^"']*.""", "", row[2])
@@ -102,9 +106,38 @@ def extend_sheet(stream: Any, source: Source, part: str, added: dict[int, Sequen
                 pieces += [xml[done : row.start()], f"<{tag}row{attributes}>"]
                 pieces += [(row[3] or "")[: ends[n][1]], cells, f"</{tag}row>"]
                 done = row.end()
+        edited = {part: "".join([*pieces, xml[done:]])}
+        edited |= {name: old.read(name).decode() for name in _tables_of(old, part)}
         for name in old.namelist():
-            if name == part:
-                new.writestr(name, "".join([*pieces, xml[done:]]))
+            if name in edited:
+                new.writestr(name, _widened(edited[name], top, start, added[top]))
             else:
                 with old.open(name) as given, new.open(name, "w") as copy:
                     shutil.copyfileobj(given, copy)
+
+
+def _tables_of(book: zipfile.ZipFile, sheet: str) -> list[str]:
+    """Return where in the archive a sheet's tables are."""
+    from openpyxl.packaging.relationship import get_dependents, get_rels_path
+
+    if (links := get_rels_path(sheet)) not in book.namelist():
+        return []
+    return [x.target for x in get_dependents(book, links) if x.Type.endswith("/table")]
+
+
+def _widened(xml: str, top: int, start: int, headings: Sequence[Any]) -> str:
+    """Take new columns into the filter or table that ends beside them, so a sort moves them too."""
+    from openpyxl.utils import get_column_letter
+
+    old, new = (get_column_letter(start - 1 + count) for count in (0, len(headings)))
+    end = rf"""(<(?:\w+:)?(?:autoFilter|table)\b[^>]*\bref=["'][A-Z]+{top}:){old}(?=\d)"""
+    xml, changes = re.subn(end, rf"\g<1>{new}", xml)
+    if not changes or not (found := _TABLE_COLUMNS.search(xml)):
+        return xml
+    tag, ids = found[1], [int(x) for x in re.findall(r"""\bid=["'](\d+)""", found[2])]
+    more = "".join(
+        f'<{tag}tableColumn id="{number}" name="{escape(heading)}"/>'
+        for number, heading in enumerate(headings, max(ids) + 1)
+    )
+    columns = f'<{tag}tableColumns count="{len(ids) + len(headings)}">{found[2]}{more}'
+    return xml[: found.start()] + columns + xml[found.end() :]

@@ -169,7 +169,7 @@ def read_taxonomy_file(
         check_reading(source, reading)
         if source.kind == "text":
             lines = list(_bounded(read_lines(source, reading.encoding), file))
-            syntax, records = taxonomy_records(lines, file, layout, wanted, sep, reading.delimiter)
+            syntax, records = taxonomy_records(lines, file, layout, wanted, sep, reading)
         else:
             syntax, records = "table", read_records(source, wanted, reading)
         cells = Cells(records._replace(rows=_bounded(records.rows, file)), wanted, reading.header)
@@ -189,6 +189,9 @@ def read_taxonomy_file(
         from hitopk.io.taxonomy.guess._choice import guess
 
         chosen, draft = guess(cells, None if layout == "json" else layout, given)
+    chosen |= {
+        key: given[key] for key, usual in (("sep", ">"), ("dag", False)) if given[key] != usual
+    }
     if standard and draft.taxonomy.depth < 2:
         raise ValueError(f"{file} shows no hierarchy: nothing has a broader concept or an is_a")
     for note in draft.notes:

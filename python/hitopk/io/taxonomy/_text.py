@@ -21,15 +21,16 @@ from hitopk.io._records import (
     unquoted,
 )
 from hitopk.io._source import warn
-from hitopk.io._table import Records
+from hitopk.io._table import Reading, Records
 from hitopk.io.taxonomy._json import NESTING, json_records, without_repeats
+from hitopk.io.taxonomy._nodes import split_names
 from hitopk.io.taxonomy._vocabularies import obo_records, rdf_syntax, skos_records
 
 Line: TypeAlias = tuple[int, str]
 
 _ID_FIRST = re.compile(r"(\S+?)(?:\s+[-–:=|]\s+|:\s+|\s*[\t,;]\s*)(.+)")
 _CODE_FIRST = re.compile(r"(\S+)\s+(?:[-–:=|]\s+)?(.+)")
-_INDENT = re.compile(r"(?:[\s│├└─]|[|+`\\]--+|\|(?=\s\s))*(?:[-*+•] +)?")
+_INDENT = re.compile(r"(?:[\s│├└─]|[|+`\\]--+|\|(?=\s\s))*(?:(?:-+|\*+|[+•◦▪])\s+)?")
 _ITEM = re.compile(r"^(\s*)(?:[-*+]|\d+[.)]) +")
 _CELL_END = re.compile(r"[\t;|]|,(?! )")
 _QUOTED = re.compile(r'(?<![^,;\t\n])"(?:[^"]++|"")*+"(?![^,;\t\n])')
@@ -42,10 +43,10 @@ def taxonomy_records(
     layout: str | None,
     wanted: Sequence[str],
     sep: str,
-    delimiter: str | None,
+    reading: Reading,
 ) -> tuple[str, Records]:
     """Return the name of a text's syntax, and its rows."""
-    if delimiter:
+    if delimiter := reading.delimiter:
         return "table", Records(
             file, delimited_rows(lines, delimiter, file, literal=True), delimiter
         )
@@ -78,7 +79,7 @@ def taxonomy_records(
     keys = Counter(x[1] for text in texts if (x := re.match(r"\s*(?:- )?(\w+):( |$)", text)))
     if sum(n for n in keys.values() if n > 1) > len(texts) / 4 and sep not in ":":
         raise ValueError(f"{file} looks like YAML, which is not read. Convert it to JSON.")
-    return "table", _table(lines, filled, texts, file, layout, wanted, sep)
+    return "table", _table(lines, filled, texts, file, layout, wanted, sep, reading.header)
 
 
 def _keyed(objects: list[dict[str, Any]], file: str) -> Records:
@@ -96,12 +97,13 @@ def _table(
     layout: str | None,
     wanted: Sequence[str],
     sep: str,
+    header: int | None,
 ) -> Records:
     """Split lines into cells: at a separator, after an indentation, or after a leading id."""
     separator = find_separator(lines[:HEAD], wanted)
     head = [list(map(unquoted, text.split(separator))) for text in texts[:20]]
     headed = any((sum(map(bool, x)) > 1 and is_header(x)) or count_named(x, wanted) for x in head)
-    has_paths = sum(sep in text for text in texts) >= len(texts) / 3
+    has_paths = sum(len(split_names(text, sep)) > 1 for text in texts) >= len(texts) / 3
     if not headed and (
         (layout == "indented" and not wanted) or (not has_paths and _is_indented(texts, separator))
     ):
@@ -110,7 +112,7 @@ def _table(
         separator = "," if re.search(",(?! )", "\n".join(texts)) else ONE_COLUMN  # Only in names.
     if not headed and not (has_paths and _is_delimited(texts, separator, sep)):
         if has_paths or (layout == "paths" and not wanted):
-            return _path_records(filled, file, sep)
+            return _path_records(filled, file, sep, header)
         ruled = separator in "\t|" and sum(separator in x for x in texts) > len(texts) / 2
         if separator == ONE_COLUMN or (
             not ruled and _start_with_ids(texts, _CODE_FIRST, separator)
@@ -154,7 +156,7 @@ def _without_comments(lines: list[str], sep: str, wanted: Sequence[str]) -> list
 def _is_comment(line: str, sep: str) -> bool:
     """Whether a line is a comment, rather than a path or a row that starts with "#"."""
     text = line.strip()
-    if text.startswith("#"):
+    if text.startswith("#") and not re.match(r"#\d|\s+#\w", line):
         is_indented = text[1:2] == "\t" and not is_header(text[1:].split("\t"))
         return is_indented or text[1:2] in " #" or not re.search(rf"[,;\t]|{re.escape(sep)}", text)
     return bool(ASIDE.match(text))
@@ -162,16 +164,21 @@ def _is_comment(line: str, sep: str) -> bool:
 
 def _markdown(lines: list[str], file: str) -> list[Line]:
     """Return a Markdown outline with its headings as indented levels, or else nothing."""
+    lines = lines.copy()
+    for at, (text, below) in enumerate(pairwise(lines.copy())):
+        if re.fullmatch(r"(===+|---+)\s*", below) and re.match(r"\w", text):  # It is underlined.
+            lines[at : at + 2] = ("# " if "=" in below else "## ") + text, ""
     filled = [(n, x.rstrip()) for n, x in enumerate(lines, 1) if x.strip() and not ASIDE.match(x)]
-    marks = [len(found[1]) if (found := re.match(r"(#+) +[^\s#=*-]", x)) else 0 for _, x in filled]
+    marks = [
+        len(found[1]) if (found := re.match(r"(#+) +\*{0,2}[^\s#=*-]", x)) else 0 for _, x in filled
+    ]
     others = [line for line, mark in zip(filled, marks, strict=True) if not mark]
     items = sum(bool(_ITEM.match(text)) for _, text in others)
     if marks[:1] == [1] and marks.count(1) == 1:  # The title.
         filled, marks = filled[1:], marks[1:]
     is_interleaved = any(mark and not before for before, mark in pairwise(marks))
-    if not (items > len(others) / 2 and is_interleaved) and (
-        items < len(others) or len(set(marks)) < 2
-    ):
+    is_nested = (items == len(others) and len(set(marks)) > 1) or {2, 3} <= set(marks)
+    if not (is_nested or (items > len(others) / 2 and is_interleaved)):
         return []
     if others and marks[:2] == [1, 1] and not is_interleaved:  # Comments, above a plain list.
         return []
@@ -179,7 +186,8 @@ def _markdown(lines: list[str], file: str) -> list[Line]:
     for (number, text), mark in zip(filled, marks, strict=True):
         if mark:
             above = [x for x in above if x < mark] + [mark]
-            outline.append((number, " " * len(above) + text.strip("# ")))
+            name = re.sub(r"^#+ +| +#+$", "", text)
+            outline.append((number, " " * len(above) + re.sub(r"^\*\*(.+)\*\*$", r"\1", name)))
         elif _ITEM.match(text):
             outline.append((number, " " * (len(above) + 1) + _ITEM.sub(r"\1", text).expandtabs(4)))
         else:
@@ -196,9 +204,10 @@ def _is_delimited(texts: list[str], separator: str, sep: str) -> bool:
 
 def _is_indented(texts: list[str], separator: str) -> bool:
     """Whether lines are indented as an outline's are, and not by a stray space."""
-    if any("\t" in text.strip() for text in texts) or all(separator in x.strip() for x in texts):
+    names = [_INDENT.sub("", text, count=1) for text in texts]
+    if any("\t" in name for name in names) or all(separator in name for name in names):
         return False
-    indents = [len(text) - len(_INDENT.sub("", text, count=1)) for text in texts]
+    indents = [len(text) - len(name) for text, name in zip(texts, names, strict=True)]
     return len(texts) - indents.count(min(indents)) >= len(texts) / 3
 
 
@@ -234,33 +243,41 @@ def _spaced(lines: list[Line], file: str) -> list[Row]:
     return [Row(n, [*cells[:-1], cells[-1].split("   ")[0]]) for n, cells in rows]
 
 
-def _path_records(lines: list[Line], file: str, sep: str) -> Records:
+def _path_records(lines: list[Line], file: str, sep: str, header: int | None) -> Records:
     """Return path lines as a table. They are not CSV, since names hold bare commas."""
     lines = [(number, unquoted(text.strip().rstrip(",;"))) for number, text in lines]
-    lines = lines[_count_title_lines(lines, file, sep) :]
+    start = _last_title_line(lines, file, sep) if header is None else header
+    lines = [line for line in lines if line[0] > start]
     if _start_with_ids([text for _, text in lines], _ID_FIRST):
         lines = list(dropwhile(lambda x: sep not in x[1] and not _ID_FIRST.fullmatch(x[1]), lines))
         rows = [Row(0, ["id", "path"]), *_split(lines, _ID_FIRST, file)]
     else:
         tops = {text.partition(sep)[0].strip() for _, text in lines if sep in text}
-        if tops and [x for x in lines if sep not in x[1] and x[1] not in tops] == lines[:1]:
+        if (
+            header is None
+            and tops
+            and [x for x in lines if sep not in x[1] and x[1] not in tops] == lines[:1]
+        ):
             warn(f"{file}, line {lines[0][0]}: {lines[0][1]!r} was read as a class, not a heading.")
         rows = [Row(0, ["path"]), *(Row(number, [text]) for number, text in lines)]
     return Records(file, iter(rows), keyed=True)
 
 
-def _count_title_lines(lines: list[Line], file: str, sep: str) -> int:
-    """Count the lines above a list of paths: down to a heading, or a title set apart."""
-    for place, (_, text) in enumerate(lines[:5]):
+def _last_title_line(lines: list[Line], file: str, sep: str) -> int:
+    """Return the line of a heading above a list of paths, or of a title that is set apart, or 0."""
+    after_gaps = [b for (a, _), (b, _) in pairwise(lines) if b > a + 1]
+    for place, (number, text) in enumerate(lines[:5]):
         if sep in text or any(other.startswith(text) for _, other in lines[place + 1 :]):
             break
-        if is_heading(text):
-            return place + 1
-    if len(lines) > 2 and lines[1][0] - lines[0][0] > 1 == lines[2][0] - lines[1][0]:
-        number, text = lines[0]
-        if sep not in text and not _ID_FIRST.fullmatch(text) and not lines[1][1].startswith(text):
-            warn(f"{file}, line {number}: {text!r} was read as a title, not as a class.")
-            return 1
+        if is_heading(text) and (not place or number in after_gaps):
+            return number
+    number, text = lines[0]
+    is_apart = len(lines) > 2 and after_gaps == [lines[1][0]]
+    if is_apart and not (sep in text or _ID_FIRST.fullmatch(text) or lines[1][1].startswith(text)):
+        warn(
+            f"{file}, line {number}: {text!r} was read as a title. To keep it, set the header to 0."
+        )
+        return number
     return 0
 
 
@@ -280,7 +297,8 @@ def _outline(lines: list[Line], file: str) -> Records:
             depths.append(str(len(open_indents) - 1))
             names.append((number, name.removesuffix(":")))
     rows = [Row(number, ["", name]) for number, name in names]
-    if _start_with_ids([name for _, name in names], _CODE_FIRST):
+    texts = [name for _, name in names]
+    if _start_with_ids(texts, _CODE_FIRST) and all(map(_CODE_FIRST.fullmatch, texts)):
         rows = _split(names, _CODE_FIRST, file)
     rows = [Row(n, [depth, *cells]) for depth, (n, cells) in zip(depths, rows, strict=True)]
     return Records(file, iter([Row(0, [NESTING, "id", "name"]), *rows]), keyed=True)

@@ -102,15 +102,22 @@ def _concepts(facts: dict[str, dict[str, list[Any]]], named: Any) -> dict[str, l
         further = {x for up in above for found in links[up].values() for x in found}
         return [x for x in above if kind != "broaderTransitive" or x not in further]
 
-    def living(own: str, seen: frozenset[str]) -> list[str]:
-        found = (living(x, seen | {x}) if x in dead else [x] for x in nearest(own) if x not in seen)
-        return list(dict.fromkeys(x for each in found for x in each))
-
     flags = {
         x: [y.value.lower() for y in facts[x]["deprecated"] + facts[x]["status"]] for x in links
     }
     dead = {x for x in links if any(re.fullmatch("true|1|(.*/)?deprecated", y) for y in flags[x])}
-    return {own: living(own, frozenset()) for own in links if own not in dead}
+    gone = {own: nearest(own) for own in dead}
+    return {own: _living(nearest(own), gone) for own in links if own not in dead}
+
+
+def _living(parents: list[str], gone: dict[str, list[str]]) -> list[str]:
+    """Put in place of each parent that is `gone` its nearest ancestors that are not."""
+    found, stack = dict[str, None](), parents[::-1]
+    while stack:
+        if (own := stack.pop()) not in found:
+            found[own] = None
+            stack += gone.get(own, [])[::-1]
+    return [own for own in found if own not in gone]
 
 
 def obo_records(text: str, file: str) -> list[dict[str, Any]]:
@@ -127,10 +134,14 @@ def obo_records(text: str, file: str) -> list[dict[str, Any]]:
         return [re.sub(r"\\(.)", r"\1", x[1].replace(r"\n", " ")) for x in texts if x]
 
     stanzas = (x for x in text.split("\n\n") if re.search(r"^is_obsolete: *true", x, re.MULTILINE))
-    obsolete = {own for x in stanzas for own in re.findall(r"^id: *(\S+)", x, re.MULTILINE)}
+    obsolete = {
+        own: re.findall(r"^is_a: *(\S+)", stanza, re.MULTILINE)
+        for stanza in stanzas
+        for own in re.findall(r"^id: *(\S+)", stanza, re.MULTILINE)
+    }
 
     def linked(own: str, kind: str) -> list[str]:
-        return [x for x in graph[own] if kind in graph[own][x] and x not in obsolete]
+        return _living([x for x in graph[own] if kind in graph[own][x]], obsolete)
 
     parents = {
         own: linked(own, "is_a") or linked(own, "part_of") or linked(own, "BFO:0000050")
