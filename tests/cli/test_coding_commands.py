@@ -177,3 +177,18 @@ def test_the_index_has_its_own_encoding_and_sheet(run):
     assert "--index-sheet" in run(f"{FIT} --index index.xlsx -o model").err
     run(f"{FIT} --index index.xlsx --index-sheet jug -o model")
     assert (status("jug"), status("ewer") == "index") == ("index", False)
+
+
+def test_like_keeps_labels_that_are_integers(run):
+    hitopk.compile(hitopk.TextClassifier().fit(["saw", "mug"], [11, 21])).save("old")
+    Path("t.csv").write_text("text,label\nsaw,11\nawl,9\nmug,21\n")
+    run("fit t.csv --like old --holdout 0 -o new")
+    assert hitopk.load("new").classes == (9, 11, 21)
+
+
+def test_an_export_is_known_where_an_input_is_called_model(run):
+    Path("t.csv").write_text("model;price;label\nsaw;1,5;A > x\nmug;2,5;B > y\n")
+    header = "model,price,label,hitopk_picked_by,hitopk_picked_at,hitopk_model"
+    Path("picks.csv").write_text(f"{header}\nawl,1.234,A > x,,,\n")
+    run("fit t.csv picks.csv --text model --number price --label label --decimal , -o model")
+    assert max(load_file("model")["parts.2.high"]) == 2.5

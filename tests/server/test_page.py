@@ -100,6 +100,8 @@ def test_each_input_has_a_field_and_a_phone_needs_no_sideways_scroll(browser, sh
         assert screen.texts("#fields label") == list(INPUTS)
         screen.press("item", TAB, TAB, "brew", TAB, "30.5")
         assert screen.texts(".name")[0] == "Beans"
+        screen.press(",5")
+        assert "'price' must be a number" in screen.texts("#notice")[0]
         phone = {"width": 340, "height": 700, "deviceScaleFactor": 1, "mobile": False}
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
         width = browser.execute_script("return document.documentElement.scrollWidth")

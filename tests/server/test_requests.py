@@ -20,7 +20,7 @@ import hitopk
 from hitopk.server import create_app
 from tests.server.service import eventually, serving
 from tests.serving.serving_cases import labels, per_parent, requests
-from tests.tables import shop
+from tests.tables import INPUTS, shop
 from tests.toy_encoder import Topics, examples
 
 TEXTS = requests(300)["text"].tolist()
@@ -209,6 +209,7 @@ def test_other_addresses_need_a_token_for_all_but_health(shop_model, tmp_path):
             ways = [{}, {"auth": ("", TOKEN[::-1])}, {"auth": ("", TOKEN)}]
             ways.append({"headers": {"Authorization": f"Bearer {TOKEN}"}})
             assert [client.get(path, **way).status_code for way in ways] == [401, 401, 200, 200]
+        assert client.get("/openapi.json", **ways[-1]).json()["security"] == [{"token": []}]
 
 
 def test_metrics_pool_the_workers_and_hold_no_text(client):
@@ -226,7 +227,23 @@ def test_metrics_pool_the_workers_and_hold_no_text(client):
     client.get("/secret")
     eventually(lambda: [count(x) - y for x, y in zip(patterns, before, strict=True)] == [12, 9, 3])
     assert "secret" not in client.get("/metrics").text + client.log()
-    assert {"/suggest", "/picks"} <= set(client.get("/openapi.json").json()["paths"])
+
+
+def test_the_answers_have_the_fields_that_openapi_says(client):
+    described = client.get("/openapi.json").json()
+    row = dict.fromkeys(INPUTS)
+    for path, body, code in [
+        ("/suggest", {"rows": [row]}, "200"),
+        ("/suggest", {}, "4XX"),
+        ("/search", {"text": "mug"}, "200"),
+        ("/picks", {"id": "described", "row": row, "label": "Café > Mug"}, "201"),
+    ]:
+        content = described["paths"][path]["post"]["responses"][code]["content"]
+        schema, answer = content["application/json"]["schema"], client.post(path, json=body).json()
+        if "items" in schema:
+            schema, answer = schema["items"], answer[0]
+        fields = described["components"]["schemas"][schema["$ref"].rpartition("/")[2]]["properties"]
+        assert set(answer) == set(fields), path
 
 
 def test_a_damaged_file_leaves_the_old_model_serving_until_a_sound_one_comes(mount, tmp_path):

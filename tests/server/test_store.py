@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import openpyxl
 import pytest
 from fastapi.testclient import TestClient
 
@@ -20,6 +21,7 @@ from tests.server.service import serving
 from tests.tables import INPUTS, shop, write_csv
 
 BLANK = dict.fromkeys(INPUTS)
+SAMPLE = Path(__file__).parents[1] / "serving/v3/table.safetensors"
 MUG, BOWL = "Café > Mug", "Pets > Bowl"
 
 
@@ -185,10 +187,68 @@ def test_people_s_codes_outlive_a_changed_table_and_another_model(
     table.write_text(table.read_text("utf-8") + "saucer,,,,201\n", "utf-8")
     with pytest.raises(ValueError, match="no review of"):
         exported(store, review=table)
-    with open_client(
-        Path(__file__).parents[1] / "serving/v3/table.safetensors", store, review=table
-    ) as client:
+    with open_client(SAMPLE, store, review=table) as client:
         progress = client.post("/review/next", json={"by": "a"}).json()["progress"]
     assert progress == {"automatic": 0, "to_review": 201, "reviewed": 1, "yours": 1}
     with pytest.warns(UserWarning, match="200 of 201 rows"):
         assert exported(store, review=table)[number - 1]["code"] == MUG
+
+
+def code_next(client, label, by="a"):
+    number = client.post("/review/next", json={"by": by}).json()["row"]["number"]
+    turn = {"by": by, "number": number, "label": label}
+    client.post("/review/accept", json=turn).raise_for_status()
+
+
+@pytest.mark.filterwarnings("ignore:.*not been reviewed")
+def test_equal_rows_keep_their_own_codes_beside_a_new_column(store, tmp_path, exported):
+    table, row = tmp_path / "new.csv", shop(1)[0][0]
+    write_csv(table, [row] * 3)
+    with open_client(SAMPLE, store, review=table) as client:
+        code_next(client, MUG)
+        code_next(client, BOWL, "b")
+    write_csv(table, [{"remark": at} | row for at in range(3)])
+    open_client(SAMPLE, store, review=table)
+    found = [(x["code"], x["coded_by"]) for x in exported(store, review=table)]
+    assert found == [(MUG, "a"), (BOWL, "b"), ("", "")]
+
+
+@pytest.mark.filterwarnings("ignore:.*not been reviewed")
+def test_an_undone_code_stays_undone_after_a_restart(store, tmp_path, exported):
+    table = tmp_path / "new.csv"
+    write_csv(table, shop(3)[0])
+    with open_client(SAMPLE, store, review=table) as client:
+        code_next(client, MUG)
+    write_csv(table, [*shop(3)[0], BLANK | {"title": "more"}])
+    with open_client(SAMPLE, store, review=table) as client:
+        for action in ("undo", "skip"):
+            client.post(f"/review/{action}", json={"by": "a", "number": 1}).raise_for_status()
+        code_next(client, BOWL)
+    open_client(SAMPLE, store, review=table)
+    assert [x["code"] for x in exported(store, review=table)] == ["", BOWL, "", ""]
+
+
+def test_each_sheet_has_its_own_queue_and_the_workbook_comes_back_whole(tmp_path):
+    book, table, store = openpyxl.Workbook(), tmp_path / "new.xlsx", tmp_path / "picks.db"
+    for name in ("jan", "feb"):
+        page = book.create_sheet(name)
+        page.append(list(INPUTS))
+        page.append([f"{name} cup", None, None, 1.2345])
+        page["D2"].number_format = "0.0"
+    book.save(table)
+    for name in ("jan", "feb"):
+        with serving(SAMPLE, "--store", store, "--review", table, "--sheet", name) as client:
+            code_next(client, MUG)
+            assert f"{name} cup,,,1.2345,{MUG}" in client.get("/review/table").text
+    export_picks(store, tmp_path / "out.xlsx", review=table)
+    book = openpyxl.load_workbook(tmp_path / "out.xlsx")
+    assert [book[name]["E2"].value for name in ("jan", "feb")] == [None, MUG]
+    assert (book["feb"]["D2"].value, book["feb"]["D2"].number_format) == (1.2345, "0.0")
+
+
+def test_a_retry_adds_no_row_under_a_model_with_fewer_inputs(shop_model, tmp_path):
+    fitted = hitopk.TextClassifier(inputs={"title": "text"}).fit(*shop(50))
+    hitopk.compile(fitted).save(tmp_path / "model")
+    for model, is_added in ((shop_model, True), (tmp_path / "model", False)):
+        with open_client(model, tmp_path / "picks.db") as client:
+            assert client.post("/picks", json=pick(1)).json()["added"] == is_added

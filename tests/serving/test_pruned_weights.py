@@ -52,7 +52,7 @@ def test_a_model_too_large_for_memory_raises_memory_error(tmp_path):
 import resource, hitopk, hitopk.serving
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 for megabytes in range(2, 400, 9):
-    resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20), -1))
+    resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20), resource.RLIM_INFINITY))
     try:
         hitopk.load("model")
     except MemoryError:

@@ -18,9 +18,9 @@ def weight_arguments(estimator: Any, sample_weight: Any) -> dict[str, Any]:
         return {f"{name}__sample_weight" if name else "sample_weight": sample_weight}
     # Each step then says whether it wants the weights, and a pipeline asks its steps.
     request = get_routing_for_object(last)
-    declined = (
-        isinstance(request, MetadataRequest) and request.fit.requests.get("sample_weight") is False
-    )
+    if not isinstance(request, MetadataRequest):  # It routes to others, and may consume too.
+        request = next((x.router for key, x in request if key == "$self_request"), None)
+    declined = request is not None and request.fit.requests.get("sample_weight") is False
     if declined and not get_routing_for_object(estimator).consumes("fit", ["sample_weight"]):
         return {}
     return {"sample_weight": sample_weight}

@@ -1,5 +1,6 @@
 """What `fit` and `audit` have in common: from options and tables to a classifier and its rows."""
 
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ from hitopk.cli._table_options import TableOptions, own_options
 from hitopk.cli._taxonomy_options import TaxonomyOptions
 from hitopk.io._labels import NodeFinder
 from hitopk.io._names import fold
-from hitopk.io._output import EXPORT_COLUMNS
+from hitopk.io._output import EXPORT_COLUMNS, distinct
 from hitopk.io._source import warn
 from hitopk.io._table import Reading, open_table
 from hitopk.io.taxonomy.guess._choice import code_levels_for
@@ -130,6 +131,8 @@ class TrainingOptions(NamedTuple):
             with own_options("index", "sheet", "encoding"):
                 entries = [read_labelled(index[0], {first: "text"}, labels, index[1], finder, sep)]
         found, tree = labels_of([*tables, *entries], labels, finder, sep, record.get("code_levels"))
+        if self.like and finder is None:
+            found, tree = _as_before(load_to_describe(self.like).classes, found, tree)
         X = [row for each in tables for row in each.features.records(each.rows)]
         y = [label for each in found[: len(tables)] for label in each]
         for name in kinds if tables else ():
@@ -222,15 +225,29 @@ class TrainingOptions(NamedTuple):
         return classifier, labels, record
 
 
+def _as_before(classes: Any, found: list[list[Any]], tree: Taxonomy) -> tuple[Any, Taxonomy]:
+    """Give a model whose classes were integers such labels again, where all the new ones are."""
+    if not all(isinstance(x, int) for x in classes) or tree.depth > 1:
+        return found, tree
+    if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", str(x)) for x in tree.classes):
+        return found, tree
+    numbered = [
+        [frozenset(map(int, x)) if isinstance(x, frozenset) else int(x) for x in labels]
+        for labels in found
+    ]
+    return numbered, Taxonomy.from_paths(sorted(int(str(x)) for x in tree.classes))
+
+
 def _is_export(path: Path) -> bool:
     """Whether `hitopk export` wrote a table."""
     if path.is_file():
         with (
             suppress(ValueError),
             warnings.catch_warnings(action="ignore"),
-            open_table(path, EXPORT_COLUMNS, Reading()) as table,
+            open_table(path, (), Reading(header=1)) as table,
         ):
-            return table.columns[-len(EXPORT_COLUMNS) :] == EXPORT_COLUMNS
+            own = table.columns[: -len(EXPORT_COLUMNS)]
+            return table.columns == distinct(own, EXPORT_COLUMNS)
     return False
 
 

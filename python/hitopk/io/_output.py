@@ -116,12 +116,16 @@ def _is_rounded(cell: Any) -> bool:
     return bool(is_plain) and not math.isclose(float(cell), value or 0)
 
 
+def full_text(cell: str) -> str:
+    """Return a cell with any spaces or digits that reading it left out."""
+    if isinstance(written := getattr(cell, "value", None), str):
+        return written
+    return repr(written) if _is_rounded(cell) else cell
+
+
 def _as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would run as a formula."""
-    if isinstance(written := getattr(cell, "value", None), str):
-        cell = written
-    elif _is_rounded(cell):
-        cell = repr(written)
+    cell = full_text(cell)
     if "\r" in cell:
         cell = cell.replace("\r\n", "\n").replace("\r", "\n")
     return f"'{cell}" if is_formula(cell) else cell

@@ -17,7 +17,7 @@ from hitopk.io._table import Reading
 from hitopk.server import _routes as routes
 from hitopk.server._guard import Guard, check_token
 from hitopk.server._intake import load_queue
-from hitopk.server._messages import Refusal
+from hitopk.server._messages import Problem, Refusal
 from hitopk.server._metrics import Metrics, Timing
 from hitopk.server._model_file import ModelFile
 from hitopk.server._queue import Queue
@@ -111,7 +111,12 @@ def assemble(
 
     # FastAPI's two pages of documentation load scripts from elsewhere.
     app = FastAPI(
-        title="hitopk", version=hitopk.__version__, docs_url=None, redoc_url=None, lifespan=lifespan
+        title="hitopk",
+        version=hitopk.__version__,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        responses={code: {"model": Problem} for code in ("4XX", "503")},
     )
     metrics = Metrics()
     routes.add_suggestions(app, model, metrics)
@@ -122,6 +127,10 @@ def assemble(
     routes.add_page(app)
     for kind in (Refusal, StoreError, ValidationError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
+    if token is not None:
+        described = app.openapi()  # FastAPI keeps this, and serves it.
+        described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        described["security"] = [{"token": []}]
     app.add_middleware(Guard, token=token, hosts=hosts)
     app.add_middleware(Timing, metrics=metrics)
     return app
@@ -140,5 +149,7 @@ async def _explain(_: Request, error: Exception) -> JSONResponse:
 
 
 def _describe(fault: Any) -> str:
+    if fault["type"] == "json_invalid":
+        return f"the body is not valid JSON: {fault['ctx']['error']}"
     place = ".".join(ascii(step)[:50].strip("'") for step in fault["loc"])
     return f"{place.removeprefix('body.').removeprefix('query.') or 'body'}: {fault['msg']}"

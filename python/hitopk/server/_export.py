@@ -1,23 +1,26 @@
 """Writes what a store holds as tables."""
 
 import os
-from collections.abc import Iterable
-from contextlib import closing
+import warnings
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import select
 
 from hitopk._utils.checks import abridge
-from hitopk.io._names import fold
-from hitopk.io._output import EXPORT_COLUMNS, open_output, output_format
+from hitopk.io._output import EXPORT_COLUMNS, distinct, open_extended, open_output, output_format
+from hitopk.io._records import Row
 from hitopk.io._source import warn
+from hitopk.io._table import Reading, Records, Table, open_table
 from hitopk.server._intake import file_digest
 from hitopk.server._schema import picks, queue_rows, queues
 from hitopk.server._store import Store
 
 _BATCH_ROWS = 1000
+_CODE_COLUMNS = dict.fromkeys(["code", "code_name", "code_status", "coded_by"], str)
 
 
 def export_picks(
@@ -49,30 +52,38 @@ def export_picks(
     with closing(Store(store, create=False)) as opened:
         if review is None:
             return _write_picks(opened, path, form)
-        total, unfinished = write_queue(opened, _find_queue(opened, Path(review)), path, form)
+        source = Path(review) if Path(review).is_file() else None
+        queue_id = _find_queue(opened, Path(review))
+        total, unfinished = write_queue(opened, queue_id, path, form, source)
     if unfinished:
         warn(f"{unfinished:,} of {total:,} rows have not been reviewed yet, and have no code.")
     return total
 
 
-def write_queue(store: Store, queue_id: str, path: Path | None, form: str) -> tuple[int, int]:
-    """Write a queue's table with its codes. Return how many rows it has, and how many are open."""
+def write_queue(
+    store: Store, queue_id: str, path: Path | None, form: str, source: Path | None = None
+) -> tuple[int, int]:
+    """Write a queue's table with its codes. Return how many rows it has, and how many are open.
+
+    With the table's file as `source`, the result keeps all that `predict` would. The store has
+    only the cells' texts.
+    """
     rows = select(queue_rows).where(queue_rows.c.queue == queue_id).order_by(queue_rows.c.number)
     unfinished = 0
-    with store.transaction(writes=False) as connection:
+    with store.transaction(writes=False) as connection, ExitStack() as stack:
         queue = connection.execute(select(queues).where(queues.c.id == queue_id)).one()
-        header = _distinct([*queue.header, "code", "code_name", "code_status", "coded_by"])
+        table = Table(Records(queue.name, iter(())), queue.header, iter(()))
+        if source:
+            wanted = list(connection.execute(rows.limit(1)).one().inputs)
+            stack.enter_context(warnings.catch_warnings(action="ignore"))  # `serve` gave them.
+            table = stack.enter_context(open_table(source, wanted, Reading(**queue.reading)))
+        write = stack.enter_context(open_extended(path, form, table, _CODE_COLUMNS))
         sources = {"index": "index", "auto": f"model {queue.model}", "open": None}
-        with open_output(path, form, dict.fromkeys(header, str)) as write:
-            streamed = connection.execute(rows.execution_options(yield_per=_BATCH_ROWS))
-            for batch in streamed.partitions():
-                unfinished += sum(row.status == "open" for row in batch)
-                write(
-                    [
-                        [*x.cells, x.label, x.name, x.status, sources.get(x.status, x.coder)]
-                        for x in batch
-                    ]
-                )
+        for batch in connection.execute(rows.execution_options(yield_per=_BATCH_ROWS)).partitions():
+            unfinished += sum(row.status == "open" for row in batch)
+            given = islice(table.rows, len(batch)) if source else (Row(0, x.cells) for x in batch)
+            codes = [[x.label, x.name, x.status, sources.get(x.status, x.coder)] for x in batch]
+            write(list(given), codes)
     return queue.row_count, unfinished
 
 
@@ -106,7 +117,7 @@ def _write_picks(store: Store, path: Path | None, form: str) -> int:
     labels = list(dict.fromkeys(name for pick in latest.values() for name in pick.label_cells))
     if len({(*pick.inputs, *pick.label_cells) for pick in latest.values()}) > 1:
         warn("the picks are from models with different columns, so some cells are empty.")
-    header = _distinct([*inputs, *labels, *EXPORT_COLUMNS])
+    header = distinct([*inputs, *labels], EXPORT_COLUMNS)
     rows = [
         [
             *map(pick.inputs.get, inputs),
@@ -126,15 +137,3 @@ def _inputs_key(inputs: dict[str, Any]) -> frozenset[Any]:
     """Return what is equal for rows that a table would hold alike: it has no outer spaces."""
     cells = {name: x.strip() if isinstance(x, str) else x for name, x in inputs.items()}
     return frozenset((name, x) for name, x in cells.items() if x not in (None, ""))
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    """Number each name that an earlier column has."""
-    taken: dict[str, str] = {}
-    for name in names:
-        free, number = name, 1
-        while fold(free) in taken:
-            number += 1
-            free = f"{name}_{number}"
-        taken[fold(free)] = free
-    return list(taken.values())

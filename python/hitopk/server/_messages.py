@@ -104,3 +104,33 @@ class Result(BaseModel):
 class Suggestions(BaseModel):
     model: str
     results: list[Result]
+
+
+class Columns(BaseModel):
+    """One text's suggestions."""
+
+    labels: list[int | str]
+    rewards: list[float]
+    probabilities: list[float]
+    paths: list[list[Node]]
+    no_features: bool
+
+
+class Found(BaseModel):
+    label: int | str
+    name: str
+    path: list[Node]
+    is_branch: bool
+
+
+class Recorded(BaseModel):
+    """`added` is false for a retry."""
+
+    id: int | str
+    added: bool
+
+
+class Problem(BaseModel):
+    """Why a request was not met."""
+
+    detail: str

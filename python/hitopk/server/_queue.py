@@ -59,6 +59,9 @@ class Queue:
             connection.execute(picks.delete().where(picks.c.number == row.pick))
             self._release(connection, turn.by)
             changes = {"status": "open", "label": None, "name": None, "pick": None}
+            if row.pick is not None:  # The table's other queues may have it too.
+                others = queue_rows.update().where(_row.pick == row.pick)
+                connection.execute(others.values(**changes, coder=None, held_until=0))
             self._hold(connection, row.number, turn.by, **changes)
 
     def _available(self, connection: Connection, coder: str) -> Any:

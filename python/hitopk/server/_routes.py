@@ -82,7 +82,7 @@ def add_suggestions(app: FastAPI, model: ModelFile, metrics: Metrics) -> None:
         route_class_override=_SuggestRoute,
     )
 
-    @app.get("/suggest")
+    @app.get("/suggest", response_model=messages.Columns)
     async def suggest_for_text(
         text: Annotated[str, Query(max_length=MAX_TEXT)],
         k: Annotated[int, Query(ge=1, le=MAX_K)] = 5,
@@ -103,7 +103,7 @@ def add_suggestions(app: FastAPI, model: ModelFile, metrics: Metrics) -> None:
         catalog = model.current.catalog
         return _json(catalog.children(0 if within is None else catalog.find(within, "within")))
 
-    @app.post("/search")
+    @app.post("/search", response_model=list[messages.Found])
     async def search(body: messages.Search) -> Response:
         """Find nodes of the whole taxonomy by code or name."""
         return _json(await asyncio.to_thread(model.current.catalog.search, body.text))
@@ -112,7 +112,7 @@ def add_suggestions(app: FastAPI, model: ModelFile, metrics: Metrics) -> None:
 def add_picks(app: FastAPI, model: ModelFile, store: Store, metrics: Metrics) -> None:
     """Add the request that records a pick."""
 
-    @app.post("/picks", status_code=201)
+    @app.post("/picks", status_code=201, response_model=messages.Recorded)
     def pick(body: messages.Pick) -> dict[str, Any]:
         """Record a pick, and answer once it is on disk. The same id again adds no row."""
         suggester = model.current

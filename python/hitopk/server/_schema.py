@@ -39,8 +39,9 @@ picks = Table(
 queues = Table(
     "hitopk_queues",
     _tables,
-    Column("id", Text, primary_key=True),  # A hash of the table's file, and the model's id.
+    Column("id", Text, primary_key=True),  # A hash of the file, and of the model and reading.
     Column("name", Text, nullable=False),
+    Column("reading", JSON, nullable=False),  # The options that the file was read with.
     Column("header", JSON, nullable=False),
     Column("model", Text, nullable=False),
     Column("row_count", Integer, nullable=False),

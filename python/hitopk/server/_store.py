@@ -118,7 +118,9 @@ def add_pick(
     if added := insert_new(connection, picks, pick):
         return added.number
     first = connection.execute(select(picks).where(picks.c.id == pick_id)).one()
-    if (first.label, list(first.inputs.values())) != (pick["label"], list(inputs.values())):
+    # A new model may read fewer inputs, or call its one text otherwise.
+    before = [first.inputs[name] for name in inputs if name in first.inputs]
+    if (first.label, before or [*first.inputs.values()]) != (pick["label"], [*inputs.values()]):
         raise Refusal(409, "this id belongs to another row or label. Give each pick a new id.")
     return None
 

@@ -16,7 +16,7 @@ Record: TypeAlias = dict[str, str | float | None]
 
 _KINDS = {
     "text": ((str,), "a string"),
-    "number": ((int, float), "a number"),
+    "number": ((int, float), "a number, such as 1234.5"),
     "category": ((str, int, float, bool), "a string or a number"),
 }
 

@@ -9,10 +9,12 @@ const coder = () => $("name").value.trim();
 
 function typing(inputs) {
   const fields = inputs.map(({ name, kind }) =>
-    element("input", kind === "number" ? { name, type: "number", step: "any" } : { name, maxLength: 10000 }));
+    element("input", { name, maxLength: 10000, inputMode: kind === "number" ? "decimal" : "text" }));
   const labels = inputs.length === 1 && inputs[0].kind === "text" ? ["Describe it"] : inputs.map(input => input.name);
   $("fields").append(...fields.map((field, at) => element("label", {}, labels[at], field)));
-  const valueOf = field => !field.value.trim() ? null : field.type === "number" ? field.valueAsNumber : field.value;
+  // A browser's own field for numbers would read "1,5" as 15. Sent as text, it gets an error.
+  const isNumber = field => field.inputMode === "decimal" && /^\s*[-+]?(\d+\.?\d*|\.\d+)\s*$/.test(field.value);
+  const valueOf = field => !field.value.trim() ? null : isNumber(field) ? Number(field.value) : field.value;
   const read = () => Object.fromEntries(fields.map(field => [field.name, valueOf(field)]));
   const isBlank = () => fields.every(field => valueOf(field) === null);
   let id = newId();  // It stays until the row changes, so that a retry adds no second pick.

@@ -167,7 +167,7 @@ onKey("123456789", key => choices()[key - 1]?.click());
 
 // The arrows walk the choices. Enter takes the one in focus, or else the first.
 document.addEventListener("keydown", event => {
-  if (event.target.matches("select, #name") || event.isComposing) return;
+  if ((event.target.matches("select, #name") && event.key !== "Escape") || event.isComposing) return;
   const all = choices(), step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (step) {
     const field = $("search").value ? $("search") : $("fields").elements[0];
