@@ -20,7 +20,7 @@ import hitopk
 from hitopk.server import create_app
 from tests.server.service import eventually, serving
 from tests.serving.serving_cases import labels, per_parent, requests
-from tests.tables import INPUTS, shop
+from tests.tables import shop
 from tests.toy_encoder import Topics, examples
 
 TEXTS = requests(300)["text"].tolist()
@@ -231,12 +231,12 @@ def test_metrics_pool_the_workers_and_hold_no_text(client):
 
 def test_the_answers_have_the_fields_that_openapi_says(client):
     described = client.get("/openapi.json").json()
-    row = dict.fromkeys(INPUTS)
+    row, label = "mug", client.get("/branches").json()[0]["id"]
     for path, body, code in [
         ("/suggest", {"rows": [row]}, "200"),
         ("/suggest", {}, "4XX"),
-        ("/search", {"text": "mug"}, "200"),
-        ("/picks", {"id": "described", "row": row, "label": "Café > Mug"}, "201"),
+        ("/search", {"text": label}, "200"),
+        ("/picks", {"id": "described", "row": row, "label": label}, "201"),
     ]:
         content = described["paths"][path]["post"]["responses"][code]["content"]
         schema, answer = content["application/json"]["schema"], client.post(path, json=body).json()
