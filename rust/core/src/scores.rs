@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{ArrayView1, ArrayView2};
 
 use crate::simd::{
-    Chunk, Lanes, Lookahead, Real, Simd, SimdBase, Vector, exp, exp_each, load, splat,
+    CACHE_LINE, Chunk, Lanes, Lookahead, Real, Simd, SimdBase, WIDTH, exp, exp_each, load, splat,
 };
 use crate::{Error, HalfFormat, Result};
 
@@ -111,7 +111,7 @@ pub(crate) fn exponentiate<T: Real, S: Simd>(
     simd: S,
     logits: &mut [Chunk<T>],
     one_row: bool,
-    ahead: Lookahead,
+    mut ahead: Lookahead,
 ) {
     let (fours, rest) = logits.as_chunks::<4>();
     let mut tops = [splat(simd, -T::INFINITY); 4];
@@ -126,33 +126,19 @@ pub(crate) fn exponentiate<T: Real, S: Simd>(
     }
     let top = if one_row { splat(simd, top.reduce_max()) } else { top };
 
-    // Four vectors of `f32` fill the registers, and so do two of `f64`.
-    match size_of::<T>() {
-        4 => exponentiate_by::<T, S, 4>(simd, logits, top, ahead),
-        _ => exponentiate_by::<T, S, 2>(simd, logits, top, ahead),
+    // Two cache lines at a time fill the registers of AVX2.
+    let per_line = CACHE_LINE / size_of::<Chunk<T>>();
+    let tops = T::Line::from_slice(simd, [top.to_array(); 2][..per_line].as_flattened());
+    let mut pairs = logits.chunks_exact_mut(2 * per_line);
+    for pair in &mut pairs {
+        (0..2 * per_line).for_each(|_| ahead.step());
+        let (a, b) = pair.as_flattened_mut().split_at_mut(per_line * WIDTH);
+        let values = [T::Line::from_slice(simd, a) - tops, T::Line::from_slice(simd, b) - tops];
+        let [first, second] = exp_each(values);
+        first.store_slice(a);
+        second.store_slice(b);
     }
-}
-
-#[inline(always)]
-fn exponentiate_by<T: Real, S: Simd, const N: usize>(
-    simd: S,
-    logits: &mut [Chunk<T>],
-    top: Vector<T, S>,
-    mut ahead: Lookahead,
-) {
-    let (groups, rest) = logits.as_chunks_mut::<N>();
-    for group in groups {
-        let mut values = [top; N];
-        for at in 0..N {
-            ahead.step();
-            values[at] = load(simd, &group[at]) - top;
-        }
-        let values = exp_each::<T, S, N>(values);
-        for at in 0..N {
-            group[at] = values[at].to_array();
-        }
-    }
-    for chunk in rest {
+    for chunk in pairs.into_remainder() {
         *chunk = exp::<T, S>(load(simd, chunk) - top).to_array();
     }
 }

@@ -383,7 +383,7 @@ fn exponentiate<S: Simd>(
             let x = (load(simd, &logits[at]) - peak) * power;
             gaps[at] = x.larger(x * (1.0 / SLOW) + KNEE).larger(x.filled(FLOOR));
         }
-        for (odds, value) in odds.iter_mut().zip(simd::exp_each::<f32, S, 4>(gaps)) {
+        for (odds, value) in odds.iter_mut().zip(simd::exp_each(gaps)) {
             *odds = value.to_array();
         }
     }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::{Lanes, Real, Simd, SimdFloat, Vector};
+use super::{Real, Select, Simd, SimdFloat, Vector};
 
 /// ln 2 in two parts, the first short enough that n times it is exact.
 const LN_2_HIGH: f64 = 355.0 / 512.0;
@@ -30,7 +30,7 @@ const DOUBLE_SERIES: [f64; 12] = [
 /// eˣ for x ≤ 0, to 2 ulps. It is 0 at -∞, and NaN at NaN.
 #[inline(always)]
 pub fn exp<T: Real, S: Simd>(x: Vector<T, S>) -> Vector<T, S> {
-    exp_each::<T, S, 1>([x])[0]
+    exp_each([x])[0]
 }
 
 /// [`exp`] of several vectors, which take each step in turn so as not to wait on their own.
@@ -38,7 +38,11 @@ pub fn exp<T: Real, S: Simd>(x: Vector<T, S>) -> Vector<T, S> {
 /// Writes x as n·ln 2 + r with |r| ≤ ln 2 / 2, and takes eʳ from its series.
 /// 2ⁿ may be subnormal, so it is lifted, and the series lowered to match.
 #[inline(always)]
-pub fn exp_each<T: Real, S: Simd, const N: usize>(x: [Vector<T, S>; N]) -> [Vector<T, S>; N] {
+pub fn exp_each<T: Real, S: Simd, V: SimdFloat<S, Element = T>, const N: usize>(
+    x: [V; N],
+) -> [V; N] {
+    let simd = x[0].token();
+    let all = |value: T| V::splat(simd, value);
     let (terms, fraction_bits, bias, underflow) = if size_of::<T>() == 4 {
         (&SINGLE_SERIES[..], 23, 127.0, -104.0)
     } else {
@@ -58,18 +62,16 @@ pub fn exp_each<T: Real, S: Simd, const N: usize>(x: [Vector<T, S>; N]) -> [Vect
         }};
     }
 
-    let rounded =
-        each!(i => x[i].mul_add_precise(x[i].filled(T::narrow(LOG2_E)), x[i].filled(round)));
+    let rounded = each!(i => x[i].mul_add_precise(all(T::narrow(LOG2_E)), all(round)));
     let n = each!(i => rounded[i] - round);
-    let r = each!(i => n[i].mul_add_precise(x[i].filled(T::narrow(-LN_2_HIGH)), x[i]));
-    let r = each!(i => n[i].mul_add_precise(x[i].filled(T::narrow(-LN_2_LOW)), r[i]));
-    let mut series = each!(i => r[i].filled(term(terms.len() - 1)));
+    let r = each!(i => n[i].mul_add_precise(all(T::narrow(-LN_2_HIGH)), x[i]));
+    let r = each!(i => n[i].mul_add_precise(all(T::narrow(-LN_2_LOW)), r[i]));
+    let mut series = [all(term(terms.len() - 1)); N];
     for at in (0..terms.len() - 1).rev() {
-        series = each!(i => series[i].mul_add_precise(r[i], r[i].filled(term(at))));
+        series = each!(i => series[i].mul_add_precise(r[i], all(term(at))));
     }
-    let value =
-        each!(i => series[i] * Vector::<T, S>::from_bits(rounded[i].to_bits() << fraction_bits));
-    each!(i => x[i].filled(T::narrow(underflow)).if_above(x[i], x[i].filled(T::ZERO), value[i]))
+    let value = each!(i => series[i] * V::from_bits(rounded[i].to_bits() << fraction_bits));
+    each!(i => all(T::narrow(underflow)).simd_gt(x[i]).select(all(T::ZERO), value[i]))
 }
 
 #[cfg(test)]

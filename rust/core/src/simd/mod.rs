@@ -18,7 +18,7 @@ use std::sync::LazyLock;
 
 pub use exp::{exp, exp_each};
 pub use fearless_simd::prelude::*;
-use fearless_simd::{Level, SimdFloatElement, f32x8, f64x8};
+use fearless_simd::{Level, SimdFloatElement, f32x8, f32x16, f64x8};
 pub use half::{HalfFormat, widen_halves, widen_row};
 pub use ln::ln;
 #[cfg(feature = "serving")]
@@ -130,6 +130,8 @@ pub trait Real: SimdFloatElement + Lanes<Self> + Into<f64> + Any + Send + Sync {
     type Vector<S: Simd>: SimdFloat<S, Element = Self, Array = Chunk<Self>>
         + Lanes<Self>
         + Transpose;
+    /// A cache line of values, which is one register of AVX-512.
+    type Line<S: Simd>: SimdFloat<S, Element = Self>;
 
     fn narrow(value: f64) -> Self;
     /// An integer that orders as the magnitude does, so that a maximum is a
@@ -166,13 +168,14 @@ macro_rules! inlined {
 }
 
 macro_rules! real {
-    ($float:ident, $vector:ident) => {
+    ($float:ident, $vector:ident, $line:ident) => {
         impl Real for $float {
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
             const INFINITY: Self = $float::INFINITY;
             const EPSILON: f64 = $float::EPSILON as f64;
             type Vector<S: Simd> = $vector<S>;
+            type Line<S: Simd> = $line<S>;
             inlined! {
                 fn narrow(value: f64) -> Self { value as Self }
                 fn rank(self) -> i64 { self.abs().to_bits() as i64 }
@@ -218,8 +221,8 @@ macro_rules! real {
         }
     };
 }
-real!(f32, f32x8);
-real!(f64, f64x8);
+real!(f32, f32x8, f32x16);
+real!(f64, f64x8, f64x8);
 
 /// Something that is kept for `f32` rows and again for `f64` rows.
 #[derive(Debug, Default)]
