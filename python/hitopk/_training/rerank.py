@@ -19,8 +19,9 @@ from hitopk.serving._linear import LinearModel
 from hitopk.serving._writer import Stage, decoder_stage, inputs_stage, linear_stage
 
 _CANDIDATES, _FEATURES, _REST_FEATURES = 32, 13, 3
-# A candidate has at least this share of the likeliest class's probability.
-_FLOOR = 0.015
+# A candidate has at least this share of the likeliest class's probability. Hashed terms know little
+# that the first stage does not, so a longer list would only take time. An embedding knows more.
+_FLOOR, _EMBEDDED_FLOOR = 0.015, 1e-4
 # The weights for an embedding of names alone, which has no row to hold out, in the order of
 # rust/core/src/rerank. They were fitted on the training rows of five sets of texts.
 _FOR_NAMES = np.array([-0.47, 0, 0, 0, 0, 0, 0.69, -0.16, 0, 0, 0.76, 0, 0, -0.3, 0.18, -1.12])
@@ -101,7 +102,8 @@ def fit_rerank(
     `vectors` are the rows' embeddings or, with `sketch` as a file has it, their sketches.
     """
     examples = Examples(vectors, fit.codes, fit.trainer.hashes, len(decoder.classes))
-    keys, counts = {"rerank": {"floor": _FLOOR, "sketch": sketch}}, fit.examples * is_example
+    keys = {"rerank": {"floor": _FLOOR if sketch else _EMBEDDED_FLOOR, "sketch": sketch}}
+    counts = fit.examples * is_example
     trust = 0 if sketch else fit.name_share  # Hashed terms add little to a model of names.
     weights, gain, cosines = trust * _FOR_NAMES, 0.0, np.zeros(0)
 
