@@ -95,6 +95,11 @@ def test_codes_that_a_spreadsheet_changed_are_named(read, mangled):
         read(coded(["04", "04A", "04A10", mangled, "04B", "04B10"]))
 
 
+def test_codes_that_were_saved_as_floats_are_named(read):
+    with pytest.raises(ValueError, match=r"saved as numbers, such as 1\.0"):
+        read(coded(["1.0", "11.0", "111.0", "112.0", "2.0", "21.0"]))
+
+
 def test_codes_that_lost_their_zeros_are_not_left_out(read):
     rows = ["0,1,Army", "1,2,Ranks", "11,3,Cadets", "1,1,Farms", "11,2,Crops", "111,3,Oats"]
     with pytest.raises(ValueError, match="lost their leading zeros"):

@@ -168,7 +168,10 @@ def _no_hierarchy(cells: Cells, layout: str | None) -> HitopkError:
     """Say what was missing, and advise an option that would give a tree."""
     advice: list[Part] = ["A list of a model's classes is what `hitopk decode --classes` takes."]
     code = id_beside(cells)
-    if code and len({re.sub(r"[^\W_]", "9", x) for x in code.values}) == 1:
+    if floats := next((x for x in cells.columns if x.filled and x.holds(r"\d+\.0")), None):
+        cause = f"If {floats.title!r} holds codes, they were saved as numbers, such as "
+        advice[:0] = [f"{cause}{floats.filled[0]}: save them as text. "]
+    elif code and len({re.sub(r"[^\W_]", "9", x) for x in code.values}) == 1:
         advice[:0] = [
             "If its codes begin with those of their groups, pass ",
             code_levels_for(code.filled[0]),
