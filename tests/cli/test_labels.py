@@ -20,7 +20,7 @@ def classes():
     return set(hitopk.load("model").classes)
 
 
-@pytest.mark.parametrize("word", ["NA", "NaN", "NULL", "N/A", "#N/A"])
+@pytest.mark.parametrize("word", ["NA", "NaN", "NULL", "N/A", "<NA>", "\\N"])
 def test_the_taxonomy_or_an_option_says_whether_na_is_a_class(run, word):
     table("ZA", "FR", word)
     assert f"line 4: the label {word!r} may be a class" in run(FIT).err
@@ -115,3 +115,17 @@ def test_a_first_row_unlike_the_others_is_not_taken_for_data(run, header):
     Path("t.csv").write_text(f"{header}\nsaw,A > x\nawl,A > y\nmug,B > z\n")
     fit = ["fit", "t.csv", "--text", "column 1", "--label", "column 2", "-o", "model"]
     assert "--header 1" in run(fit).err
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#VALUE!", "#DIV/0!"])
+def test_a_spreadsheet_s_error_is_no_class_in_csv_either(run, error):
+    table("ZA", "FR", error)
+    assert "no label, on lines 4" in run(FIT).err
+    assert classes() == {"ZA", "FR"}
+
+
+def test_an_na_that_pads_a_path_leaves_the_na_that_is_a_class(run):
+    Path("tree.txt").write_text("Africa > NA > Windhoek\nAfrica > ZA > Durban\n")
+    Path("t.csv").write_text("text,a,b,c\nsand,Africa,NA,NA\nsea,Africa,ZA,Durban\n")
+    run("fit t.csv --text text --label a --label b --label c --taxonomy tree.txt -o model")
+    assert classes() == {"Africa > NA", "Africa > NA > Windhoek", "Africa > ZA > Durban"}

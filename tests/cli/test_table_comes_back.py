@@ -29,7 +29,7 @@ def test_a_workbook_keeps_its_dates_formats_charts_and_sheets(run):
     book["notes"]["A1"] = "=1+1"
     for row in (["Stock"], ["text", "code", "day"], ["apple", 1.1, day], [], ["pecan", 2.5, day]):
         page.append(row)
-    page["B3"].number_format, page["F3"].font = "0.00", Font(bold=True)
+    page["B3"].number_format, page["Z3"].font = "0.00", Font(bold=True)
     page["B5"].number_format = "0"
     chart = BarChart()
     chart.add_data(Reference(page, 2, 3, 2, 5))
@@ -49,7 +49,7 @@ def test_a_workbook_keeps_its_dates_formats_charts_and_sheets(run):
         (None,) * 4,
         ("pecan", 2.5, day, PICKS[1]),
     ]
-    assert page["B3"].number_format == "0.00"
+    assert (page["B3"].number_format, page["Z3"].font.bold) == ("0.00", True)
     assert 0.5 < page["E3"].value <= 1
     again = run("predict model out.xlsx -k 1").rows
     assert [(x["code"], x["pick_1"]) for x in again] == [("1.10", PICKS[0]), ("2.5", PICKS[1])]
@@ -116,3 +116,30 @@ def test_new_columns_join_a_filter_or_a_table_and_avoid_merged_cells(run, kind):
         table = page.tables["Stock"]
         assert (table.ref, table.autoFilter.ref) == (page.dimensions,) * 2
         assert table.column_names == list(header)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "value", "written"),
+    [
+        ('"$"#,##0.00', 1234.567, "1234.567"),
+        ('"$"0', 12, "12"),
+        ('0.0 "kg"', 2.5, "2.5"),
+        ('"A"000', 12, "A012"),
+        ("00-0000", 111011, "11-1011"),
+    ],
+)
+def test_a_workbook_s_quantity_is_written_as_a_number_and_a_code_as_it_shows(
+    run, pattern, value, written
+):
+    book = openpyxl.Workbook()
+    for row in (["text", "n"], ["apple", value]):
+        book.active.append(row)
+    book.active["B2"].number_format = pattern
+    book.save("in.xlsx")
+    assert run("predict model in.xlsx").rows[0]["n"] == written
+
+
+def test_half_an_emoji_can_be_written_to_parquet(run):
+    Path("in.jsonl").write_text(json.dumps({"text": "apple \ud83d"}))
+    assert run("predict model in.jsonl -o out.parquet").status == 0
+    assert pd.read_parquet("out.parquet")["text"].tolist() == [r"apple \ud83d"]

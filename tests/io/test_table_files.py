@@ -343,6 +343,25 @@ def test_cells_that_are_merged_downwards_repeat(read, tmp_path):
 def test_a_bare_na_is_missing_only_among_quoted_strings(read):
     assert read('"title","code"\n"NA",NA\n"a,NA,b","NA"\n') == [["NA", ""], ["a,NA,b", "NA"]]
     assert read('title,code\n"a, b",NA\n') == [["a, b", "NA"]]
+    assert read('"title","code"\nWindhoek,NA\n7,NA\n') == [["Windhoek", "NA"], ["7", "NA"]]
+
+
+def test_a_quote_behind_a_backslash_is_named(read):
+    with pytest.raises(ValueError, match=r'line 2: .*write a quote as "" and not as \\"'):
+        read('"title"\t"code"\n"pie 12\\""\t"a"\n')
+    assert read('"title","code"\n"C:\\","a"\n') == [["C:\\", "a"]]
+
+
+def test_a_header_that_is_merged_over_two_rows_gives_no_row(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in ([*HEADER, "Size"], [None, None, "w", "h"], ["a", "x", 1, 2]):
+        book.active.append(row)
+    for cells in ("A1:A2", "B1:B2", "C1:D1"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "book")
+    content = (tmp_path / "book").read_bytes()
+    assert read(content) == [["a", "x"]]
+    assert read(content, ["title", "w"]) == [["a", "1"]]
 
 
 def test_a_table_with_no_header_goes_by_its_columns_numbers(read):

@@ -185,7 +185,7 @@ def test_people_s_codes_outlive_a_changed_table_and_another_model(
         number = client.post("/review/next", json={"by": "a"}).json()["row"]["number"]
         client.post("/review/accept", json={"by": "a", "number": number, "label": MUG})
     table.write_text(table.read_text("utf-8") + "saucer,,,,201\n", "utf-8")
-    with pytest.raises(ValueError, match="no review of"):
+    with pytest.raises(ValueError, match=r"no review of.*Serve it again"):
         exported(store, review=table)
     with open_client(SAMPLE, store, review=table) as client:
         progress = client.post("/review/next", json={"by": "a"}).json()["progress"]
@@ -252,3 +252,10 @@ def test_a_retry_adds_no_row_under_a_model_with_fewer_inputs(shop_model, tmp_pat
     for model, is_added in ((shop_model, True), (tmp_path / "model", False)):
         with open_client(model, tmp_path / "picks.db") as client:
             assert client.post("/picks", json=pick(1)).json()["added"] == is_added
+
+
+def test_half_an_emoji_stops_no_review(store, tmp_path):
+    (table := tmp_path / "new.jsonl").write_text(json.dumps(BLANK | {"title": "mug \ud83d"}))
+    with open_client(SAMPLE, store, review=table) as client:
+        row = client.post("/review/next", json={"by": "a"}).json()["row"]
+    assert row["inputs"]["title"].startswith("mug ")

@@ -7,7 +7,7 @@ from hitopk.cli import _options as opt
 from hitopk.cli._command import Argument
 from hitopk.cli._console import check_output
 from hitopk.cli._training import TrainingOptions
-from hitopk.io._output import distinct, open_output, output_format
+from hitopk.io._output import open_extended, output_format
 from hitopk.report import audit_labels
 
 _ADDED = {
@@ -37,18 +37,10 @@ def audit(
     classifier, (labelled,), X, y, *_ = options.prepare([table])
     suspects, taxonomy = audit_labels(X, y, classifier), classifier.taxonomy
 
-    names = distinct(labelled.table.columns, _ADDED)
-    kinds = [str] * len(labelled.table.columns) + list(_ADDED.values())
-    lines = [
-        [
-            *labelled.rows[row].cells,
-            labelled.rows[row].line,
-            float(f"{score:.4g}"),
-            str(label),
-            str(taxonomy.name(label)),
-            float(f"{p:.4g}"),
-        ]
-        for row, score, label, p in zip(*(field.tolist() for field in suspects), strict=True)
+    rows = [labelled.rows[at] for at in suspects.rows.tolist()]
+    cells = [
+        [row.line, float(f"{score:.4g}"), str(label), str(taxonomy.name(label)), float(f"{p:.4g}")]
+        for row, score, label, p in zip(rows, *(x.tolist() for x in suspects[1:]), strict=True)
     ]
-    with open_output(output, kind, dict(zip(names, kinds, strict=True))) as write:
-        write(lines)
+    with open_extended(output, kind, labelled.table, _ADDED, [row.line for row in rows]) as write:
+        write(rows, cells)

@@ -14,7 +14,7 @@ from hitopk.io._records import Row, listed
 from hitopk.io.taxonomy._codes import code_paths
 from hitopk.io.taxonomy._nodes import check_path, path_label, split_names
 
-_MISSING = re.compile("NA|(?i:nan|null|#?n/a)")
+_MISSING = re.compile(r"NA|<NA>|\\N|(?i:nan|null|n/a)")
 _HINTED = 20
 
 
@@ -34,10 +34,13 @@ def without_missing(file: str, row: Row, finder: NodeFinder | None, na: str | No
             f"{file}, line {row.line}: the label {found[0]!r} may be a class, or mean that there "
             "is none. Pass --na missing or --na class, or a --taxonomy."
         )
-    label = tuple(filter(None, row.cells))
-    if not na and finder and finder.find(label if label[1:] else label[0]):
-        return row
-    return Row(row.line, ["" if cell in found else cell for cell in row.cells])
+    cells = list(row.cells)
+    for place in reversed([i for i, cell in enumerate(cells) if cell in found]):
+        label = tuple(filter(None, cells))
+        if not na and finder and finder.find(label if label[1:] else label[0]):
+            break
+        cells[place] = ""
+    return Row(row.line, cells)
 
 
 def refuse_several(file: str, rows: Sequence[Row], sep: str, finder: NodeFinder | None) -> None:

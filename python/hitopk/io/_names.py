@@ -78,8 +78,10 @@ def unify(
     for node, names in enumerate(ranked):
         if _is_symbol(fold(names[0])) and len({tidy(x).removesuffix(".") for x in names}) > 1:
             both = " and ".join(f"{x!r} (line {places[node, x]})" for x in names)
-            fault = f"{file}: {both} differ by case, and may be one class or several. To decide, "
-            raise HitopkError(fault, "pass ", Remedy({"taxonomy": None}), kind="ambiguous_case")
+            fault = f"{file}: {both} differ by case or form, and may be one class or several. "
+            raise HitopkError(
+                fault, "To decide, pass ", Remedy({"taxonomy": None}), kind="ambiguous_case"
+            )
     merged = [
         f"{contrast(name, chosen[node])} (line {places[node, name]}) as {chosen[node]!r}"
         for node, names in enumerate(ranked)

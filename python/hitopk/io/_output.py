@@ -7,6 +7,7 @@ import json
 import math
 import re
 import sys
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -25,6 +26,7 @@ EXPORT_COLUMNS = ["picked_by", "picked_at", "model"]
 """The last columns of a table of picks, by which it is known."""
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+_QUANTITY = re.compile(r"([^-\d]*)(\d{1,30}(?:\.\d+)?)([^\d.]*)")
 _FORMATS = {"ndjson": "jsonl", **{name: name for name in ("tsv", "jsonl", "xlsx", "parquet")}}
 
 
@@ -67,18 +69,27 @@ def open_output(path: Path | None, form: str, columns: Mapping[str, type]) -> It
 
 @contextmanager
 def open_extended(
-    path: Path | None, form: str, table: Table, added: Mapping[str, type]
+    path: Path | None,
+    form: str,
+    table: Table,
+    added: Mapping[str, type],
+    order: Sequence[int] | None = None,
 ) -> Iterator[Callable[[Sequence[Row], list[list[Any]]], None]]:
-    """Yield what writes each of a table's rows again, in order, with more cells.
+    """Yield what writes each of a table's rows again, with more cells.
 
-    In the table's own format, a workbook or a Parquet file keeps all that it had.
+    The rows come in order, unless `order` lists their lines. In the table's own format, a
+    Parquet file keeps all that it had, and so does a workbook whose rows are in order.
     """
     names, width, source = distinct(table.columns, added), len(table.columns), table.source
     columns = dict(zip(names[width:], added.values(), strict=True))
-    if source and source.kind == form == "parquet" and width:
-        with _open(path, form) as out, write_parquet(out, columns, source, table.places) as write:
+    is_on_disk = source and source.path and source.path.exists()  # A pipe's copy may be gone.
+    if source and source.kind == form == "parquet" and width and is_on_disk:
+        with (
+            _open(path, form) as out,
+            write_parquet(out, columns, source, table.places, order) as write,
+        ):
             yield lambda _, cells: write(cells)
-    elif source and table.sheet and form == "xlsx":
+    elif source and table.sheet and form == "xlsx" and order is None:
         lines: dict[int, Sequence[Any]] = {table.header_line: list(columns)}
         with _open(path, form) as out:
             yield lambda rows, cells: lines.update(zip((x.line for x in rows), cells, strict=True))
@@ -105,22 +116,25 @@ def _open(path: Path | None, form: str) -> Iterator[Any]:
 def _value(cell: Any, unfit: Any) -> Any:
     """Return the value that a cell came from, unless it is `unfit` or would show otherwise."""
     value = getattr(cell, "value", cell)
-    is_formatted = isinstance(cell, Stored) and as_cell(value) != cell and not _is_rounded(cell)
+    is_formatted = isinstance(cell, Stored) and as_cell(value) != cell and not _is_quantity(cell)
     return cell if is_formatted or isinstance(value, unfit) else value
 
 
-def _is_rounded(cell: Any) -> bool:
-    """Whether a workbook's format hides some of a number's digits, which must not be lost."""
-    value = getattr(cell, "value", None)
-    is_plain = isinstance(value, float) and re.fullmatch(r"\d+(\.\d+)?", cell)
-    return bool(is_plain) and not math.isclose(float(cell), value or 0)
+def _is_quantity(cell: Any) -> bool:
+    """Whether a workbook's format rounds a number or gives it a unit, rather than spell a code."""
+    value: Any = getattr(cell, "value", None)
+    if type(value) not in (int, float) or not (shown := _QUANTITY.fullmatch(cell)):
+        return False
+    before, number, after = shown.groups()
+    is_money = before and ("." in number or "Sc" in map(unicodedata.category, before))
+    return bool(is_money or after) or not math.isclose(float(number), value)
 
 
 def full_text(cell: str) -> str:
     """Return a cell with any spaces or digits that reading it left out."""
     if isinstance(written := getattr(cell, "value", None), str):
         return written
-    return repr(written) if _is_rounded(cell) else cell
+    return repr(written) if _is_quantity(cell) else cell
 
 
 def _as_text(cell: str) -> str:

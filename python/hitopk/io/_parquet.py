@@ -88,9 +88,16 @@ def _retyped(kind: Any, narrow_floats: str) -> Any:
 
 @contextmanager
 def write_parquet(
-    stream: Any, columns: Mapping[str, type], source: Source | None = None, kept: Sequence[int] = ()
+    stream: Any,
+    columns: Mapping[str, type],
+    source: Source | None = None,
+    kept: Sequence[int] = (),
+    lines: Sequence[int] | None = None,
 ) -> Iterator[Callable[[list[list[Any]]], None]]:
-    """Yield what writes rows. They go beside the `kept` columns of `source`, which are copied."""
+    """Yield what writes rows. They go beside the `kept` columns of `source`, which are copied.
+
+    Its rows are copied in order, or else those on `lines`.
+    """
     parquet = _library()
     import pyarrow as arrow
 
@@ -100,11 +107,15 @@ def write_parquet(
         given = _batches(source)[0]
         schema = arrow.schema([*map(given.field, kept), *added], given.metadata)
         batches = _batches(source, schema.names[: len(kept)])[1]
+        if lines is not None:
+            whole = arrow.Table.from_batches(list(batches))
+            batches = iter(whole.take(np.subtract(lines, 1)).to_batches())
     waiting: list[Any] = []
 
     def write(rows: list[list[Any]]) -> None:
         texts = (
-            [None if x in (None, "") else str(x) for x in xs] for xs in zip(*rows, strict=True)
+            [None if x in (None, "") else str(x).encode(errors="backslashreplace") for x in xs]
+            for xs in zip(*rows, strict=True)
         )
         arrays = arrow.table([arrow.array(x, "string") for x in texts], added.names).cast(added)
         copied = []

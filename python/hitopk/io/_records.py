@@ -26,6 +26,10 @@ ASIDE = re.compile(r"\s*(// |```\w*$)")
 FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)")
 
 _SEPARATORS = "\t;,|"
+_SHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
+_QUOTED = r'"(?:[^"]|"")*+"'
+# All that R writes which has letters: it quotes every string.
+_R_WORDS = re.compile(rf"{_QUOTED}|\b(?:NA|NaN|Inf|TRUE|FALSE)\b|\de[-+]\d")
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _PRINTED_LIST = re.compile(rf"(?=.*[\[ ]')\[(?:(?:{_STRING})[,\s]*+)+\]", re.DOTALL)
 
@@ -134,12 +138,16 @@ def delimited_rows(
 
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     edge = re.escape(separator)
-    bare_na = re.compile(rf'("(?:[^"]|"")*+")|(?<![^{edge}])NA(?![^{edge}\n])')
+    bare_na = re.compile(rf"({_QUOTED})|(?<![^{edge}])NA(?![^{edge}\n])")
     all_quoted = re.compile(rf'"[^"]*"({edge}"[^"]*")+\n')
     number, width, is_from_r = 1, 0, False
     try:
         for cells in parse(remembered()):
             rows = [cells]
+            if is_from_r:
+                if '\\"' in pending[0]:
+                    list(parse(pending, strict=True))
+                is_from_r = not any(map(str.isalpha, _R_WORDS.sub("", "".join(pending))))
             if '"' in pending[0] and not (is_from_r or literal):
                 plain = [list(map(unquoted, line.split(separator))) for line in pending]
                 # Prose has a space after its commas, and a row of cells has none.
@@ -161,7 +169,7 @@ def delimited_rows(
                     [x if x == y else Stored("", x) for x, y in zip(cells, others, strict=True)]
                 ]
             for place, row in enumerate(rows):
-                row = [x and _unguarded(x.strip()) for x in row]
+                row = [x and _as_read(x) for x in row]
                 if any(row) and not re.match(r'```\w*$|"?sep=."?[,;]*$', pending[place]):
                     width = len(row)
                     yield Row(number + place, row)
@@ -169,10 +177,16 @@ def delimited_rows(
             pending.clear()
     except csv.Error as error:
         cause = "a quote opens here and is not closed where its cell ends"
+        if '\\"' in pending[0]:
+            cause += '. Inside quotes, write a quote as "" and not as \\"'
         raise ValueError(f"{file}, line {number}: {cause}") from error
 
 
-def _unguarded(cell: str) -> str:
+def _as_read(cell: str) -> str:
+    """Return what the cell of a workbook that was saved as this text would read as."""
+    cell = cell.strip()
+    if cell in _SHEET_ERRORS:
+        return Stored("", cell)
     return cell[1:] if cell[:1] == "'" and is_formula(cell[1:]) else cell
 
 

@@ -105,7 +105,9 @@ def _rows(
         texts = list(map(_shown, row))
         needed = needed or {i for i, text in enumerate(texts) if count_named([text], wanted)}
         repeating = {i: x for i, x in repeating.items() if x[0] >= number}
-        if any(texts):
+        # Under a heading that is merged downwards, the header goes on.
+        in_header = count_named((text for _, text in repeating.values()), wanted)
+        if any(texts) and not (in_header and not count_named(texts, wanted)):
             for i, (_, text) in repeating.items():
                 texts += [""] * (i + 1 - len(texts))
                 texts[i] = text

@@ -76,14 +76,12 @@ def extend_sheet(stream: Any, source: Source, part: str, added: dict[int, Sequen
             number = int(given[1]) if given else number + 1
             yield number, row
 
-    def last_value(cells: str) -> tuple[int, int]:
-        """Return the column of a row's last cell that has a value, and where its XML ends."""
-        column, last = 0, (0, 0)
-        for cell in _CELL_TAG.finditer(cells):
+    def cells_of(row: re.Match[str]) -> Iterator[tuple[int, re.Match[str]]]:
+        column = 0
+        for cell in _CELL_TAG.finditer(row[3] or ""):
             given = re.search(r"""\br=["']([A-Z]+)""", cell[1])
             column = column_index_from_string(given[1]) if given else column + 1
-            last = (column, cell.end()) if cell[2] else last
-        return last
+            yield column, cell
 
     def cell(value: Any, tag: str, row: int, column: int) -> str:
         value = _checked(value, row, column)
@@ -95,16 +93,17 @@ def extend_sheet(stream: Any, source: Source, part: str, added: dict[int, Sequen
 
     with zipfile.ZipFile(source.stream) as old, zipfile.ZipFile(stream, "w", 8) as new:
         xml = re.sub(r"<(\w+:)?dimension [^>]*/>", "", old.read(part).decode(), count=1)
-        ends = {n: last_value(row[3] or "") for n, row in numbered() if n in added}
+        filled = {i for n, row in numbered() if n in added for i, x in cells_of(row) if x[2]}
         top = min(added)
         merged = [column_index_from_string(x) for x, n in _MERGE_END.findall(xml) if int(n) >= top]
-        start, pieces, done = 1 + max([*merged, *(column for column, _ in ends.values())]), [], 0
+        start, pieces, done = 1 + max([0, *merged, *filled]), [], 0
         for n, row in numbered():
             if n in added:
                 tag, attributes = row[1], re.sub(r"""\sspans=["'][^"']*.""", "", row[2])
-                cells = "".join(cell(x, tag, n, i) for i, x in enumerate(added[n], start))
+                cells = {i: x[0] for i, x in cells_of(row)}  # Empty ones have formats to keep.
+                cells |= {i: cell(x, tag, n, i) for i, x in enumerate(added[n], start)}
                 pieces += [xml[done : row.start()], f"<{tag}row{attributes}>"]
-                pieces += [(row[3] or "")[: ends[n][1]], cells, f"</{tag}row>"]
+                pieces += [*(cells[i] for i in sorted(cells)), f"</{tag}row>"]
                 done = row.end()
         edited = {part: "".join([*pieces, xml[done:]])}
         edited |= {name: old.read(name).decode() for name in _tables_of(old, part)}

@@ -97,6 +97,8 @@ def _find_queue(store: Store, path: Path) -> str:
         known = (
             f"It has {abridge(list({x.name: 0 for x in found}), 12)}." if found else "It has none."
         )
+        if any(x.name == path.name for x in found):
+            known = "Serve it again with --review, which keeps people's codes, and then export it."
         raise ValueError(f"{store.name} has no review of {path} as that file now is. {known}")
     return own[-1].id
 

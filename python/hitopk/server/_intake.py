@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from hitopk._utils.checks import without_surrogates
 from hitopk.io._features import FeatureReader
 from hitopk.io._names import fold
 from hitopk.io._output import full_text
@@ -102,13 +103,12 @@ def _decided(table: Table, suggester: Suggester, reading: Reading) -> Iterator[l
     features, numbers = FeatureReader(table, suggester.inputs, reading.decimal), count(1)
     for rows in table.batches(_BATCH_ROWS):
         records = [
-            {name: x if x == x else None for name, x in record.items()}  # JSON has no NaN.
-            for record in features.records(rows)
+            {name: _for_json(x) for name, x in record.items()} for record in features.records(rows)
         ]
         yield [
             {
                 "number": next(numbers),
-                "cells": list(map(full_text, row.cells)),
+                "cells": [_for_json(full_text(cell)) for cell in row.cells],
                 "inputs": record,
                 "status": "open" if label is None else status,
                 "label": None if label is None else str(label),
@@ -118,3 +118,10 @@ def _decided(table: Table, suggester: Suggester, reading: Reading) -> Iterator[l
                 rows, records, suggester.decide(records), strict=True
             )
         ]
+
+
+def _for_json(value: Any) -> Any:
+    """Replace what JSON in UTF-8 cannot hold: NaN, and half of a surrogate pair."""
+    return (
+        without_surrogates(value) if isinstance(value, str) else value if value == value else None
+    )
