@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
@@ -26,6 +27,7 @@ def test_predict_evaluate_and_the_library_decide_alike(run):
     assert "0.95 is proved" in run(f"{FIT} --precision 0.95 --index index.csv -o model").out
     rows, expected = run("predict model new.csv --decide").rows, hitopk.load("model").decide(NEW)
     assert [row["status"] for row in rows] == [*expected.status, "index"]
+    assert "an index\n           a proved precision of 0.95\n" in run("info model").out
     assert [row["decision"] or None for row in rows] == [*expected.labels, "Pets > Leash"]
 
     auto = [row["decision"] == row["label"] for row in rows if row["status"] == "auto"]
@@ -192,3 +194,30 @@ def test_an_export_is_known_where_an_input_is_called_model(run):
     Path("picks.csv").write_text(f"{header}\nawl,1.234,A > x,,,\n")
     run("fit t.csv picks.csv --text model --number price --label label --decimal , -o model")
     assert max(load_file("model")["parts.2.high"]) == 2.5
+
+
+def test_an_audit_keeps_the_types_of_parquet(run):
+    rows, labels = shop(60)
+    frame = pd.DataFrame({"title": [x["title"] for x in rows], "label": labels, "n": range(60)})
+    frame.to_parquet("in.parquet")
+    run("audit in.parquet --text title --label label -o out.parquet")
+    found = pd.read_parquet("out.parquet")
+    assert found["label_score"].is_monotonic_increasing
+    expected = frame.iloc[found["line"] - 1].reset_index(drop=True)
+    pd.testing.assert_frame_equal(found[frame.columns], expected)
+
+
+def test_a_new_class_is_compared_though_the_old_model_has_a_branch_as_a_class(run):
+    start = "text,label\napple,Fruit > Apple\npecan,Nut > Pecan\n"
+    for name, more in {"a": "fruit,Fruit", "b": "pear,Fruit > Pear"}.items():
+        Path("t.csv").write_text(start + more)
+        run(f"fit t.csv --text text --label label --holdout 0 -o {name}")
+    Path("t.csv").write_text("text,label\nplum,Fruit > Plum\napples,Fruit > Apple\n")
+    assert run("compare a b t.csv -k 1").status == 0
+
+
+def test_compare_says_when_a_file_cannot_tell_its_training_rows(run):
+    run(f"{FIT} -o new")
+    hitopk.load("new")._amended({}, {"fit.seen": None}).save("old")
+    assert "old cannot tell which rows" in run("compare old new new.csv").err
+    assert run("compare old new new.csv --new-rows").err == ""

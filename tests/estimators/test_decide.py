@@ -1,5 +1,8 @@
 """Which rows are coded without a person, and rows with several true classes."""
 
+import pickle
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,6 +103,7 @@ def test_gibberish_is_unknown_and_real_rows_are_not(model):
         ({}, ["a"], TypeError, "must map each text"),
         ({}, pd.DataFrame({"text": ["a"], "label": ["a > au"]}), TypeError, "must map each text"),
         ({}, {" ": "a > au"}, ValueError, "blank"),
+        ({}, {"a": ["a > au", "b > bu"]}, TypeError, "several labels as a set"),
         ({}, {"a": set()}, ValueError, "empty set"),
     ],
 )
@@ -241,3 +245,53 @@ def test_a_class_that_the_new_model_lacks_is_scored_under_the_new_loss(loss, far
     new = TextClassifier(**loss).fit(texts[:2], ["a > x", "a > y"])
     found = compare_models(old, new, texts, ["a > x", "a > y", "b > z"], 1)
     assert (found.old.loss, found.new.loss) == (0, pytest.approx(far / 3))
+
+
+@pytest.mark.parametrize("text", ["usual", "the usual", "as before", "same again"])
+def test_a_common_text_gets_the_class_that_most_gave_it(text):
+    texts, y = noisy_texts(800)
+    fitted = TextClassifier().fit(
+        [*texts, *[text] * 300], [*y, *["a > au"] * 285, *["b > bu"] * 15]
+    )
+    assert fitted.predict_proba([text])[0, fitted.classes_.tolist().index("a > au")] > 0.8
+
+
+@pytest.mark.parametrize("text", ["usual", "the usual", "as before", "same again"])
+def test_a_common_text_is_learned_and_is_not_automatic_if_people_disagree(text):
+    words = np.random.default_rng(0).choice(list("abcdefgh"), (1200, 6))
+    texts = [f"{['left', 'right'][at % 2]} {''.join(x)}" for at, x in enumerate(words)]
+    y = ["a > au", "b > bu"] * 600 + ["c > cw"] * 600 + ["d > dz"] * 200
+    fitted = TextClassifier(precision=0.95).fit([*texts, *[text] * 800], y)
+    assert fitted.decide([text, "left"]).status.tolist() == ["review", "auto"]
+    assert fitted.predict([text]) == ["c > cw"]
+    assert sum(rate.rows for rate in fitted.proof_) == pytest.approx(400, abs=10)
+
+
+def test_a_class_whose_rows_are_all_held_out_is_still_a_class():
+    y = [f"{CLASSES.index(x) % 2} > {CLASSES.index(x) + 10}" for x in Y[:2000]]
+    y[:30] = [f"1 > {100 + at}" for at in range(30)]
+    fitted = TextClassifier(precision=0.5).fit(TEXTS[:2000], y)
+    assert fitted.proof_
+    assert fitted.classes_.tolist() == sorted(set(y))
+
+
+def test_a_broad_code_stays_right_where_the_new_taxonomy_drops_its_level():
+    old = TextClassifier(precision=0.8, min_depth=1).fit(TEXTS, Y)
+    links = [(None, "top"), *(("top", x) for x in CLASSES)]
+    new = TextClassifier(hitopk.Taxonomy.from_edges(links)).fit(TEXTS[:200], Y[:200])
+    decisions = old.decide(NEW)
+    expected = np.mean(is_right(decisions, decisions.status == "auto"))
+    assert compare_models(old, new, NEW, NEW_Y).old.precision == pytest.approx(expected)
+
+
+def test_comparing_on_training_rows_is_warned_of(model):
+    with pytest.warns(UserWarning, match="flatter the (old|new) model: it was trained on about"):
+        compare_models(model, model, TEXTS[:300], Y[:300])
+
+
+def test_decisions_pickle_and_the_first_format_opens(model):
+    for rows in ("staff nurse", list(NEW[:50])):
+        decisions = hitopk.compile(model).decide(rows)
+        assert pickle.loads(pickle.dumps(decisions)).to_dict() == decisions.to_dict()
+    stored = Path(__file__).parents[1] / "pickles" / "decisions-format-1.pickle"
+    assert pickle.loads(stored.read_bytes()).labels.tolist() == ["Health > Nurse", None]

@@ -184,11 +184,11 @@ class DefaultFit:
                     logits = terms[0] - terms[0].max(axis=0)
                     true = logits[targets, np.arange(len(rows))]
                     surprise = np.log(np.exp(logits).sum(axis=0)) - true
-                    total += float(self.examples[rows] @ surprise)
+                    total += float(self.folds.evidence[rows] @ surprise)
             return total
 
         text_like = bool(self.scaling.mostly_zero) and self.scaling.X.shape[1] > 1000
-        rows = float(np.sum(masks @ self.examples))
+        rows = float(np.sum(masks @ self.folds.evidence))
         return search(loss, guess, rows=rows, text_like=text_like, embedded=embedded)
 
     def _fold(self, setting: Setting, held: NDArray[np.bool_], most: int) -> Fold:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hitopk._training.rules import entry_keys, prove_precision
 from hitopk._training.text_model import Labelled, TextModel
 from hitopk._utils.errors import HitopkError
-from hitopk._utils.folds import Folds, scramble, without_copies
+from hitopk._utils.folds import Folds, Keys, scramble, without_copies
 from hitopk.metrics._classes import plain_labels
 from hitopk.metrics._confidence import fewest_rows
 from hitopk.serving._inputs import Inputs
@@ -19,6 +19,9 @@ from hitopk.serving._seen import table_keys
 _SHARE = 0.2
 # The most rows to prove on, and the most of their probabilities to hold: 512 MB.
 _MOST_ROWS, _MOST_CELLS = 10_000, 2**26
+# A text with more rows than this is too common for the model to go without.
+_RARE = 5
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def train_and_prove(
@@ -37,30 +40,30 @@ def train_and_prove(
     not held out, and nor are its copies.
     """
     labels = plain_labels(rows.y)
-    keys = scramble(table_keys(inputs, rows.table.ravel().tolist(), labels).groups)
-    keys = keys[np.searchsorted(sources, sources)]  # A row's labels stay together.
-    most = min(_MOST_ROWS, _MOST_CELLS // max(len(set(labels)), 1))
-    held = Folds(keys).places < min(_SHARE, most / max(len(np.unique(sources)), 1))
-    held &= ~np.isin(keys, keys[is_fixed])
+    _, firsts, owners = np.unique(sources, return_index=True, return_inverse=True)
+    keys = scramble(table_keys(inputs, rows.table.ravel().tolist(), labels).groups)[firsts]
+    is_free = ~np.isin(keys, keys[owners[is_fixed]])
     if "text" in inputs.kinds:  # The model learns an entry's text, and the index answers for it.
         first = inputs.kinds.index("text")
-        held &= ~np.isin(
-            entry_keys(rows.table[:, first].tolist()), entry_keys(index.table[:, first].tolist())
+        is_free &= ~np.isin(
+            entry_keys(rows.table[firsts, first].tolist()),
+            entry_keys(index.table[:, first].tolist()),
         )
-    truths: dict[int, set[Any]] = {}
-    for at in np.flatnonzero(held).tolist():
-        truths.setdefault(int(sources[at]), set()).add(labels[at])
-    places = np.flatnonzero(held)[np.unique(sources[held], return_index=True)[1]]
     needed = fewest_rows(precision)
     reason = f"that takes {needed:,} held-out rows or more, so about {needed / _SHARE:,.0f} in all."
-    if len(places) >= needed:
-        kept = without_copies(keys[places], np.unique(rows.y[places], return_inverse=True)[1])
-        y = [frozenset(truths[int(row)]) for row in sources[places[kept]]]
-        trained = train(Labelled(rows.table[~held], rows.y[~held], rows.weights[~held]))
-        cells = rows.table[places[kept]].ravel().tolist()
+    most = min(_MOST_ROWS, _MOST_CELLS // max(len(set(labels)), 1))
+    codes = np.unique(rows.y[firsts], return_inverse=True)[1]
+    held, *samples = _split(keys, codes, min(_SHARE, most / max(len(keys), 1))) & is_free
+    if min(map(np.count_nonzero, samples)) >= needed:
+        truths: dict[int, set[Any]] = {}
+        for at in np.flatnonzero(np.any(samples, axis=0)[owners]).tolist():
+            truths.setdefault(int(owners[at]), set()).add(labels[at])
+        trained = train(Labelled(*(field[~held[owners]] for field in rows)))
+        cells = rows.table[firsts[list(truths)]].ravel().tolist()
+        y, masks = list(map(frozenset, truths.values())), [x[list(truths)] for x in samples]
         try:
             return trained._replace(
-                model=prove_precision(trained.model, cells, y, precision, min_depth)
+                model=prove_precision(trained.model, cells, y, masks, precision, min_depth)
             )
         except HitopkError as error:
             if error.kind != "unproved":
@@ -71,3 +74,21 @@ def train_and_prove(
         stacklevel=3,
     )
     return train(rows)
+
+
+def _split(keys: Keys, codes: NDArray[np.intp], share: float) -> NDArray[np.bool_]:
+    """Return which rows are held out, and two samples of those: of new texts, and of usual ones.
+
+    The precision must hold on both. A model is surest of a text that it has learned, though
+    people may not agree on that text's class, so the second sample repeats texts as the table does.
+    """
+    is_own = without_copies(keys, codes)
+    groups = np.unique(keys, return_inverse=True)[1]
+    sizes = np.bincount(groups, is_own)[groups]
+    is_rare = sizes <= _RARE
+    is_new = is_rare & (Folds(keys).places < share)
+    # Steps of the golden ratio take evenly from each text's rows, and never take them all.
+    order = np.lexsort((codes, keys))
+    turns = np.cumsum(is_own[order])[order.argsort()] * _GOLDEN % 1
+    again = ~is_new & (sizes > 1) & (turns < np.where(is_rare, share / (1 - share), share))
+    return np.array([is_new | again, is_own & is_new, is_own & (again | is_new & (sizes == 1))])

@@ -103,7 +103,7 @@ def fit_rerank(
     """
     examples = Examples(vectors, fit.codes, fit.trainer.hashes, len(decoder.classes))
     keys = {"rerank": {"floor": _FLOOR if sketch else _EMBEDDED_FLOOR, "sketch": sketch}}
-    counts = fit.examples * is_example
+    counts = fit.folds.evidence * is_example
     trust = 0 if sketch else fit.name_share  # Hashed terms add little to a model of names.
     weights, gain, cosines = trust * _FOR_NAMES, 0.0, np.zeros(0)
 

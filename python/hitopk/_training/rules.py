@@ -1,6 +1,7 @@
 """The rules by which a model decides: its index, what is unknown, and what is sure enough."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,9 @@ def read_index(index: Any) -> tuple[list[str], list[Any]]:
     if not hasattr(index, "items") or getattr(index, "ndim", 1) > 1:
         raise TypeError(f"index must map each text to its label, not be a {type(index).__name__}")
     entries = list(index.items())
-    for text, _ in entries:
+    for text, label in entries:
+        if isinstance(label, list):
+            raise TypeError(f"index has a list for {text!r:.60}. Give several labels as a set.")
         if not isinstance(text, str):
             raise TypeError(f"index has the key {text!r:.60}, and an entry must be a str")
         text = without_surrogates(text)
@@ -91,12 +94,14 @@ def prove_precision(
     model: CompiledModel,
     cells: list[Any],
     truths: list[Any],
+    samples: Sequence[NDArray[np.bool_]],
     precision: float,
     min_depth: int | None,
 ) -> CompiledModel:
-    """Return `model` with the lowest confidence that is proved on these rows, which it never saw.
+    """Return `model` with the lowest confidence that each of the `samples` of these rows proves.
 
-    Raises a `HitopkError` of the kind "unproved" if there is none.
+    The file records the figures of the last sample. If one proves none, this raises a
+    `HitopkError` of the kind "unproved".
     """
     decoder, batch = model.decoder, model._inputs.convert(Cells(cells, single=False))
     graph, evaluator = decoder._graph, Evaluator(truths, decoder, name="y")
@@ -108,12 +113,18 @@ def prove_precision(
             is_branch[node] = True
     is_coded |= ~is_branch
 
-    def count(confidence: float) -> tuple[int, int]:
+    @cache
+    def answers(confidence: float) -> tuple[Any, Any]:
         nodes = decoder.deepest(proba, confidence)._fields[0]
         nodes = np.where(by_model & is_coded[nodes], nodes, 0)
-        return int(np.count_nonzero(nodes)), int(evaluator.is_right(nodes).sum())
+        return nodes > 0, evaluator.is_right(nodes)
 
-    rule = {"confidence": prove_confidence(count, precision, len(truths)), "min_depth": min_depth}
+    def count(rows: NDArray[np.bool_], confidence: float) -> tuple[int, int]:
+        answered, right = answers(confidence)
+        return int(answered[rows].sum()), int(right[rows].sum())
+
+    confidence = max(prove_confidence(partial(count, x), precision, int(x.sum())) for x in samples)
+    rule = {"confidence": confidence, "min_depth": min_depth}
     decisions = model._amended({"auto": rule}).decide(batch)
-    rates = decision_rates(evaluator, decisions.status, decisions._nodes)
+    rates = decision_rates(evaluator, decisions.status, decisions._nodes, samples[-1])
     return model._amended({"auto": rule, "fit": model._fit | {"proof": rates}})

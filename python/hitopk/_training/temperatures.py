@@ -41,7 +41,7 @@ def fit_temperatures(
     parts, fits = [], fit_tasks(estimator, trains, X, sample_weight, n_jobs=n_jobs)
     for (model, rows, targets), fit in zip(tests, fits, strict=True):
         model = replace(model, estimator=fit.estimator, columns=fit.columns)
-        parts.append(HeldOut(model, model.proba(take_rows(X, rows)), targets, folds.examples[rows]))
+        parts.append(HeldOut(model, model.proba(take_rows(X, rows)), targets, folds.evidence[rows]))
     return best_temperatures(parts)
 
 

@@ -59,6 +59,7 @@ def train_text_model(
     rows: Labelled,
     index: Labelled,
     names: NameRows,
+    labels: NDArray[Any],
     make_decoder: Callable[[NDArray[Any]], Decoder],
     record: dict[str, Any],
     *,
@@ -67,12 +68,19 @@ def train_text_model(
     n_jobs: int | None,
     verbose: bool,
 ) -> TextModel:
-    """Fit on the labelled rows, the index and the names. `record` goes into the file."""
+    """Fit on the labelled rows, the index and the names. `record` goes into the file.
+
+    Each of `labels` is a class, even if all its rows were held out.
+    """
     rows = Labelled(*map(np.concatenate, zip(rows, index, strict=True)))
     record = dict(record)
-    labelled, extra = len(rows.y), text_table(inputs, names.texts)
+    y = np.concatenate([rows.y.astype(names.labels.dtype), names.labels])
+    absent = np.array(sorted({*labels.tolist()} - {*y.tolist()}), y.dtype)
+    blank = np.array(["" if kind == "text" else None for kind in inputs.kinds], object)
+    blanks = np.tile(blank, (len(absent), 1))
+    labelled, extra = len(rows.y), np.vstack([text_table(inputs, names.texts), blanks])
     cells = np.vstack([rows.table, extra]).ravel().tolist()
-    classes, codes = encode(np.concatenate([rows.y.astype(names.labels.dtype), names.labels]))
+    classes, codes = encode(np.concatenate([y, absent]))
     decoder, features = make_decoder(classes), TableFeatures(inputs, cells)
     X, has_text = features.transform(cells), "text" in inputs.kinds
     if has_text and not X.nnz:
@@ -82,7 +90,7 @@ def train_text_model(
     keys = table_keys(inputs, cells[: rows.table.size], known.tolist())
     folds = Folds(keys.groups, known, rows.weights)
     folds.add_fixed(len(extra))
-    depths = np.append(np.full(labelled, np.inf), names.depths)
+    depths = np.hstack([np.full(labelled, np.inf), names.depths, np.full(len(absent), np.inf)])
     tasks = plan(decoder._graph, decoder._class_nodes.tolist(), codes)
     tasks = [task.subset(depths[task.rows] > len(task.model.path)) for task in tasks]
     tasks = split_wide(tasks, X, folds.examples, len(decoder._graph))

@@ -24,6 +24,7 @@ _DIGITS = re.compile(r"(?<![a-z])[a-z]*\d[a-z\d]*|\d+")
 _PUNCTUATION = re.compile(r"[ -/:-@\[-`{-~]+")
 # Digits are what tells texts apart, if one form has this share of them and several classes.
 _COMMON_FORM = 0.05
+_MOST_EVIDENCE = 3
 
 
 class Folds:
@@ -44,14 +45,19 @@ class Folds:
     weights : ndarray of shape (n,)
     unit : float
         The mean weight of an example, with all its copies.
+    evidence : ndarray of shape (n,)
+        What each row counts for once it is held out. A text that came a hundred times is still
+        one trial of how new texts fare, so with all its copies it counts for three at most.
     """
 
     def __init__(self, keys: NDArray[Any], codes: Any = 0, weights: Any = None) -> None:
         distinct, ranks = np.unique(keys, return_inverse=True)
         self.places = ranks / max(len(distinct), 1)
         self.weights = np.ones(len(keys)) if weights is None else weights
-        examples = len(np.unique(ranks + len(distinct) * codes))
-        self.unit = float(self.weights.sum()) / examples if examples else 1.0
+        examples = np.unique(ranks + len(distinct) * codes, return_inverse=True)[1]
+        totals = np.bincount(examples, self.weights)
+        self.unit = float(self.weights.sum()) / len(totals) if len(totals) else 1.0
+        self.evidence = self.weights / np.maximum(totals[examples] / _MOST_EVIDENCE, self.unit)
 
     @property
     def examples(self) -> NDArray[np.float64]:
@@ -62,6 +68,7 @@ class Folds:
         """Add rows that are never held out, and that each weigh as much as an example."""
         self.places = np.append(self.places, np.full(rows, np.inf))
         self.weights = np.append(self.weights, np.full(rows, self.unit))
+        self.evidence = np.append(self.evidence, np.ones(rows))
 
     def masks(self, enough: float = math.inf, most: int = FOLDS) -> list[NDArray[np.bool_]]:
         """Return the rows of each fold, up to `most` folds or until they hold `enough` examples."""
@@ -73,7 +80,7 @@ class Folds:
     def distinct(
         self, held: NDArray[np.bool_], codes: NDArray[np.intp], most: int, ties: Any = None
     ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        """Return at most `most` of the `held` rows, and how many examples each stands for.
+        """Return at most `most` of the `held` rows, and the evidence that each stands for.
 
         One row stands for all its copies with the same class: the one that is lowest in `ties`.
         """
@@ -82,7 +89,7 @@ class Folds:
         rows = rows[np.lexsort((ties, codes[rows], self.places[rows]))]
         steps = np.diff([self.places[rows], codes[rows]], prepend=-1)
         firsts = np.flatnonzero(steps.any(axis=0))
-        return rows[firsts][:most], np.add.reduceat(self.examples[rows], firsts)[:most]
+        return rows[firsts][:most], np.add.reduceat(self.evidence[rows], firsts)[:most]
 
 
 def hold_out(keys: Keys, share: float) -> NDArray[np.bool_]:
@@ -99,7 +106,7 @@ def without_copies(keys: NDArray[Any], codes: NDArray[Any]) -> NDArray[np.bool_]
     pairs = scramble(keys.astype(np.uint64)) + codes.astype(np.uint64)
     _, groups, counts = np.unique(pairs, return_inverse=True, return_counts=True)
     turns = groups.argsort(kind="stable").argsort() - (counts.cumsum() - counts)[groups]
-    return turns % int(np.quantile(counts, 0.25)) == 0
+    return turns % int(np.quantile(counts, 0.25) if len(counts) else 1) == 0
 
 
 def text_keys(texts: Sequence[str], labels: Sequence[Any], blank: Any = 0) -> Keys:

@@ -61,6 +61,9 @@ def compare(
             if fail_if_worse:
                 raise ValueError(f"{table} cannot judge {path}: {caution}")
             say("Warning", f"these figures flatter {path}: {caution}")
+        elif not new_rows and saved.model._overlap(keys.rows) is None:
+            doubt = f"{path} cannot tell which rows it was trained on."
+            say("Warning", f"{doubt} If it never saw {table}, pass --new-rows.")
     found = compare_on(before.model, after.model, inputs, truths, k, keys.groups)
     if as_json:
         figures = {name: getattr(found, name)._asdict() for name in ("old", "new", "difference")}

@@ -110,7 +110,7 @@ def fit(
     learnt = (
         f"{len(y):,} row{'s' if y[1:] else ''}" if paths else "their names" if entries else learnt
     )
-    learnt += f" and {len(entries):,} entries of the index" if entries else ""
+    learnt += f" and an index of {len(entries):,}" if entries else ""
     size = f"{len(model.classes):,} classes in a taxonomy of depth {model.taxonomy.depth}"
     tell(f"Saved {output}: {size}, from {learnt}.")
     if classifier.encoder_weight_:

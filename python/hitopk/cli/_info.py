@@ -62,12 +62,16 @@ def _shape(taxonomy: Taxonomy) -> dict[str, list[str]]:
 
 def _model(file: Path) -> dict[str, list[str]]:
     model = load_to_describe(file)
-    costs = model.decoder.costs
+    costs, fit = model.decoder.costs, model._fit
+    encoder = model.encoder_name or fit.get("encoder")
+    rules = ["an index"] * model._has_index
+    rules += [f"a proved precision of {fit['precision']:g}"] if fit.get("proof") else []
     inputs = [f"{name} ({kind})" for name, kind in model.inputs.items()]
     return {
         "Inputs": ["a text"] if model.inputs == {0: "text"} else inputs,
-        "Encoder": [] if model.encoder_name is None else [model.encoder_name],
+        "Encoder": [f"{encoder}{', distilled' * bool(fit.get('distill'))}"] if encoder else [],
         "Classes": [f"{len(model.classes):,}"],
         "Costs": [", ".join(f"{x:g}" for x in costs) if costs else "a weight for each node"],
+        "Codes by": rules,
         **_shape(model.taxonomy),
     }

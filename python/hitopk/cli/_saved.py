@@ -92,10 +92,7 @@ class SavedModel:
         overlap = self.model._overlap(keys.rows)
         if not (overlap and overlap.flatters):
             return None
-        return (
-            f"it was trained on about {overlap.share:.0%} of the table's distinct rows. Use rows "
-            "that it never saw. If these are new rows that repeat old texts, pass --new-rows."
-        )
+        return f"{overlap} If these are new rows that repeat old texts, pass --new-rows."
 
     def inputs(self, features: FeatureReader, rows: Sequence[Row]) -> list[Any]:
         """Return some rows as the model takes them."""

@@ -215,6 +215,7 @@ class TextClassifier(TopKClassifier):
             inputs,
             index=entries,
             names=names,
+            labels=y,
             make_decoder=self._make_decoder,
             record=record,
             encoder=encoder,

@@ -20,10 +20,14 @@ class DecisionRate(NamedTuple):
 
 
 def decision_rates(
-    evaluator: Evaluator, statuses: NDArray[Any], nodes: NDArray[np.int64]
+    evaluator: Evaluator, statuses: NDArray[Any], nodes: NDArray[np.int64], among: Any = ...
 ) -> list[DecisionRate]:
-    """Count the rows by status, and the coded ones by depth, deepest first."""
-    depths, right, rates = np.take(evaluator.graph.depths, nodes), evaluator.is_right(nodes), []
+    """Count the rows by status, and the coded ones by depth, deepest first.
+
+    `among` is a mask of the rows to count.
+    """
+    statuses, right, rates = statuses[among], evaluator.is_right(nodes)[among], []
+    depths = np.take(evaluator.graph.depths, nodes[among])
     for status in ("index", "auto", "review", "unknown"):
         for depth in np.unique(depths[statuses == status])[::-1].tolist():
             rows = (statuses == status) & (depths == depth)

@@ -36,6 +36,8 @@ class Both:
                 edges.append((parent, len(names)))
                 names.append(name)
                 labels.append(label)
+            elif labels[self.of_old[node]] is None:  # A branch that is a class of the old model.
+                labels[self.of_old[node]] = label
         classes = np.union1d(new._class_nodes, self.of_old[old._class_nodes]).tolist()
         taxonomy = from_state(Taxonomy, *map(tuple, (names, labels, edges, classes)), graph.sep)
 

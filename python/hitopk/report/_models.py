@@ -1,5 +1,6 @@
 """Is a new model better than the old one, on the same rows?"""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from hitopk.metrics._truths import as_pairs, as_truths
 from hitopk.report._both import Both
 from hitopk.report._evaluation import Estimate, bootstrap, group_keys
 from hitopk.serving import CompiledModel, compile
+from hitopk.serving._inputs import Cells
+from hitopk.serving._seen import table_keys
 
 _LISTED = 10
 
@@ -80,7 +83,13 @@ def compare_models(
         Equal for rows that are copies of each other. Intervals resample these.
     """
     old, new = (x if isinstance(x, CompiledModel) else compile(x) for x in (old, new))
-    return compare_on(old, new, (X, X), y, k, groups)
+    found = compare_on(old, new, (X, X), y, k, groups)
+    for name, model in (("old", old), ("new", new)):
+        if isinstance(cells := model._inputs.read(X), Cells) and model._inputs.clean:
+            keys = table_keys(model._inputs, cells.values, as_truths(y, "y", sets=True))
+            if (overlap := model._overlap(keys.rows)) and overlap.flatters:
+                warnings.warn(f"these figures flatter the {name} model: {overlap}", stacklevel=2)
+    return found
 
 
 def compare_on(
@@ -103,7 +112,16 @@ def compare_on(
         top, decisions = model.predict_topk(X, as_count(k, "k")), model.decide(X)
         columns = np.searchsorted(both.decoder._class_nodes, places[model.decoder._class_nodes])
         losses.append(evaluator.score(columns[top.indices], name="X").losses)
-        rates = decision_rates(evaluator, decisions.status, places[decisions._nodes])
+        # A broad code is right if the model's own taxonomy has a true class under it.
+        nodes, own = places[decisions._nodes], model.decoder._graph
+        own_nodes = {place: node for node, place in enumerate(places.tolist())}
+        for row in np.flatnonzero(nodes).tolist():
+            for true in graph.find_all(list(placed[row])).tolist():
+                node = own_nodes.get(true, 0)
+                while node and node != decisions._nodes[row]:
+                    node = own.parents[node]
+                nodes[row] = true if node else nodes[row]
+        rates = decision_rates(evaluator, decisions.status, nodes)
         scores.append(ModelScore(float(losses[-1].mean()), *coded_share(rates)))
 
     keys, rise = group_keys(groups, truths), losses[1] - losses[0]

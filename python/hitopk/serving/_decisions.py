@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hitopk._taxonomy.graph import Graph
+from hitopk._taxonomy.taxonomy import Taxonomy
 from hitopk._utils.display import as_html, look_up_each, plain
 
 STATUSES = ("index", "auto", "review", "unknown")
@@ -28,9 +28,10 @@ class Decisions:
 
     __module__ = "hitopk.serving"
 
-    def __init__(self, fields: tuple[Any, Any, Any], single: bool, graph: Graph) -> None:
+    def __init__(self, fields: tuple[Any, Any, Any], single: bool, taxonomy: Taxonomy) -> None:
         statuses, self._nodes, probabilities = fields
-        self._at, self._graph = 0 if single else slice(None), graph
+        self._arguments = (fields, single, taxonomy)
+        self._at, self._graph = 0 if single else slice(None), taxonomy._graph
         self.status, self.probabilities = _STATUSES[statuses[self._at]], probabilities[self._at]
 
     @cached_property
@@ -59,6 +60,9 @@ class Decisions:
             "name": plain(names, text=not self._graph.is_numbered),
             "probability": plain(self.probabilities),
         }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Decisions, self._arguments
 
     def _repr_html_(self) -> str:
         return as_html(self.to_dict())

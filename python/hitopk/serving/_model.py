@@ -214,7 +214,7 @@ class CompiledModel(Picker):
             fields, single = (nodes + STATUSES.index("review"), nodes, nodes * np.nan), not shape
         else:
             fields, single = self._run(self._core.decide, X, request)
-        return Decisions(fields, single, self._decoder._graph)
+        return Decisions(fields, single, self._decoder.taxonomy)
 
     def explain(
         self,

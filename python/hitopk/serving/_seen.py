@@ -31,6 +31,10 @@ class Overlap(NamedTuple):
     flatters: bool
     """Whether it is significantly above a fifth."""
 
+    def __str__(self) -> str:
+        share = f"about {self.share:.0%} of the table's distinct rows"
+        return f"it was trained on {share}. Use rows that it never saw."
+
 
 class TableKeys(NamedTuple):
     """What a table's rows are known by."""
