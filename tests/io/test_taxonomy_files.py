@@ -354,3 +354,17 @@ def test_a_mapping_gets_advice_that_builds_its_tree(mapping, expected):
     advice = str(refusal.value).partition("use ")[2].removesuffix(".")
     taxonomy = eval(advice, {"Taxonomy": hitopk.Taxonomy, "mapping": mapping})
     assert set(map("".join, paths(taxonomy))) == expected
+
+
+def test_a_header_that_is_merged_over_two_rows_gives_no_node(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Code", "Title"], [None, "en", "fr"], ["1", "Farming", "Ferme"]):
+        book.active.append(row)
+    for row in (["11", "Crops", "Cultures"], ["12", "Animals", "Animaux"]):
+        book.active.append(row)
+    for cells in ("A1:A2", "B1:C1"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "codes.xlsx")
+    assert paths(read_taxonomy(tmp_path / "codes.xlsx")) == {
+        *(("Farming", "Crops"), ("Farming", "Animals"))
+    }

@@ -11,6 +11,7 @@ from typing import Any
 
 from hitopk._utils.checks import import_extra
 from hitopk._utils.errors import HitopkError, Remedy
+from hitopk.io._headings import is_heading
 from hitopk.io._names import fold, nearest
 from hitopk.io._records import HEAD, Row, Stored, as_cell, count_named
 from hitopk.io._source import Source, blamed, warn
@@ -92,6 +93,7 @@ def _rows(
     file: str, written: Iterator[Any], saved: Iterator[Any], merged: Any, wanted: Sequence[str]
 ) -> Iterator[Row]:
     needed, reported, repeating = set[int](), set(), dict[int, tuple[int, str]]()
+    header_end = 0
     for number, row in written:
         if formulas := [i for i, cell in enumerate(row) if cell.data_type == "f"]:
             row = next(values for line, values in saved if line == number)
@@ -105,15 +107,17 @@ def _rows(
         texts = list(map(_shown, row))
         needed = needed or {i for i, text in enumerate(texts) if count_named([text], wanted)}
         repeating = {i: x for i, x in repeating.items() if x[0] >= number}
-        # Under a heading that is merged downwards, the header goes on.
-        in_header = count_named((text for _, text in repeating.values()), wanted)
-        if any(texts) and not (in_header and not count_named(texts, wanted)):
+        if any(texts) and (number > header_end or count_named(texts, wanted)):
             for i, (_, text) in repeating.items():
                 texts += [""] * (i + 1 - len(texts))
                 texts[i] = text
             yield Row(number, texts)
         starts = merged.get(number, {})
         repeating |= {i: (last, texts[i]) for i, last in starts.items() if i < len(texts)}
+        if not header_end and (count_named(texts, wanted) or sum(map(bool, texts)) > 1):
+            # Under a heading that is merged downwards, the header goes on.
+            ends = [n for n, x in repeating.values() if count_named([x], wanted) or is_heading(x)]
+            header_end = max(ends, default=0 if wanted and not needed else number)
 
 
 def _shown(cell: Any) -> str:
