@@ -42,12 +42,14 @@ def train_and_prove(
     labels = plain_labels(rows.y)
     _, firsts, owners = np.unique(sources, return_index=True, return_inverse=True)
     keys = scramble(table_keys(inputs, rows.table.ravel().tolist(), labels).groups)[firsts]
-    is_free = ~np.isin(keys, keys[owners[is_fixed]])
+    # The other kind overflows on 64-bit hashes in numpy 2.0.
+    is_free = ~np.isin(keys, keys[owners[is_fixed]], kind="sort")
     if "text" in inputs.kinds:  # The model learns an entry's text, and the index answers for it.
         first = inputs.kinds.index("text")
         is_free &= ~np.isin(
             entry_keys(rows.table[firsts, first].tolist()),
             entry_keys(index.table[:, first].tolist()),
+            kind="sort",
         )
     needed = fewest_rows(precision)
     reason = f"that takes {needed:,} held-out rows or more, so about {needed / _SHARE:,.0f} in all."
