@@ -79,6 +79,8 @@ def fit_calibrator(
         try:
             model = clone(estimator).fit(take_rows(table, train), y[train], **given)
             found.append(scores_of(model, take_rows(table, held))[:, np.argsort(model.classes_)])
+            if np.isnan(found[-1]).any():
+                raise ValueError("some of its scores are NaN")
         except (ValueError, IndexError) as error:
             if not has_proba:
                 error.add_note("While holding rows out, to calibrate the estimator's scores.")

@@ -88,7 +88,9 @@ def _parameter(name: str, given: inspect.Parameter, kind: Any, mark: Option) -> 
     elif mark.min is not None:
         bounded: Any = click.IntRange if kind is int else click.FloatRange
         kind = bounded(mark.min, mark.max)
-    settings: dict[str, Any] = {"type": kind, "required": given.default is given.empty}
+    settings: dict[str, Any] = {"required": given.default is given.empty}
+    if kind is not bool:  # In click 8.2.0, a flag with a type is never set.
+        settings["type"] = kind
     if given.default not in (given.empty, None):
         settings["default"] = getattr(given.default, "value", given.default)
     if isinstance(mark, Argument):

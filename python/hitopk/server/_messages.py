@@ -13,7 +13,7 @@ MAX_TEXT = 10_000
 MAX_LABELS = 1000
 
 # `Suggester.read` checks rows and `Catalog.find` labels, since both depend on the model.
-Row = Annotated[Any, WithJsonSchema({"type": ["string", "object"]})]
+Row = Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "object"}]})]
 NodeId = int | Annotated[str, StringConstraints(max_length=MAX_TEXT)]
 NodeIds = Annotated[list[NodeId], Field(max_length=MAX_LABELS)]
 Name = Annotated[
