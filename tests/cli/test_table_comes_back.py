@@ -125,6 +125,9 @@ def test_new_columns_join_a_filter_or_a_table_and_avoid_merged_cells(run, kind):
         ('"$"0', 12, "12"),
         ('0.0 "kg"', 2.5, "2.5"),
         ('"A"000', 12, "A012"),
+        (r"00\.00", 110, "01.10"),
+        ('"C"00.0', 34.1, "C34.1"),
+        ('0000"-A"', 42, "0042-A"),
         ("00-0000", 111011, "11-1011"),
     ],
 )
@@ -143,3 +146,8 @@ def test_half_an_emoji_can_be_written_to_parquet(run):
     Path("in.jsonl").write_text(json.dumps({"text": "apple \ud83d"}))
     assert run("predict model in.jsonl -o out.parquet").status == 0
     assert pd.read_parquet("out.parquet")["text"].tolist() == [r"apple \ud83d"]
+
+
+def test_a_row_of_a_spreadsheet_s_errors_is_kept(run):
+    Path("in.csv").write_text("text\napple\n#N/A\npecan\n")
+    assert [row["text"] for row in run("predict model in.csv").rows] == ["apple", "#N/A", "pecan"]

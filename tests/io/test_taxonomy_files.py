@@ -368,3 +368,31 @@ def test_a_header_that_is_merged_over_two_rows_gives_no_node(tmp_path):
     assert paths(read_taxonomy(tmp_path / "codes.xlsx")) == {
         *(("Farming", "Crops"), ("Farming", "Animals"))
     }
+
+
+def test_a_first_group_that_is_merged_downwards_keeps_its_rows(tmp_path):
+    book, items = openpyxl.Workbook(), ["Schools", "Courts", "Army"]
+    for row in (
+        ["Public sector", items[0]],
+        [None, items[1]],
+        [None, items[2]],
+        ["Trade", "Shops"],
+    ):
+        book.active.append(row)
+    book.active.merge_cells("A1:A3")
+    book.save(tmp_path / "tree.xlsx")
+    columns = ["column 1", "column 2"]
+    taxonomy = read_taxonomy(tmp_path / "tree.xlsx", layout="levels", columns=columns, header=0)
+    assert paths(taxonomy) == {*(("Public sector", x) for x in items), ("Trade", "Shops")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "level 1,level 2,level 3\nSea,Fish,Eel\n#N/A,#N/A,Zinc\nSea,Fish,Cod\nSea,Weed,Kelp\n",
+        "id,parent,name\n1,#N/A,Plants\n3,#REF!,Animals\n2,1,Trees\n",
+    ],
+)
+def test_a_spreadsheet_s_error_moves_no_node(read, text):
+    with pytest.raises(ValueError, match=r"line 3, column .*holds the error #"):
+        read(text)

@@ -8,7 +8,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import hitopk as library
 from tests.server.service import MARKUP, Screen, eventually, hitopk, serving
@@ -166,3 +169,20 @@ def test_the_whole_loop(browser, tmp_path, monkeypatch):
             finally:
                 done.set()
         assert len({each for ids in answers for each in ids}) == 2
+
+
+def test_long_ids_and_numeric_categories_can_be_picked_and_reviewed(browser, tmp_path):
+    ids = [900000000000207008, 900000000000207009]
+    taxonomy = library.Taxonomy.from_edges([(None, 1), *((1, x) for x in ids)])
+    pipeline = make_pipeline(OneHotEncoder(), library.HierarchicalClassifier(taxonomy=taxonomy))
+    pipeline.fit(pd.DataFrame({"shop": [3, 4] * 20}), ids * 20)
+    library.compile(pipeline).save(model := tmp_path / "model")
+    (table := tmp_path / "new.csv").write_text("shop\n4\n")
+    assert read(hitopk("predict", model, table))[0]["pick_1"] == str(ids[1])
+
+    with serving(model, "--store", tmp_path / "picks.db", "--review", table) as client:
+        screen = Screen(browser, client)
+        screen.press("a", ENTER)
+        assert screen.texts(".name")[0] == str(ids[1])
+        screen.press("1")
+    assert read(hitopk("export", tmp_path / "picks.db"))[0]["label"] == str(ids[1])

@@ -28,7 +28,7 @@ class SavedModel:
         self.model = model = load(path, encoder)
         self._path = path
         self._is_text = model.inputs == {0: "text"}
-        self.kinds = {"text": "text"} if self._is_text else model.inputs
+        self.kinds = {"text": "text"} if self._is_text else model._typed_inputs
         if not self._is_text and model._inputs.names is None:
             raise ValueError(
                 f"{path} has no names for its columns, so they cannot be found in a table. Save "

@@ -4,10 +4,7 @@ import csv
 import datetime
 import io
 import json
-import math
-import re
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,7 +13,7 @@ from typing import Any, TypeAlias
 from hitopk._utils.files import atomic_write
 from hitopk.io._names import fold
 from hitopk.io._parquet import write_parquet
-from hitopk.io._records import ABSENT, Row, Stored, as_cell, is_formula
+from hitopk.io._records import ABSENT, Missing, Quantity, Row, Stored, as_cell, is_formula
 from hitopk.io._table import Table
 from hitopk.io._workbook_output import extend_sheet, write_sheet
 
@@ -26,7 +23,6 @@ EXPORT_COLUMNS = ["picked_by", "picked_at", "model"]
 """The last columns of a table of picks, by which it is known."""
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
-_QUANTITY = re.compile(r"([^-\d]*)(\d{1,30}(?:\.\d+)?)([^\d.]*)")
 _FORMATS = {"ndjson": "jsonl", **{name: name for name in ("tsv", "jsonl", "xlsx", "parquet")}}
 
 
@@ -116,25 +112,15 @@ def _open(path: Path | None, form: str) -> Iterator[Any]:
 def _value(cell: Any, unfit: Any) -> Any:
     """Return the value that a cell came from, unless it is `unfit` or would show otherwise."""
     value = getattr(cell, "value", cell)
-    is_formatted = isinstance(cell, Stored) and as_cell(value) != cell and not _is_quantity(cell)
+    is_formatted = type(cell) in (Stored, Missing) and as_cell(value) != cell
     return cell if is_formatted or isinstance(value, unfit) else value
-
-
-def _is_quantity(cell: Any) -> bool:
-    """Whether a workbook's format rounds a number or gives it a unit, rather than spell a code."""
-    value: Any = getattr(cell, "value", None)
-    if type(value) not in (int, float) or not (shown := _QUANTITY.fullmatch(cell)):
-        return False
-    before, number, after = shown.groups()
-    is_money = before and ("." in number or "Sc" in map(unicodedata.category, before))
-    return bool(is_money or after) or not math.isclose(float(number), value)
 
 
 def full_text(cell: str) -> str:
     """Return a cell with any spaces or digits that reading it left out."""
     if isinstance(written := getattr(cell, "value", None), str):
         return written
-    return repr(written) if _is_quantity(cell) else cell
+    return repr(written) if isinstance(cell, Quantity) else cell
 
 
 def _as_text(cell: str) -> str:

@@ -52,6 +52,14 @@ class Stored(str):
         return cell
 
 
+class Missing(Stored):
+    """An empty cell that the file spells out, such as #N/A."""
+
+
+class Quantity(Stored):
+    """A number that a workbook shows rounded or with a unit, and that is written back in full."""
+
+
 ABSENT = Stored("", None)
 """The cell of a key that a JSON record lacks."""
 
@@ -69,6 +77,11 @@ def as_cell(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return Stored(value.isoformat(" ").removesuffix(" 00:00:00"), value)
     return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value)
+
+
+def is_filled(cells: Sequence[str]) -> bool:
+    """Whether the file has anything in a row."""
+    return any(cells) or any(isinstance(cell, Missing) for cell in cells)
 
 
 def is_formula(cell: str) -> bool:
@@ -166,11 +179,11 @@ def delimited_rows(
             if is_from_r and "NA" in cells:  # R quotes every string, so a bare NA is none.
                 others = next(parse([bare_na.sub(r"\1", "".join(pending))]))
                 rows = [
-                    [x if x == y else Stored("", x) for x, y in zip(cells, others, strict=True)]
+                    [x if x == y else Missing("", x) for x, y in zip(cells, others, strict=True)]
                 ]
             for place, row in enumerate(rows):
                 row = [x and _as_read(x) for x in row]
-                if any(row) and not re.match(r'```\w*$|"?sep=."?[,;]*$', pending[place]):
+                if is_filled(row) and not re.match(r'```\w*$|"?sep=."?[,;]*$', pending[place]):
                     width = len(row)
                     yield Row(number + place, row)
             number += len(pending)
@@ -186,7 +199,7 @@ def _as_read(cell: str) -> str:
     """Return what the cell of a workbook that was saved as this text would read as."""
     cell = cell.strip()
     if cell in _SHEET_ERRORS:
-        return Stored("", cell)
+        return Missing("", cell)
     return cell[1:] if cell[:1] == "'" and is_formula(cell[1:]) else cell
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
+from types import MappingProxyType
 from typing import NamedTuple
 
 from hitopk._utils.checks import abridge
@@ -14,9 +15,9 @@ from hitopk.io._headings import is_header
 from hitopk.io._names import fold, nearest
 from hitopk.io._numbers import is_number
 from hitopk.io._parquet import parquet_rows
-from hitopk.io._records import HEAD, Row, count_named, unquoted
+from hitopk.io._records import HEAD, Row, count_named, is_filled, unquoted
 from hitopk.io._source import STDIN, Source, StrPath, open_source, read_lines, warn
-from hitopk.io._workbook import read_sheet
+from hitopk.io._workbook import Merges, read_sheet
 
 _BATCH_CHARACTERS = 2**22
 
@@ -43,6 +44,12 @@ class Records(NamedTuple):
     source: Source | None = None
     sheet: str | None = None
     """Where in a workbook's archive the sheet is."""
+    merges: Merges = MappingProxyType({})
+
+    def below(self, line: int, rows: Sequence[Row]) -> list[Row]:
+        """Return the rows below a header, which goes on as far as its cells are merged."""
+        end = max((merge.last_line for merge in self.merges.get(line, ())), default=0)
+        return [row for row in rows if not line < row.line <= end]
 
 
 class Table:
@@ -58,7 +65,7 @@ class Table:
         places: Sequence[int] = (),
         header_line: int = 0,
     ) -> None:
-        self.file, _, self.separator, _, self.source, self.sheet = records
+        self.file, _, self.separator, _, self.source, self.sheet, _ = records
         self.columns, self.rows, self.header_line = columns, rows, header_line
         self.places = places
         """Where in the file's rows each column is."""
@@ -188,8 +195,8 @@ def check_width(records: Records, row: Row, width: int) -> None:
 def read_records(source: Source, wanted: Sequence[str], reading: Reading) -> Records:
     """Start reading a file in any table format."""
     if source.kind == "xlsx":
-        part, rows = read_sheet(source, wanted, reading.sheet)
-        return Records(source.name, rows, source=source, sheet=part)
+        part, rows, merges = read_sheet(source, wanted, reading.sheet)
+        return Records(source.name, rows, source=source, sheet=part, merges=merges)
     if source.kind == "parquet":
         return Records(source.name, parquet_rows(source), keyed=True, source=source)
     if source.kind != "text":
@@ -234,7 +241,7 @@ def with_header(records: Records, wanted: Sequence[str], line: int | None = None
         raise ValueError(f"{records.file} is empty")
     start = 1 if records.keyed else first_row(records.file, head, wanted, line)
     (line, header), below = head[start - 1] if start else (0, []), head[start:]
-    width = len(header)
+    width, below = len(header), records.below(line, below)
     if not (records.separator and header):
         width = max(len(row.cells) for row in head[max(start - 1, 0) :])
     header = header + [""] * (width - len(header))
@@ -332,5 +339,5 @@ def _aligned(
             cells = [cells[i] if i < len(cells) else "" for i in kept]
             if sum(map(bool, cells)) < filled:
                 warn_once(line, "a cell under no heading was left out.")
-        if any(cells):
+        if is_filled(cells):
             yield Row(line, cells)

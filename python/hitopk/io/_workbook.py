@@ -1,23 +1,35 @@
 """Reads a workbook's cells as it shows them."""
 
+import math
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import cache
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from hitopk._utils.checks import import_extra
 from hitopk._utils.errors import HitopkError, Remedy
-from hitopk.io._headings import is_heading
 from hitopk.io._names import fold, nearest
-from hitopk.io._records import HEAD, Row, Stored, as_cell, count_named
+from hitopk.io._records import HEAD, Missing, Quantity, Row, Stored, as_cell, count_named, is_filled
 from hitopk.io._source import Source, blamed, warn
 
-_MERGED = re.compile(rb"""mergeCell [^>]*ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)""")
+_MERGED = re.compile(rb"""mergeCell [^>]*ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)""")
 _FORMAT_PARTS = re.compile(r'"([^"]*)"|\\(.)|\[[^]]*\]|[_*].|(.)')
+
+
+class Merge(NamedTuple):
+    """A range of merged cells."""
+
+    column: int
+    last_line: int
+    is_wide: bool
+
+
+Merges: TypeAlias = Mapping[int, Sequence[Merge]]
+"""By the line on which they start."""
 
 
 def import_openpyxl() -> Any:
@@ -27,8 +39,8 @@ def import_openpyxl() -> Any:
 
 def read_sheet(
     source: Source, wanted: Sequence[str], sheet: str | None
-) -> tuple[str, Iterator[Row]]:
-    """Return where in the archive the named or the fitting sheet is, and its rows."""
+) -> tuple[str, Iterator[Row], Merges]:
+    """Return where in the archive the named or the fitting sheet is, its rows and its merges."""
     openpyxl = import_openpyxl()
 
     @cache
@@ -55,8 +67,8 @@ def read_sheet(
     title = _choose(source.name, heads, wanted)
     part = book(False)[title]._worksheet_path
     with blamed(f"{source.name}: the sheet {title!r} is damaged"):
-        merged = _merged_down(source, part)
-    return part, _rows(source.name, cells(title, False), cells(title, True), merged, wanted)
+        merged = _merges(source, part)
+    return part, _rows(source.name, cells(title, False), cells(title, True), merged, wanted), merged
 
 
 def _choose(file: str, heads: dict[str, list[tuple[str, ...]]], wanted: Sequence[str]) -> str:
@@ -74,26 +86,24 @@ def _choose(file: str, heads: dict[str, list[tuple[str, ...]]], wanted: Sequence
     return title
 
 
-def _merged_down(source: Source, part: str) -> dict[int, dict[int, int]]:
-    """Return, by first row and column, the last row of each merged range."""
+def _merges(source: Source, part: str) -> Merges:
     from openpyxl.utils import column_index_from_string
 
-    merged: dict[int, dict[int, int]] = {}
+    merged: dict[int, list[Merge]] = {}
     with zipfile.ZipFile(source.stream).open(part) as xml:
         text = b""
         while block := xml.read(2**20):
             text = text[-200:] + block
-            for letters, first, last in _MERGED.findall(text):
+            for letters, first, end, last in _MERGED.findall(text):
                 column = column_index_from_string(letters.decode()) - 1
-                merged.setdefault(int(first), {})[column] = int(last)
+                merged.setdefault(int(first), []).append(Merge(column, int(last), end != letters))
     return merged
 
 
 def _rows(
-    file: str, written: Iterator[Any], saved: Iterator[Any], merged: Any, wanted: Sequence[str]
+    file: str, written: Iterator[Any], saved: Iterator[Any], merged: Merges, wanted: Sequence[str]
 ) -> Iterator[Row]:
     needed, reported, repeating = set[int](), set(), dict[int, tuple[int, str]]()
-    header_end = 0
     for number, row in written:
         if formulas := [i for i, cell in enumerate(row) if cell.data_type == "f"]:
             row = next(values for line, values in saved if line == number)
@@ -107,26 +117,22 @@ def _rows(
         texts = list(map(_shown, row))
         needed = needed or {i for i, text in enumerate(texts) if count_named([text], wanted)}
         repeating = {i: x for i, x in repeating.items() if x[0] >= number}
-        if any(texts) and (number > header_end or count_named(texts, wanted)):
+        if is_filled(texts):
             for i, (_, text) in repeating.items():
                 texts += [""] * (i + 1 - len(texts))
                 texts[i] = text
             yield Row(number, texts)
-        starts = merged.get(number, {})
-        repeating |= {i: (last, texts[i]) for i, last in starts.items() if i < len(texts)}
-        if not header_end and (count_named(texts, wanted) or sum(map(bool, texts)) > 1):
-            # Under a heading that is merged downwards, the header goes on.
-            ends = [n for n, x in repeating.values() if count_named([x], wanted) or is_heading(x)]
-            header_end = max(ends, default=0 if wanted and not needed else number)
+        starts = (x for x in merged.get(number, ()) if x.column < len(texts))
+        repeating |= {x.column: (x.last_line, texts[x.column]) for x in starts}
 
 
 def _shown(cell: Any) -> str:
     """Return a cell's text. A code such as 0110 or 1.10 is often a number with a format."""
     if cell.data_type == "e":
-        return Stored("", cell.value)
+        return Missing("", cell.value)
     if type(cell.value) in (int, float) and 0 <= cell.value < 1e15:
         if shown := _formatted(cell.value, cell.number_format or ""):
-            return Stored(shown, cell.value)
+            return shown
     elif isinstance(cell.value, str) and "_x00" in cell.value:
         from openpyxl.utils.escape import unescape
 
@@ -135,7 +141,10 @@ def _shown(cell: Any) -> str:
 
 
 def _formatted(value: float, pattern: str) -> str | None:
-    """Apply a format that is made of digits and plain text, such as 0.00 or 00-0000."""
+    """Apply a format that is made of digits and plain text, such as 0.00 or 00-0000.
+
+    It shows a quantity if it rounds, or if it adds a unit. A code's format pads with zeros.
+    """
     section = pattern.split(";")[0].replace("#,##", "")  # No code has a mark between thousands.
     parts = [(x[3] or "", x[1] or x[2] or "") for x in _FORMAT_PARTS.finditer(section)]
     marks = [mark for mark, _ in parts]
@@ -154,4 +163,6 @@ def _formatted(value: float, pattern: str) -> str | None:
             digit = digits.pop() if digits else "0" if place > point else mark.strip("#")
             is_idle = mark == "#" and digit == "0" and place > point and not shown[:1].isdigit()
             shown = shown if is_idle else digit + shown
-    return shown.strip().removesuffix(".")
+    has_unit = marks[:point].count("0") == 1 and any(text.strip() for _, text in parts)
+    is_quantity = has_unit or not math.isclose(rounded.scaleb(-places), value)
+    return (Quantity if is_quantity else Stored)(shown.strip().removesuffix("."), value)

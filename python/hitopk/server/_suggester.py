@@ -29,7 +29,7 @@ class Suggester:
         self.id = hashlib.sha256(model._contents).hexdigest()[:16]
         self.reads_one_text = list(model.inputs.values()) == ["text"]
         self._keys = list(model.inputs)
-        self.inputs = {str(key): kind for key, kind in model.inputs.items()}
+        self.inputs = {str(key): kind for key, kind in model._typed_inputs.items()}
         if self.reads_one_text and model._inputs.names is None:
             self.inputs = {"text": "text"}
         self.former_names: set[str] = set()

@@ -317,6 +317,14 @@ class CompiledModel(Picker):
     def _has_index(self) -> bool:
         return "index.hashes" in unpack(self._contents)[1]
 
+    @property
+    def _typed_inputs(self) -> dict[Any, str]:
+        """`inputs`, for cells that arrive as text: a category that must be a number is one."""
+        return {
+            name: "number" if self._core.has_numeric_categories(place) else kind
+            for place, (name, kind) in enumerate(self.inputs.items())
+        }
+
     def _overlap(self, keys: Keys) -> Overlap | None:
         """Estimate how much of a table, whose rows have these keys, was among the training rows."""
         seen = unpack(self._contents)[1].get("fit.seen", np.zeros(0))

@@ -100,6 +100,10 @@ impl Model {
         self.model.knows_category(input, serving::Value::Text(text))
     }
 
+    fn has_numeric_categories(&self, input: usize) -> bool {
+        self.model.has_numeric_categories(input)
+    }
+
     fn is_calibrated(&self) -> bool {
         self.model.calibration().is_some()
     }

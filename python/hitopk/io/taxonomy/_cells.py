@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from hitopk.io._headings import INDEX, looks_coded, words
 from hitopk.io._names import Names
+from hitopk.io._records import Missing
 from hitopk.io._table import Records, check_width, find_column
 from hitopk.io.taxonomy._frame import cell_at, find_body
 
@@ -65,6 +66,13 @@ class Cells:
             title = heading if heading and header.count(heading) == 1 else f"column {i + 1}"
             self._all.append(Column(title, heading if header else None, cells))
         self.columns = [column for column in self._all if column.filled]
+        self.errors = [
+            (row, self._all[place], cell.value)
+            for row, (_, cells) in enumerate(rows)
+            for place, cell in enumerate(cells)
+            if isinstance(cell, Missing) and cell.value != "NA"
+        ]
+        """The place of the row, the column and the text of each of a spreadsheet's errors."""
 
     def find(self, name: str) -> Column:
         """Return a column that the caller named, by its heading or as "column 2"."""

@@ -18,6 +18,7 @@ def find_body(
     """Return the header, which may be empty, and the rows of data."""
     file = records.file
     rows = [row for row in records.rows if not re.fullmatch(r"[-:=]+", "".join(row.cells))]
+    rows = [row for row in rows if records.keyed or any(row.cells)]
     if records.keyed or not rows:
         start, headed = 1, bool(rows)
     elif header_line is not None or any(count_named(row.cells, wanted) for row in rows[:HEAD]):
@@ -25,8 +26,12 @@ def find_body(
         headed = start > 0
     else:
         start, headed = _find_start(rows, file)
-    header = rows[start - 1].cells if headed else []
-    rows = [x for x in rows[start:] if any(x.cells) and (records.keyed or x.cells != header)]
+        merges = () if headed else records.merges.get(rows[start].line, ())
+        if any(x.is_wide for x in merges) and any(x.last_line > rows[start].line for x in merges):
+            raise unsure_header(file, rows[start])  # It is laid out as a header of two rows is.
+    line, header = rows[start - 1] if headed else (0, [])
+    rows = records.below(line, rows[start:])
+    rows = [x for x in rows if any(x.cells) and (records.keyed or x.cells != header)]
     if not rows:
         raise ValueError(f"{file} has no rows")
     if notes := _pop_footer(rows):

@@ -28,6 +28,7 @@ def read_layout(
     if not least <= len(columns) <= most:
         raise ValueError(f"the columns of the layout {layout!r} are {what}")
     draft, found = Draft(cells, sep, dag), list(map(cells.find, columns))
+    _refuse_errors(cells, found if layout == "levels" else found[: 1 + (least > 1)])
     if layout == "levels":
         read(draft, found, *(name and cells.find(name) for name in (id_column, name_column)))
     elif layout == "codes":
@@ -35,6 +36,18 @@ def read_layout(
     else:
         read(draft, *found)
     return draft
+
+
+def _refuse_errors(cells: Cells, columns: list[Column]) -> None:
+    """Refuse a spreadsheet's error in the columns that place a node. #N/A may end a row."""
+    for row, column, text in cells.errors:
+        if column in columns:
+            later = columns[columns.index(column) + 1 :]
+            if text != "#N/A" or any(each.cells[row] for each in later):
+                raise ValueError(
+                    f"{cells.file}, line {cells.lines[row]}, column {column.title!r}: the cell "
+                    f"holds the error {text}, so this row has no sure place in the taxonomy"
+                )
 
 
 def targets_of(column: Column, ids: set[str]) -> list[list[str]]:

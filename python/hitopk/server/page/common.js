@@ -9,11 +9,16 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
+// JavaScript rounds a long integer, such as a SNOMED id. The end of its path has it as a string.
+function exactLabel(key, value) {
+  return typeof value?.label === "number" && value.path ? { ...value, label: value.path.at(-1).id } : value;
+}
+
 // Paths are relative, since the service may be mounted under a prefix.
 export async function request(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(new URL(path, location.origin + location.pathname), body && post);
-  if (response.ok) return response.status === 204 ? null : response.json();
+  if (response.ok) return response.status === 204 ? null : JSON.parse(await response.text(), exactLabel);
   const { detail = response.statusText } = await response.json().catch(() => ({}));
   throw Object.assign(new Error(detail), { status: response.status });
 }

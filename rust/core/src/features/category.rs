@@ -74,7 +74,7 @@ pub struct Category {
     unknown: Option<u32>,
     /// Whether the categories are all numbers. Then "3" is a mistake for 3, and
     /// must not pass as unknown.
-    numeric: bool,
+    pub numeric: bool,
 }
 
 impl Category {

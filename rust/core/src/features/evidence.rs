@@ -20,6 +20,13 @@ impl Features {
         })
     }
 
+    /// Whether the categories of `input` are all numbers.
+    pub fn has_numeric_categories(&self, input: usize) -> bool {
+        self.parts.iter().any(
+            |(_, part)| matches!(part, Part::Category(part) if part.input == input && part.numeric),
+        )
+    }
+
     /// The input that `feature` is made of, unless that is a text.
     pub fn whole_input(&self, feature: Feature) -> Option<usize> {
         let place = self.parts.partition_point(|&(first, _)| first <= feature.index);

@@ -247,6 +247,11 @@ impl Model {
         self.features.knows_category(input, value)
     }
 
+    /// Whether the input at that place takes categories that must be given as numbers.
+    pub fn has_numeric_categories(&self, input: usize) -> bool {
+        self.features.has_numeric_categories(input)
+    }
+
     /// What the model's calibrator learned, if it has one.
     pub fn calibration(&self) -> Option<&Calibration> {
         self.calibrated.as_ref().map(|calibrated| &calibrated.calibration)
