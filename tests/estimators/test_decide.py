@@ -295,3 +295,28 @@ def test_decisions_pickle_and_the_first_format_opens(model):
         assert pickle.loads(pickle.dumps(decisions)).to_dict() == decisions.to_dict()
     stored = Path(__file__).parents[1] / "pickles" / "decisions-format-1.pickle"
     assert pickle.loads(stored.read_bytes()).labels.tolist() == ["Health > Nurse", None]
+
+
+def test_order_numbers_in_the_first_column_hide_no_copies():
+    shuffled = np.random.default_rng(0).permutation(Y[:700]).tolist()
+    rows = [{"ref": f"Order {at}", "title": text} for at, text in enumerate(TEXTS[:700] * 4)]
+    classifier = TextClassifier(inputs={"ref": "text", "title": "text"}, precision=0.8)
+    with pytest.warns(UserWarning, match="no row will be automatic"):
+        classifier.fit(rows, shuffled * 4)
+
+
+def test_copies_of_a_new_text_are_one_trial():
+    words = ["".join(x) for x in np.random.default_rng(0).choice(list("abcdefgh"), (250, 6))]
+    rows = [(f"{'left' if at % 2 else 'right'} {x}", "ab"[at % 2]) for at, x in enumerate(words)]
+    with pytest.warns(UserWarning, match="takes 104 held-out rows.*not counting copies"):
+        TextClassifier(precision=0.95).fit(*zip(*rows[:75], *rows[75:] * 5, strict=True))
+
+
+def test_only_rows_that_prove_nothing_may_weigh_more():
+    weights = np.repeat([5, 1], [100, 1900])
+    with pytest.raises(ValueError, match="cannot differ in sample_weight"):
+        TextClassifier(precision=0.5).fit(TEXTS[:2000], Y[:2000], weights)
+    fitted = TextClassifier(precision=0.5).fit(
+        TEXTS[:2000], Y[:2000], weights, train_only=weights > 1
+    )
+    assert fitted.proof_

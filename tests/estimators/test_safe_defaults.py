@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import hitopk
 from hitopk import FlatClassifier, HierarchicalClassifier, Taxonomy, TextClassifier
+from hitopk._utils.folds import row_keys
 from hitopk.ensembles import RootedDAGClassifier
 from hitopk.metrics import topk_hierarchical_loss
 from tests.texts import noisy_texts
@@ -168,3 +169,19 @@ def test_rows_that_predict_nothing_of_each_other_still_get_their_own_labels(seed
     texts = ["thing " + "".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in y]
     model = TextClassifier().fit(texts, y)
     assert model.classes_[model.predict_proba(texts).argmax(axis=1)].tolist() == y
+
+
+def test_a_missing_number_adds_nothing():
+    rows = [{"title": "thing", "price": price} for price in [1, 2, 3, 50, 900, 1000] * 5]
+    inputs, y = {"title": "text", "price": "number"}, list("aaabcc") * 5
+    model = hitopk.compile(hitopk.TextClassifier(inputs=inputs).fit(rows, y))
+    known, missing = (model.explain({"title": "thing", "price": x}, "b") for x in (50, None))
+    assert "price" in str(known)
+    assert "price" not in str(missing)
+
+
+def test_a_column_of_ids_beside_a_text_hides_no_copies():
+    rows = [(at, text, "x") for at, text in enumerate(["red apple", "ripe pear"] * 3)]
+    keys = row_keys(rows, np.array([0, 1] * 3))
+    assert keys.tolist() == keys[:2].tolist() * 3
+    assert keys[0] != keys[1]

@@ -34,7 +34,8 @@ class TableFeatures:
       column, and of all of them joined, so that a word learned in one counts in the others.
     - A category gives an indicator. A blank or unknown one gives none.
     - A number gives how far it has come through each of some quantile bins. So skew does not
-      matter, and beyond the training range a number counts as at its edge.
+      matter, and beyond the training range a number counts as at its edge. A missing one
+      gives each bin its mean, which favours no class.
 
     Attributes
     ----------
@@ -82,8 +83,8 @@ class TableFeatures:
         )
         self.least_rows = np.repeat([least for least, _ in limits], [len(x) for x, _ in counted])
         if bins := [(at, *ends) for at in places["number"] for ends in _bins(cells[at::width])]:
-            at, low, high, fill, mean = np.transpose(bins)
-            fields = {"low": low, "high": high, "fill": fill}
+            at, low, high, mean = np.transpose(bins)
+            fields = {"low": low, "high": high, "fill": mean}
             scale = np.divide(1, high - low, out=np.zeros(len(bins)), where=high > low)
             fields |= {"scale": scale, "shift": -mean * scale}
             self.stage.tensors.update(numbers_tensors(f"parts.{len(parts)}", at, **fields))
@@ -116,8 +117,8 @@ def _stage(inputs: Inputs, parts: list[Any], counted: Sequence[Any], total: int)
     return inputs_stage(inputs).join(Stage({"parts": keys}, tensors))
 
 
-def _bins(cells: Sequence[Any]) -> list[tuple[float, float, float, float]]:
-    """Return each bin's two ends, the column's median, and its mean when clipped to the bin.
+def _bins(cells: Sequence[Any]) -> list[tuple[float, float, float]]:
+    """Return each bin's two ends, and the column's mean when clipped to the bin.
 
     Transforming refuses a cell that is no finite number, and names it.
     """
@@ -125,9 +126,8 @@ def _bins(cells: Sequence[Any]) -> list[tuple[float, float, float, float]]:
     numbers = np.sort(numbers[np.isfinite(numbers)].clip(-1e150, 1e150))
     if not len(numbers):
         numbers = np.zeros(1)
-    median = float(np.median(numbers))
     ends = np.unique(np.quantile(numbers, np.linspace(0, 1, _BINS + 1), method="nearest")).tolist()
     pairs = [(low, high) for low, high in pairwise(ends) if high - low > 1e-150]
     # A constant column gets a bin of no width, so that its cells are still checked.
-    pairs = pairs or [(median, median)]
-    return [(low, high, median, float(numbers.clip(low, high).mean())) for low, high in pairs]
+    pairs = pairs or [(ends[0], ends[0])]
+    return [(low, high, float(numbers.clip(low, high).mean())) for low, high in pairs]

@@ -51,8 +51,15 @@ def train_and_prove(
             entry_keys(index.table[:, first].tolist()),
             kind="sort",
         )
+    weights = np.bincount(owners, rows.weights)[is_free]
+    if not np.allclose(weights, weights[:1]):
+        raise ValueError(
+            "precision is proved on rows as they come, so they cannot differ in sample_weight. "
+            "Repeat each row as often as it came, or mark the weighted rows as train_only."
+        )
     needed = fewest_rows(precision)
-    reason = f"that takes {needed:,} held-out rows or more, so about {needed / _SHARE:,.0f} in all."
+    reason = f"that takes {needed:,} held-out rows or more, so about {needed / _SHARE:,.0f} in all"
+    reason += ", not counting copies."
     most = min(_MOST_ROWS, _MOST_CELLS // max(len(set(labels)), 1))
     codes = np.unique(rows.y[firsts], return_inverse=True)[1]
     held, *samples = _split(keys, codes, min(_SHARE, most / max(len(keys), 1))) & is_free
@@ -93,4 +100,9 @@ def _split(keys: Keys, codes: NDArray[np.intp], share: float) -> NDArray[np.bool
     order = np.lexsort((codes, keys))
     turns = np.cumsum(is_own[order])[order.argsort()] * _GOLDEN % 1
     again = ~is_new & (sizes > 1) & (turns < np.where(is_rare, share / (1 - share), share))
-    return np.array([is_new | again, is_own & is_new, is_own & (again | is_new & (sizes == 1))])
+    # A new text is one trial, whatever its copies.
+    by_turn = np.lexsort((turns, ~is_own, keys))
+    is_first = np.isin(
+        np.arange(len(keys)), by_turn[np.unique(keys[by_turn], return_index=True)[1]]
+    )
+    return np.array([is_new | again, is_first & is_new, is_own & (again | is_new & (sizes == 1))])

@@ -8,6 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -109,15 +110,17 @@ def without_copies(keys: NDArray[Any], codes: NDArray[Any]) -> NDArray[np.bool_]
     return turns % int(np.quantile(counts, 0.25) if len(counts) else 1) == 0
 
 
-def text_keys(texts: Sequence[str], labels: Sequence[Any], blank: Any = 0) -> Keys:
+def text_keys(texts: Sequence[str], labels: Sequence[Any] | None, blank: Any = 0) -> Keys:
     """Return keys that are equal for texts which differ only in case, punctuation and numbers.
 
-    So an order number does not make a text new. A blank text gets its key from `blank`.
+    So an order number does not make a text new. Where `labels` show that numbers are what tells
+    texts apart, they count after all. A blank text gets its key from `blank`.
     """
     folded = [_core.fold(without_surrogates(text)) for text in texts]
     forms = {text: _PUNCTUATION.sub(" ", _DIGITS.sub("0", text)).strip() or text for text in folded}
     sizes = Counter(forms.values())
-    classes = Counter(form for form, _ in set(zip(map(forms.get, folded), labels, strict=True)))
+    pairs = () if labels is None else set(zip(map(forms.get, folded), labels, strict=True))
+    classes = Counter(form for form, _ in pairs)
     for text, form in forms.items():
         if classes[form] > 1 and sizes[form] > max(_COMMON_FORM * len(forms), 1):
             forms[text] = text
@@ -176,7 +179,7 @@ def _sum_rows(cells: Keys, starts: NDArray[Any]) -> Keys:
 
 
 def _object_keys(rows: Sequence[Any]) -> Keys:
-    """Hash rows of any cells. Numbers within a text are masked, as in `text_keys`."""
+    """Hash rows of any cells. Beside a text, numbers within it and a column of ids are ignored."""
 
     def spell(cell: Any) -> str:
         is_text = isinstance(cell, str) and " " in cell
@@ -185,4 +188,10 @@ def _object_keys(rows: Sequence[Any]) -> Keys:
     cells = (
         row.values() if isinstance(row, dict) else np.ravel(np.array(row, object)) for row in rows
     )
-    return _core.hash_terms([",".join(map(spell, row)) for row in cells])
+    columns = list(zip_longest(*(map(spell, row) for row in cells), fillvalue=""))
+    is_text = [2 * sum(" " in cell for cell in column) > len(column) for column in columns]
+    if any(is_text):
+        columns = [
+            x for x, text in zip(columns, is_text, strict=True) if text or len({*x}) < len(x)
+        ]
+    return _core.hash_terms(list(map(",".join, zip(*columns, strict=True))) or [""] * len(rows))

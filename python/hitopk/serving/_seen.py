@@ -55,11 +55,12 @@ def table_keys(inputs: Inputs, cells: Sequence[Any], labels: Sequence[Any]) -> T
     Those are told apart by their next text, and last by their other cells.
     """
     width, columns = len(inputs.kinds), list(enumerate(inputs.kinds))
-    texts = [
-        text_keys([x if isinstance(x, str) else "" for x in cells[at::width]], labels)
+    written = [
+        [x if isinstance(x, str) else "" for x in cells[at::width]]
         for at, kind in columns
         if kind == "text"
     ]
+    texts = [text_keys(column, labels) for column in written]
     others = [
         scramble(_core.hash_categories(cells[at::width], True) + np.uint64(at))
         for at, kind in columns
@@ -71,7 +72,10 @@ def table_keys(inputs: Inputs, cells: Sequence[Any], labels: Sequence[Any]) -> T
     if not texts:
         keys = reduce(_join, others)
         return TableKeys(part_by_chance(keys, np.concatenate(others), classes), keys, keys)
-    whole, stems = reduce(_join, [*texts, *others]), [texts[0]]
+    whole = reduce(_join, [*texts, *others])
+    # A column of order numbers must leave it to the next text to tell rows apart.
+    texts[:-1] = [text_keys(column, None) for column in written[:-1]]
+    stems = [texts[0]]
     for part in [*texts[1:], whole]:
         keys = stems[-1]
         recurs = (_variety(keys, whole) > _MOST_VARIANTS) & (_variety(keys, classes) > 1)
