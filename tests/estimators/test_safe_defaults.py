@@ -185,3 +185,12 @@ def test_a_column_of_ids_beside_a_text_hides_no_copies():
     keys = row_keys(rows, np.array([0, 1] * 3))
     assert keys.tolist() == keys[:2].tolist() * 3
     assert keys[0] != keys[1]
+
+
+def test_a_vectoriser_hides_no_copies_behind_order_numbers():
+    texts, y = noisy_texts(300)
+    texts = [f"{text} {1000 + at}" for at, text in enumerate(texts * 5)]
+    model = make_pipeline(TfidfVectorizer(), HierarchicalClassifier()).fit(texts, y * 5)
+    new, new_y = noisy_texts(1000, seed=1)
+    top = hitopk.predict_topk(model, new, 3)
+    assert top.expected_loss.mean() == pytest.approx(topk_hierarchical_loss(new_y, top), rel=0.25)

@@ -136,7 +136,13 @@ def row_keys(X: Any, codes: NDArray[np.intp]) -> Keys:
         texts = all(isinstance(item, str) for item in items)
         return text_keys(items, codes.tolist()) if texts else _object_keys(items)
     cells, starts = _hash_cells(rows)
-    return part_by_chance(_sum_rows(cells, starts), cells, codes)
+    keys = _sum_rows(cells, starts)
+    if not isinstance(rows, np.ndarray):  # A term of one row alone may be an order number.
+        rows = rows.tocsr()
+        counts = np.bincount(rows[np.unique(keys, return_index=True)[1]].indices)
+        shared = _sum_rows(cells * (counts.take(rows.indices, mode="clip") > 1), starts)
+        keys = np.where(shared > 0, shared, keys)
+    return part_by_chance(keys, cells, codes)
 
 
 def part_by_chance(keys: Keys, cells: Keys, codes: NDArray[Any]) -> Keys:
