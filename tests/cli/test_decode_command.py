@@ -216,9 +216,29 @@ def test_an_interrupted_run_leaves_the_earlier_output(stop):
             assert process.poll() is None
             time.sleep(0.02)
         process.send_signal(stop)
-        assert process.wait() == 128 + stop
+        assert process.wait(60) == 128 + stop
         assert b"Traceback" not in process.stderr.read()
     assert (Path("out.csv").read_text(), set(Path().iterdir())) == ("earlier", before)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+def test_a_signal_that_lands_in_a_finaliser_still_stops_the_run(stop):
+    program = f"""
+import signal, time
+from hitopk.cli import _app
+
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.{stop})
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGTERM, signal.SIG_DFL)
+_app.app.invoke = lambda _: Garbage() is None or time.sleep(30)
+_app.run(["info"])
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (result.returncode, result.stderr.strip()) == (128 + signal.Signals[stop], b"")
 
 
 def test_the_outputs_name_gives_its_format(run):

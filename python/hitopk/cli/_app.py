@@ -1,5 +1,6 @@
 """The command line. Each command's module is imported only when that command runs."""
 
+import os
 import signal
 import sys
 import warnings
@@ -56,6 +57,7 @@ def run(arguments: list[str] | None) -> None:
     stops = [stop for stop in _STOPS if signal.getsignal(stop) == signal.SIG_DFL]  # Mind nohup.
     for stop in stops:
         signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    usual_hook, sys.unraisablehook = sys.unraisablehook, _stop_again
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -77,3 +79,17 @@ def run(arguments: list[str] | None) -> None:
     finally:
         for stop in stops:
             signal.signal(stop, signal.SIG_DFL)
+        sys.unraisablehook = usual_hook
+
+
+def _stop_again(ignored: "sys.UnraisableHookArgs") -> None:
+    """Send again a signal whose exception Python dropped, as it does in any `__del__`."""
+    from threading import Timer
+
+    if isinstance(error := ignored.exc_value, KeyboardInterrupt):
+        number: int = signal.SIGINT
+    elif isinstance(error, SystemExit) and isinstance(error.code, int) and error.code > 128:
+        number = error.code - 128
+    else:
+        return sys.__unraisablehook__(ignored)
+    Timer(0.01, os.kill, (os.getpid(), number)).start()
