@@ -19,7 +19,7 @@ from hitopk.serving._seen import table_keys
 _SHARE = 0.2
 # The most rows to prove on, and the most of their probabilities to hold: 512 MB.
 _MOST_ROWS, _MOST_CELLS = 10_000, 2**26
-# A text with more rows than this is too common for the model to go without.
+# A text with more rows than this always keeps some of those rows in training.
 _RARE = 5
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -42,7 +42,7 @@ def train_and_prove(
     labels = plain_labels(rows.y)
     _, firsts, owners = np.unique(sources, return_index=True, return_inverse=True)
     keys = scramble(table_keys(inputs, rows.table.ravel().tolist(), labels).groups)[firsts]
-    # The other kind overflows on 64-bit hashes in numpy 2.0.
+    # In numpy 2.0, np.isin's default method overflows on 64-bit hashes.
     is_free = ~np.isin(keys, keys[owners[is_fixed]], kind="sort")
     if "text" in inputs.kinds:  # The model learns an entry's text, and the index answers for it.
         first = inputs.kinds.index("text")
@@ -102,7 +102,6 @@ def _split(keys: Keys, codes: NDArray[np.intp], share: float) -> NDArray[np.bool
     again = ~is_new & (sizes > 1) & (turns < np.where(is_rare, share / (1 - share), share))
     # A new text is one trial, whatever its copies.
     by_turn = np.lexsort((turns, ~is_own, keys))
-    is_first = np.isin(
-        np.arange(len(keys)), by_turn[np.unique(keys[by_turn], return_index=True)[1]]
-    )
+    is_first = np.zeros(len(keys), bool)
+    is_first[by_turn[np.unique(keys[by_turn], return_index=True)[1]]] = True
     return np.array([is_new | again, is_first & is_new, is_own & (again | is_new & (sizes == 1))])

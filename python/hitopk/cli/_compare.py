@@ -57,11 +57,14 @@ def compare(
         features = saved.reader(labelled.table, tables.reading)
         inputs.append(saved.inputs(features, rows))
         keys = saved.keys(features, rows, truths)
-        if not new_rows and (caution := saved.caution(keys)):
+        if new_rows:
+            continue
+        overlap = saved.model._overlap(keys.rows)
+        if caution := saved.caution(overlap):
             if fail_if_worse:
                 raise ValueError(f"{table} cannot judge {path}: {caution}")
             say("Warning", f"these figures flatter {path}: {caution}")
-        elif not new_rows and saved.model._overlap(keys.rows) is None:
+        elif overlap is None:
             doubt = f"{path} cannot tell which rows it was trained on."
             say("Warning", f"{doubt} If it never saw {table}, pass --new-rows.")
     found = compare_on(before.model, after.model, inputs, truths, k, keys.groups)

@@ -68,7 +68,8 @@ def evaluate(
     decoder = saved.decoder
     (source, features, rows, *_), truths = saved.labelled(table, labels, tables.reading)
     keys = saved.keys(features, rows, truths)
-    overlap, caution = saved.model._overlap(keys.rows), None if new_rows else saved.caution(keys)
+    overlap = saved.model._overlap(keys.rows)
+    caution = None if new_rows else saved.caution(overlap)
     caution = caution and f"These figures flatter the model: {caution}"
     texts = [f"{source.unit.title()} {row.line}" for row in rows]
     if quote_rows:

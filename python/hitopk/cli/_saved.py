@@ -18,7 +18,7 @@ from hitopk.metrics._truths import as_pairs
 from hitopk.serving import load
 from hitopk.serving._format import f64
 from hitopk.serving._inputs import plain_cell
-from hitopk.serving._seen import TableKeys, table_keys
+from hitopk.serving._seen import Overlap, TableKeys, table_keys
 
 
 class SavedModel:
@@ -87,9 +87,9 @@ class SavedModel:
             )
         return table, truths
 
-    def caution(self, keys: TableKeys) -> str | None:
-        """Say so if the model was trained on much of a table."""
-        overlap = self.model._overlap(keys.rows)
+    @staticmethod
+    def caution(overlap: Overlap | None) -> str | None:
+        """Return a warning if `overlap` shows that a model was trained on much of a table."""
         if not (overlap and overlap.flatters):
             return None
         return f"{overlap} If these are new rows that repeat old texts, pass --new-rows."

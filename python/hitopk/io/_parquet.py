@@ -96,7 +96,7 @@ def write_parquet(
 ) -> Iterator[Callable[[list[list[Any]]], None]]:
     """Yield what writes rows. They go beside the `kept` columns of `source`, which are copied.
 
-    Its rows are copied in order, or else those on `lines`.
+    The source's rows are copied in order, unless `lines` gives another order.
     """
     parquet = _library()
     import pyarrow as arrow

@@ -28,7 +28,7 @@ FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)")
 _SEPARATORS = "\t;,|"
 _SHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
 _QUOTED = r'"(?:[^"]|"")*+"'
-# All that R writes which has letters: it quotes every string.
+# R quotes every string, so these are the only tokens with letters in a file that R wrote.
 _R_WORDS = re.compile(rf"{_QUOTED}|\b(?:NA|NaN|Inf|TRUE|FALSE)\b|\de[-+]\d")
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _PRINTED_LIST = re.compile(rf"(?=.*[\[ ]')\[(?:(?:{_STRING})[,\s]*+)+\]", re.DOTALL)
@@ -196,7 +196,7 @@ def delimited_rows(
 
 
 def _as_read(cell: str) -> str:
-    """Return what the cell of a workbook that was saved as this text would read as."""
+    """Strip a CSV cell, mark a spreadsheet's error as missing, and remove a formula's guard."""
     cell = cell.strip()
     if cell in _SHEET_ERRORS:
         return Missing("", cell)

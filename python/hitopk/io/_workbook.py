@@ -143,7 +143,7 @@ def _shown(cell: Any) -> str:
 def _formatted(value: float, pattern: str) -> str | None:
     """Apply a format that is made of digits and plain text, such as 0.00 or 00-0000.
 
-    It shows a quantity if it rounds, or if it adds a unit. A code's format pads with zeros.
+    The result is a `Quantity` if the format rounds, or adds a unit without padding with zeros.
     """
     section = pattern.split(";")[0].replace("#,##", "")  # No code has a mark between thousands.
     parts = [(x[3] or "", x[1] or x[2] or "") for x in _FORMAT_PARTS.finditer(section)]

@@ -28,7 +28,7 @@ def find_body(
         start, headed = _find_start(rows, file)
         merges = () if headed else records.merges.get(rows[start].line, ())
         if any(x.is_wide for x in merges) and any(x.last_line > rows[start].line for x in merges):
-            raise unsure_header(file, rows[start])  # It is laid out as a header of two rows is.
+            raise unsure_header(file, rows[start])  # The merges look like a two-row header.
     line, header = rows[start - 1] if headed else (0, [])
     rows = records.below(line, rows[start:])
     rows = [x for x in rows if any(x.cells) and (records.keyed or x.cells != header)]
